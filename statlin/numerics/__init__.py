@@ -1,0 +1,1 @@
+"""Arrays only: blocks, the fold, losses and solvers."""

@@ -1,0 +1,185 @@
+"""From blocks and a loss to an estimate: redundancy, a start, Newton, and the limit under separation."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from statlin.errors import ConvergenceError
+from statlin.numerics.block import Array, Block
+from statlin.numerics.coordinates import Coordinates, find_coordinates, well_conditioned
+from statlin.numerics.fold import Blocks
+from statlin.numerics.linalg import complement, inverse, restricted, solve
+from statlin.numerics.losses import Loss
+from statlin.numerics.newton import Solution, descend, minimise
+from statlin.numerics.problem import Limit, Point, Problem
+from statlin.numerics.separation import find_limit, has_collapsed
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A minimum, in the solver's coordinates. Under separation, its finite part and the ``limit``."""
+
+    loss: Loss
+    coordinates: Coordinates
+    coef: Array  # a row per linear predictor
+    value: float
+    hessian: Array
+    covariance: Array  # the inverse of the Hessian on the span of ``free``
+    metric: Array  # the Hessian at the first guess, which separation has not flattened
+    free: Array | None
+    history: list[float]
+    limit: Limit | None = None
+
+    @property
+    def rank(self) -> int:
+        """The number of coefficients that are not redundant."""
+        return len(self.coordinates.kept) * self.loss.predictors
+
+    def problem(self, blocks: Blocks) -> Problem:
+        """The problem that this estimate solves, given the centred blocks again."""
+        return Problem(self.coordinates.blocks(blocks), self.loss, limit=self.limit)
+
+    def predictor(self, block: Block) -> Array:
+        """The linear predictors of a block in the solver's coordinates; infinite where the limit moves them."""
+        eta = block.predictor(self.coef, keep_ties=True)
+        if self.limit is None:
+            return eta
+        return self.loss.limit(eta, block.times(self.limit.direction), self.limit.tolerance)
+
+    def combinations(self, rows: Array) -> Array:
+        """Each linear predictor's value of each row: ±inf if the limit moves it, NaN if it leaves it open."""
+        values = self.coef @ rows.T
+        if self.limit is None:
+            return values
+        # Compare each movement with the most that a direction of the same size could give.
+        spread = np.sqrt(self.metric.diagonal())
+        reach = (
+            np.abs(rows) @ np.divide(1, spread, out=np.zeros_like(spread), where=spread > 0).reshape(self.coef.shape).T
+        )
+
+        def movement(direction: Array) -> Array:
+            moved = direction.reshape(self.coef.shape) @ rows.T
+            return moved * (np.abs(moved) > 1e-8 * np.linalg.norm(direction.ravel() * spread) * reach.T)
+
+        values[np.any([movement(vector) for vector in self.limit.loose.T], axis=0)] = np.nan
+        drift = movement(self.limit.direction)
+        return np.where(drift != 0, np.copysign(np.inf, drift), values)
+
+    def coefficients(self) -> Array:
+        """The coefficients of the raw columns; NaN for a redundant one."""
+        values = self.combinations(self.coordinates.coefficient_rows)
+        values[:, self.coordinates.aliased] = np.nan
+        return values
+
+
+def estimate(problem: Problem, columns: Array | None = None) -> Estimate:
+    """Minimise a problem on centred blocks, over the given columns or all of them."""
+    coordinates, metric, start = _from_a_pilot(problem) if columns is None else (None, None, None)
+    if coordinates is not None and metric is not None and start is not None:
+        found = _finish(problem, coordinates, metric, *start)
+        if found is not None:
+            return found
+    problem, coordinates, metric, point = first_point(problem, columns)
+    found = _finish(problem, coordinates, metric, point, metric)
+    if found is None:
+        raise ConvergenceError(
+            "The fit did not converge. Look for extreme values among the predictors, weights and offsets, "
+            "or for a link that does not keep the mean in its range."
+        )
+    return found
+
+
+def first_point(problem: Problem, columns: Array | None = None) -> tuple[Problem, Coordinates, Array, Point]:
+    """The problem in good coordinates, those coordinates, the first Hessian and the first iterate."""
+    blocks, loss, width = problem.blocks, problem.loss, problem.blocks.width
+    metric, right = problem.first_step()
+    gram = metric[:width, :width]
+    if problem.ridge is not None or (columns is None and well_conditioned(gram, blocks.centre)):
+        coordinates = Coordinates.plain(blocks.centre)
+    else:  # R's lm gives up on a column sooner than its glm does
+        columns = np.arange(width) if columns is None else columns
+        coordinates = find_coordinates(blocks, gram, columns, 1e-7 if loss.quadratic else 1e-10)
+    if coordinates.whitening is not None:
+        problem = replace(problem, blocks=coordinates.blocks(blocks))
+        metric, right = problem.first_step()
+    free = coordinates.free(loss.predictors)
+    step = solve(restricted(metric, free), right if free is None else right @ free)
+    coef = np.zeros(len(right)) if step is None else step if free is None else free @ step
+    point = problem.at(coef, hessian=problem.hessian_cost < 4 and not loss.quadratic)
+    if not math.isfinite(point.value) and blocks.intercept:  # least squares left the range of the mean
+        mean = blocks.fold(lambda block: block.weighted(block.y).sum()) / blocks.total_weight
+        coef = np.zeros(len(right))
+        coef[0] = loss.first_guess(np.array([mean])).item() / coordinates.coefficient_rows[0, 0]
+        point = problem.at(coef, hessian=True)
+    return problem, coordinates, metric, point
+
+
+def _from_a_pilot(problem: Problem) -> tuple[Coordinates | None, Array | None, tuple[Point, Array] | None]:
+    """A start from a fit to a few of the rows. A poor one can cost time, but no accuracy."""
+    blocks, loss = problem.blocks, problem.loss
+    rows = max(blocks.n // 20, 60 * blocks.width * loss.predictors, 2500)
+    few = blocks.thin(rows) if 4 * rows <= blocks.n and not loss.quadratic else None
+    if few is None:
+        return None, None, None
+    share = few.total_weight / blocks.total_weight
+    pilot = replace(problem, blocks=few, ridge=None if problem.ridge is None else problem.ridge * share)
+    metric, right = pilot.first_step()
+    coef = solve(metric, right)
+    if coef is None or not well_conditioned(metric[: blocks.width, : blocks.width], blocks.centre):
+        return None, None, None
+    rough = minimise(pilot, pilot.at(coef, hessian=True), metric, tolerance=1.0, steps=15)
+    if not rough.converged or rough.point.hessian is None:
+        return None, None, None
+    point = problem.at(rough.coef, hessian=problem.hessian_cost == 1)
+    return Coordinates.plain(blocks.centre), metric / share, (point, rough.point.hessian / share)
+
+
+def _finish(
+    problem: Problem, coordinates: Coordinates, metric: Array, point: Point, curvature: Array
+) -> Estimate | None:
+    """Run Newton to the minimum, or to the limit if there is none; None if neither is reached."""
+    loss, free = problem.loss, coordinates.free(problem.loss.predictors)
+    separable = loss.separable and problem.ridge is None
+
+    def covariance_at(solution: Solution) -> tuple[Array, Array | None]:
+        hessian = metric if solution.point.hessian is None else solution.point.hessian
+        return hessian, inverse(hessian, free) if solution.converged else None
+
+    solution = minimise(problem, point, curvature, free, stop_if_drifting=separable)
+    history, (hessian, covariance) = solution.history, covariance_at(solution)
+    if separable and has_collapsed(covariance, metric) and math.isfinite(solution.value):
+        limit, coef = find_limit(problem, solution.coef, metric, free), solution.coef
+        if limit is not None:
+            problem, free = replace(problem, limit=limit), finite_axes(limit, metric, free)
+            coef = free @ np.linalg.solve(restricted(metric, free), free.T @ metric @ coef)
+        solution = minimise(problem, problem.at(coef, hessian=True), metric, free)
+        history, (hessian, covariance) = history + solution.history[1:], covariance_at(solution)
+    if covariance is None:
+        return None
+    coef = solution.coef.reshape(loss.predictors, -1)
+    return Estimate(loss, coordinates, coef, solution.value, hessian, covariance, metric, free, history, problem.limit)
+
+
+def finite_axes(limit: Limit, metric: Array, free: Array | None) -> Array:
+    """Axes for the part of the coefficients that the limit leaves finite."""
+    axes = np.eye(len(metric)) if free is None else free
+    spread = np.sqrt(restricted(metric, free).diagonal())
+    return axes / spread @ complement(spread[:, None] * (axes.T @ limit.loose))
+
+
+def by_gradient_descent(found: Estimate, blocks: Blocks) -> Estimate:
+    """Solve again from zero by gradient descent on standardised columns.
+
+    Newton has settled by then whether a minimum exists, which descent alone could never tell.
+    """
+    metric, axes = found.metric, np.eye(len(found.metric))
+    if blocks.intercept:
+        axes[0, 1:] = -metric[0, 1:] / metric[0, 0]
+    axes = axes[:, found.coordinates.kept]
+    solution = descend(found.problem(blocks), axes / np.sqrt(restricted(metric, axes).diagonal()), found.covariance)
+    if not solution.converged:
+        raise ConvergenceError(
+            f'Gradient descent had not converged after {len(solution.history):,} steps. Use solver="newton".'
+        )
+    return replace(found, coef=solution.coef[None], value=solution.value, history=solution.history)

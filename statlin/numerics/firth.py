@@ -1,0 +1,57 @@
+"""Firth's bias reduction: the logistic likelihood times Jeffreys' prior."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from statlin.errors import ConvergenceError
+from statlin.numerics.block import Array, Block
+from statlin.numerics.estimate import Estimate, first_point
+from statlin.numerics.linalg import inverse, restricted
+from statlin.numerics.newton import minimise
+from statlin.numerics.problem import Point, Problem
+
+
+@dataclass(frozen=True)
+class FirthProblem(Problem):
+    """The loss less half the log determinant of the information on the span of ``kept``.
+
+    Its gradient is that of ordinary data in which each row gains h/2 successes and h/2 failures, h being its
+    leverage. The Hessian of those data stands in for its own, and quasi-Newton updates correct it.
+    """
+
+    kept: Array | None = None
+    exact_hessian = False
+
+    def at(self, coef: Array, hessian: bool = False) -> Point:
+        plain = super().at(coef, hessian=True)
+        assert plain.hessian is not None
+        covariance = inverse(plain.hessian, self.kept)
+        if covariance is None or not np.isfinite(plain.value):
+            return Point(coef, np.inf, plain.gradient, None)
+
+        def sums(block: Block) -> tuple[Array, Array | None]:
+            _, score, curvature = self.rowwise(block, coef)
+            leverage = block.weighted(curvature[0]) * np.maximum(block.quadratic(covariance), 0)
+            extra = block.gram(leverage * curvature[0]) if hessian else None
+            return block.sums(leverage * (0.5 - block.y + score))[0], extra
+
+        pull, extra = self.blocks.fold(sums)
+        penalty = np.linalg.slogdet(restricted(plain.hessian, self.kept))[1] / 2
+        return Point(
+            coef, plain.value - penalty, plain.gradient - pull, None if extra is None else plain.hessian + extra
+        )
+
+
+def estimate_firth(problem: Problem) -> Estimate:
+    """Firth's estimate, which is finite even under separation."""
+    problem, coordinates, metric, point = first_point(problem)
+    free = coordinates.free()
+    penalised = FirthProblem(problem.blocks, problem.loss, kept=free)
+    solution = minimise(penalised, penalised.at(point.coef, hessian=True), metric, free, tolerance=1e-17, steps=500)
+    hessian = penalised.at(solution.coef, hessian=True).hessian
+    covariance = None if hessian is None or not solution.converged else inverse(hessian, free)
+    if hessian is None or covariance is None:
+        raise ConvergenceError("Firth's method did not converge. Look for extreme values, or use sl.ridge.")
+    found = (solution.coef[None], solution.value, hessian, covariance, metric, free, solution.history)
+    return Estimate(problem.loss, coordinates, *found)

@@ -1,0 +1,115 @@
+"""Find the direction in which a fit runs off to infinity, if there is one.
+
+Far along such a direction the rows that it separates are fitted almost perfectly. So it must leave every
+other row alone, which confines it to the null space of those rows: usually of one or two dimensions.
+"""
+
+import numpy as np
+
+from statlin.errors import ConvergenceError
+from statlin.numerics.block import Array, Block
+from statlin.numerics.linalg import restricted
+from statlin.numerics.problem import Limit, Problem
+
+DOUBTFUL = 1e-5  # a row that is missed by more than this at the last iterate is not separated
+NOISE = 1e-8  # of a margin, along a direction that moves a typical row by 1
+MOST_DOUBTFUL = 20_000_000  # numbers that the linear program may gather
+
+
+def has_collapsed(covariance: Array | None, metric: Array) -> bool:
+    """Whether the curvature in some direction is a tiny part of what it was at the start.
+
+    If not, a converged fit is proved finite. Along a separating direction the Newton decrement is at least
+    h / tr(H⁻¹H₀), where H₀ is the first Hessian and h its least row weight, and that is far above the
+    tolerance unless the trace is huge.
+    """
+    return covariance is None or not np.vdot(covariance, metric) < 1e6
+
+
+def find_limit(problem: Problem, coef: Array, metric: Array, free: Array | None) -> Limit | None:
+    """The limit of a problem whose loss has stopped falling at ``coef``; None if the minimum is finite."""
+    loss, q = problem.loss, problem.loss.predictors
+    # Axes along which a typical row moves by 1, so that the tolerances have no units.
+    axes = np.eye(len(coef)) if free is None else free
+    axes = axes * np.sqrt(problem.blocks.total_weight / restricted(metric, free).diagonal())
+
+    def doubtful(block: Block) -> Array:
+        with np.errstate(all="ignore"):
+            return loss.misses(block.predictor(coef.reshape(q, -1)), block.y) < DOUBTFUL
+
+    def margins(block: Block, direction: Array) -> Array:
+        return loss.margins(block.times(direction.reshape(q, -1)), block.y)
+
+    def left_free(direction: Array | None) -> Array:
+        """The null space of the rows that are not doubtful, or that ``direction`` leaves alone."""
+
+        def gram(block: Block) -> Array:
+            apart = doubtful(block) if direction is None else margins(block, direction) > NOISE
+            curvature = loss.without(np.zeros((q, len(block))), block.y, apart)[2]
+            return loss.gram(block.with_weights(None), curvature)
+
+        sizes, vectors = np.linalg.eigh(restricted(problem.blocks.fold(gram), axes))
+        return axes @ vectors[:, sizes <= 1e-12 * max(sizes[-1], 1e-6)]
+
+    def unit(direction: Array) -> Array:
+        return direction / (np.linalg.norm(np.linalg.pinv(axes) @ direction) or 1.0)
+
+    null = left_free(None)
+    if not null.shape[1]:
+        return None
+    # The iterate has been travelling along the direction, so try its part in the null space first.
+    direction = unit(null @ np.linalg.solve(restricted(metric, null), null.T @ metric @ coef))
+    probe = unit(null @ np.cos(np.arange(1.0, null.shape[1] + 1)))
+
+    def failures(block: Block) -> int:
+        along, movable = margins(block, direction), np.abs(margins(block, probe)) > NOISE
+        return int(((along < -NOISE) | (movable & (along <= 100 * NOISE))).sum())
+
+    if problem.blocks.fold(failures):
+
+        def constraints(block: Block) -> Array:
+            rows = doubtful(block)
+            return np.column_stack([margins(block, vector)[rows] for vector in null.T])
+
+        direction = unit(null @ _widest_direction(problem.blocks.fold(constraints, _gathered)))
+        null = left_free(direction)
+
+    def tally(block: Block) -> tuple[int, int, Array]:
+        along = margins(block, direction)
+        apart = along > NOISE
+        perfect = apart.sum(axis=0) >= q
+        counts = np.bincount(block.y[perfect], minlength=q + 1) if len(along) > 1 else perfect.sum(keepdims=True)
+        return int(apart.sum()), int((along < -100 * NOISE).sum()), counts
+
+    apart, violated, perfect = problem.blocks.fold(tally)
+    if not apart or violated or not null.shape[1]:
+        return None
+    return Limit(direction.reshape(q, -1), NOISE, null, perfect.sum() == problem.blocks.n, perfect)
+
+
+def _gathered(a: Array, b: Array) -> Array:
+    if a.size + b.size > MOST_DOUBTFUL:
+        raise ConvergenceError(
+            "The fit runs off to infinity in too many ways to find its limit. Merge rare levels, or use sl.ridge."
+        )
+    return np.vstack([a, b])
+
+
+def _widest_direction(constraints: Array) -> Array:
+    """A vector z with Az ≥ 0 that makes as many rows as possible positive, by linear programming."""
+    from scipy import optimize, sparse
+
+    lengths = np.linalg.norm(constraints, axis=1)
+    rows = constraints[lengths > NOISE] / lengths[lengths > NOISE, None]
+    rows = rows[np.unique(rows.round(10), axis=0, return_index=True)[1]]
+    m, width = rows.shape
+    if not m:
+        return np.zeros(width)
+    # Maximise Σt with 0 ≤ t ≤ 1 and t ≤ Az. Since z can be stretched, each t ends at 0 or 1.
+    solved = optimize.linprog(
+        np.r_[np.zeros(width), -np.ones(m)],
+        A_ub=sparse.hstack([sparse.csr_array(-rows * (np.abs(rows) > 1e-11)), sparse.eye_array(m)]),
+        b_ub=np.zeros(m),
+        bounds=[(None, None)] * width + [(0, 1)] * m,
+    )
+    return solved.x[:width] if solved.success and solved.fun < -0.5 else np.zeros(width)
