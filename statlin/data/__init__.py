@@ -1,0 +1,1 @@
+"""Frames to columns, missing rows and levels; the design."""

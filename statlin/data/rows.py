@@ -1,0 +1,86 @@
+"""The usable rows of one frame, cut into blocks on demand. The whole design is never built."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
+
+import numpy as np
+
+from statlin.data.layout import Layout
+from statlin.numerics.block import Array, Block
+from statlin.numerics.fold import add
+from statlin.numerics.threads import map_reduce
+
+T = TypeVar("T")
+BLOCK_CELLS = 400_000
+CACHED_CELLS = 8_000_000  # a design this small keeps its blocks from one pass to the next
+
+
+@dataclass
+class Rows:
+    """Each variable's values on the whole frame, and the positions of the rows to use (None for all)."""
+
+    layout: Layout
+    centre: Array
+    values: Sequence[Array]
+    size: int
+    used: Array | None = None
+    about: Sequence[Array | None] = ()  # what a block holds beside its columns, in the order of its fields
+
+    def __len__(self) -> int:
+        return self.size if self.used is None else len(self.used)
+
+    def block(self, start: int = 0, stop: int | None = None) -> Block:
+        """The used rows from ``start`` to ``stop``."""
+        stop = len(self) if stop is None else min(stop, len(self))
+        rows = slice(start, stop) if self.used is None else self.used[start:stop]
+        dense = self.layout.dense(self.values, rows, stop - start)
+        dense -= self.centre[self.layout.dense_at, None]
+        about = [None if each is None else each[rows] for each in self.about]
+        return self.layout.block(dense, self.values, rows, *about)
+
+    def fold(
+        self, work: Callable[[Block], T], merge: Callable[[T, T], T] = add, cache: dict[int, Block] | None = None
+    ) -> T:
+        """Merge ``work(block)`` over the blocks."""
+        n, width = len(self), len(self.centre)
+        held = len(self.layout.dense_at) + 2 * len(self.layout.coded_terms) + 1
+        # A block should fit the processor's cache, but be long enough to pay for a width x width result.
+        longest = max(min(BLOCK_CELLS // held, 32_768), min(width**2 // held, BLOCK_CELLS), 256)
+        pieces = -(-n // longest)
+        step = -(-n // (pieces + (pieces > 1 and pieces % 2))) if n else 1
+        if n * held > CACHED_CELLS:
+            cache = None
+
+        def on_block(start: int) -> T:
+            if cache is None:
+                return work(self.block(start, start + step))
+            if start not in cache:
+                cache[start] = self.block(start, start + step)
+            return work(cache[start])
+
+        return map_reduce(on_block, range(0, max(n, 1), step), merge)
+
+    def each(self, work: Callable[[Block], Array], missing: Any = np.nan) -> Array:
+        """What ``work`` gives for each row along its last axis, with a place for the rows that are not used."""
+        found = np.concatenate(self.fold(lambda block: [work(block)]), axis=-1)
+        if self.used is None:
+            return found
+        placed = np.full((*found.shape[:-1], self.size), missing, dtype=found.dtype)
+        placed[..., self.used] = found
+        return placed
+
+    def chosen(self, positions: Array) -> "Rows":
+        """The used rows at some positions among them."""
+        return replace(self, used=positions if self.used is None else self.used[positions])
+
+
+def spread_evenly(n: int, wanted: int, run: int = 8) -> Array:
+    """About ``wanted`` positions below n. They come in short runs, which are much faster to read."""
+    if wanted >= n:
+        return np.arange(n)
+    runs = max(wanted // run, 1)
+    stride = n / runs
+    jitter = np.arange(runs) * 0.618034 % 1  # so that rows in a repeating pattern are all met
+    starts = (np.arange(runs) * stride + jitter * max(stride - run, 0)).astype(int)
+    return np.minimum(starts[:, None] + np.arange(run), n - 1).ravel()

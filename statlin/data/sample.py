@@ -1,0 +1,133 @@
+"""A formula that has met its data: the design, the survey, and the way back to the rows."""
+
+import functools
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
+
+import numpy as np
+
+from statlin.data.design import Design
+from statlin.data.frames import Frame, Source
+from statlin.data.rows import Rows, spread_evenly
+from statlin.data.survey import Survey
+from statlin.errors import StatlinError, counted, listing
+from statlin.formula.syntax import names_in
+from statlin.numerics.block import Block
+from statlin.numerics.fold import Blocks, add
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """The training data of a fit."""
+
+    source: Source
+    design: Design
+    survey: Survey
+    request: Mapping[str, Any]  # the formula and the options that it was prepared with
+    pilot: Frame | None = None  # some rows from each partition of a remote source
+    memo: dict[Any, Any] = field(default_factory=dict)  # what refits may share; a pickle leaves it out
+
+    def __getstate__(self) -> dict[str, Any]:
+        columns = {*self.design.reader.columns, *filter(None, self.design.roles)}
+        removed = {name for node in self.design.terms.removed for name in names_in(node)}
+        source = self.source.only(columns, removed)
+        return self.__dict__ | {"source": source, "request": {}, "pilot": None, "memo": {}}
+
+    def rows(self, frame: Frame) -> Rows:
+        """The rows of the source, or of one of its partitions, that the fit uses."""
+        if frame is not self.source:
+            return self.design.labelled(frame, self.design.cases(frame))
+        if "rows" not in self.memo:
+            self.memo["rows"] = self.design.labelled(frame, self.design.cases(frame))
+        return self.memo["rows"]
+
+    def fold(self, work: Callable[[Frame, Rows], T], merge: Callable[[T, T], T] = add) -> T:
+        """Merge ``work(frame, rows)`` over the frames that have usable rows."""
+
+        def on_frame(frame: Frame) -> Any:
+            rows = self.rows(frame)
+            return work(frame, rows) if len(rows) else None
+
+        return self.source.fold(on_frame, merge)
+
+    def blocks(self) -> Blocks:
+        """The rows as centred blocks. Small designs are kept for as long as the result is."""
+        survey = self.survey
+        if not self.source.remote:
+            return blocks_of(self.rows(self.source), survey.total_weight, survey.least_weight)  # type: ignore[arg-type]
+
+        def run(work: Callable[[Block], Any], merge: Callable[[Any, Any], Any]) -> Any:
+            return self.fold(lambda _, rows: rows.fold(work, merge), merge)
+
+        def thin(_: int) -> Blocks | None:
+            rows = None if self.pilot is None else self.rows(self.pilot)
+            return blocks_of(rows) if rows else None
+
+        layout, totals = self.design.layout, (survey.total_weight, survey.least_weight)
+        return Blocks(run, survey.rows, self.design.centre, layout.intercept, *totals, len(layout.dense_at), thin, True)
+
+    def facts(self) -> list[str]:
+        """What a report must say of the data: reference levels, weights, and the rows that were dropped."""
+        design, survey, facts = self.design, self.survey, []
+        parts = {p.variable for term in design.layout.parts for p in term if p.first_level == 1}
+        references = [
+            f"{name} = {levels[0]}"
+            for v, (name, levels) in enumerate(zip(design.terms.variable_labels, design.levels))
+            if levels and v in parts
+        ]
+        if references:
+            facts.append(f"Reference level{'s' * (len(references) > 1)}: {listing(references, 20)}.")
+        if design.roles.freq:
+            facts.append(f"Each of the {counted(survey.rows, 'row')} given counts {design.roles.freq} times.")
+        if design.roles.weights:
+            facts.append(f"Prior weights: {design.roles.weights}.")
+        if survey.dropped:
+            causes = listing([f"{name} ({n:,})" for name, n in survey.missing.most_common()], 10)
+            facts.append(f"{counted(survey.dropped, 'row')} dropped for missing values of {causes}.")
+        return facts
+
+
+def blocks_of(rows: Rows, total_weight: float | None = None, least_weight: float = 1.0) -> Blocks:
+    """Rows in memory as blocks."""
+    if total_weight is None:
+        weights = rows.about[1]
+        weights = np.ones(len(rows)) if weights is None else weights if rows.used is None else weights[rows.used]
+        total_weight, least_weight = float(weights.sum()), float(weights.min())
+    return Blocks(
+        functools.partial(rows.fold, cache={}),
+        len(rows),
+        rows.centre,
+        rows.layout.intercept,
+        total_weight,
+        least_weight,
+        len(rows.layout.dense_at),
+        lambda wanted: blocks_of(rows.chosen(spread_evenly(len(rows), wanted))),
+    )
+
+
+def centred(design: Design, rows: Rows) -> Design:
+    """The design with each dense column centred on the median of a few rows, which no outlier can move."""
+    if not design.layout.intercept or not len(rows):
+        return design
+    few = rows.chosen(np.arange(0, len(rows), max(len(rows) // 15, 1))).used
+    assert few is not None
+    dense = rows.layout.dense(rows.values, few, len(few))
+    dense.sort(axis=1)
+    centre = np.zeros(len(design.centre))
+    centre[design.layout.dense_at[1:]] = dense[1:, len(few) // 2]
+    return replace(design, centre=centre)
+
+
+def no_rows(survey: Survey | None) -> StatlinError:
+    """The error for data in which nothing is left to fit."""
+    if survey is None or not survey.size:
+        return StatlinError("The data have no rows: the frame is empty.")
+    if not survey.missing:
+        return StatlinError("Every row has a weight or a count of zero, so nothing is left to fit.")
+    causes = listing([f"{name} ({n:,})" for name, n in survey.missing.most_common()])
+    return StatlinError(
+        f"No row is complete: all {survey.size:,} lack a value of {causes}. Take empty columns out of the formula."
+    )

@@ -1,0 +1,123 @@
+"""Walk a tree over the data. Nothing runs but the listed functions and those that the user gave."""
+
+import contextlib
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from statlin.errors import StatlinError, suggestion
+from statlin.formula.distribution import Distribution
+from statlin.formula.functions import CONSTANTS, FUNCTIONS, OPERATORS, PREFIXES
+from statlin.formula.learned import LEARNED
+from statlin.formula.syntax import Call, Constant, Name, Node, Prefix, children, label, walk
+from statlin.formula.values import as_numbers
+
+
+@dataclass(frozen=True)
+class Scope:
+    """Where names lead. Columns and functions are kept apart, so a column called ``log`` hides nothing."""
+
+    column: Callable[[str], Any]
+    env: Mapping[str, Any]  # constants and functions; no name here is also a column
+    constants: frozenset[str]  # the names that mean R's constants, since no column has them
+    functions: Mapping[str, Callable[..., Any]]
+    learned: Mapping[Node, Any]
+
+    def evaluate(self, node: Node) -> Any:
+        """The value of a variable, or an error that names it."""
+        if isinstance(node, Name):
+            return self._value(node)
+        for name in {each.name for each in walk(node) if isinstance(each, Name)}:
+            self._value(Name(name))  # a column's own errors need no preface
+        with _naming(node):
+            return self._value(node)
+
+    def learn(self, call: Call, distribution: Distribution) -> Any:
+        """The transform, or the summary, that a call makes of its first argument's distribution."""
+        with _naming(call):
+            if not len(distribution.values):
+                raise StatlinError("it has no finite values to learn from")
+            return self._call(LEARNED[_listed(call)], call, distribution)
+
+    def distribution(self, call: Call, counts: Any) -> Distribution:
+        """The distribution of a call's first argument."""
+        with _naming(call):
+            if not call.arguments:
+                raise StatlinError("it needs a variable as its first argument")
+            values = as_numbers(self._value(call.arguments[0]))
+            constant = np.ndim(values) == 0 or isinstance(self._value(call.arguments[0]), tuple)
+            return Distribution.of(np.ravel(values), None if constant else counts)
+
+    def _value(self, node: Node) -> Any:
+        match node:
+            case Name(name):
+                if name in self.env:
+                    return self.env[name]
+                return CONSTANTS[name] if name in self.constants else self.column(name)
+            case Constant(value):
+                return value
+            case Prefix(operator, operand):
+                return PREFIXES[operator](self._value(operand))
+            case Call(function) if function in self.functions:
+                keywords = {keyword: self._value(value) for keyword, value in node.keywords}
+                return self.functions[function](*map(self._value, node.arguments), **keywords)
+            case Call() if node in self.learned:
+                found = self.learned[node]
+                return found(as_numbers(self._value(node.arguments[0]))) if callable(found) else found
+            case Call():
+                return self._call(FUNCTIONS[_listed(node)], node)
+        if len(node.operators) > 1 and node.operators[0] in ("==", "!=", "<", ">", "<=", ">="):
+            raise StatlinError("comparisons cannot be chained. Join them with &")
+        value = self._value(node.operands[0])
+        for operator, operand in zip(node.operators, node.operands[1:]):
+            value = OPERATORS[operator](value, self._value(operand))
+        return value
+
+    def _call(self, function: Callable[..., Any], call: Call, *given: Any) -> Any:
+        keywords = {
+            "start" if keyword == "from" else keyword.lower().replace(".", "_"): self._value(value)
+            for keyword, value in call.keywords
+        }
+        return function(*given, *map(self._value, call.arguments[len(given) :]), **keywords)
+
+
+def _listed(call: Call) -> str:
+    name = call.function.removeprefix("np.").removeprefix("numpy.")
+    if name not in FUNCTIONS and name not in LEARNED:
+        raise StatlinError(
+            f"{call.function} is not a function that formulas know.{suggestion(name, [*FUNCTIONS, *LEARNED])} "
+            f"Give your own with env={{{call.function!r}: ...}}"
+        )
+    return name
+
+
+def learning_rounds(nodes: Iterable[Node], own_functions: Iterable[str]) -> list[list[Call]]:
+    """The calls that learn from the data, grouped so that each needs only those of earlier rounds."""
+    rounds: dict[int, dict[Call, None]] = {}
+
+    def depth(node: Node) -> int:
+        below = max(map(depth, children(node)), default=0)
+        if not isinstance(node, Call) or node.function in own_functions:
+            return below
+        with _naming(node):
+            if _listed(node) not in LEARNED:
+                return below
+        rounds.setdefault(below, {})[node] = None
+        return below + 1
+
+    for node in nodes:
+        depth(node)
+    return [list(rounds[level]) for level in sorted(rounds)]
+
+
+@contextlib.contextmanager
+def _naming(node: Node) -> Iterator[None]:
+    """Whatever goes wrong inside a call is reported as a fault of that variable."""
+    try:
+        with np.errstate(all="ignore"):
+            yield
+    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
+        reason = str(error).rstrip(".") if isinstance(error, StatlinError) else f"check its arguments ({error})"
+        raise StatlinError(f"Cannot compute {label(node)}: {reason}.") from error

@@ -1,0 +1,142 @@
+"""Text to a tree, by R's grammar. Parsing runs nothing."""
+
+import functools
+import math
+import re
+from typing import NoReturn
+
+from statlin.errors import StatlinError
+from statlin.formula.syntax import NAME, Call, Chain, Constant, Name, Node, Prefix
+
+MOST_CHARACTERS = 1_000_000
+MOST_NESTING = 50
+
+_TOKEN = re.compile(
+    rf"""\s*(?:(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?L?)
+    |(?:[A-Za-z]\w{{0,30}}::)?(?P<name>{NAME})
+    |`(?P<quoted>[^`]*)`
+    |(?P<text>"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')
+    |(?P<symbol>%in%|%/?%|\*\*|//|[<>=!]=|&&|\|\||\S))""",
+    re.VERBOSE | re.DOTALL,
+)
+_SPELLINGS = {"**": "^", "&&": "&", "and": "&", "||": "|", "or": "|", "%": "%%", "//": "%/%"}
+_LEVELS = ["|", "&", "!", "== != < > <= >=", "+ -", "* /", "%in% %% %/%", ":", "sign", "^"]
+_PRECEDENCE = {operator: level for level, operators in enumerate(_LEVELS) for operator in operators.split()}
+_INFIX = _PRECEDENCE.keys() - {"!", "sign"}
+
+
+def parse(formula: str) -> tuple[Node | None, Node]:
+    """The two sides of a formula. The left one is None if it is empty."""
+    if not isinstance(formula, str):
+        raise StatlinError(f'The formula comes first, as text such as "y ~ x + z"; got a {type(formula).__name__}.')
+    if len(formula) > MOST_CHARACTERS:
+        raise StatlinError(f"The formula is longer than {MOST_CHARACTERS:,} characters. Use `.` for all columns.")
+    return _parse(formula)
+
+
+@functools.lru_cache(maxsize=256)
+def _parse(formula: str) -> tuple[Node | None, Node]:
+    parser = _Parser(formula)
+    left = None if parser.sees("~") else parser.expression()
+    parser.expect("~", 'a ~ between the response and the predictors, as in "y ~ x"')
+    right = parser.expression()
+    parser.expect("", "an operator such as +")
+    return left, right
+
+
+def parse_expression(text: str) -> Node:
+    """One expression, with no ~."""
+    parser = _Parser(text)
+    node = parser.expression()
+    parser.expect("", "an operator such as +")
+    return node
+
+
+class _Parser:
+    def __init__(self, text: str) -> None:
+        self.text, self.at, self.depth = text, 0, 0
+        found = ((match.lastgroup or "", match) for match in _TOKEN.finditer(text.rstrip()))
+        self.tokens = [(kind, match[kind], match.start(kind)) for kind, match in found]
+        self.tokens += [("symbol", "", len(text))] * 2
+
+    def sees(self, symbol: str, ahead: int = 0) -> bool:
+        return self.tokens[self.at + ahead][:2] == ("symbol", symbol)
+
+    def expect(self, symbol: str, wanted: str) -> None:
+        if not self.sees(symbol):
+            self.fail(wanted)
+        self.at += 1
+
+    def fail(self, wanted: str) -> NoReturn:
+        kind, token, position = self.tokens[self.at]
+        found = f"{token[:30]!r} after {self.text[max(position - 40, 0) : position].strip()!r}"
+        hint = " Put a name that has spaces or signs in backticks: `loan size`." * (kind in ("name", "number"))
+        raise StatlinError(
+            f"Cannot read the formula: expected {wanted}, but found {found if token else 'its end'}.{hint}"
+        )
+
+    def operator(self) -> str | None:
+        kind, token, _ = self.tokens[self.at]
+        token = _SPELLINGS.get(token, token)
+        return token if kind in ("symbol", "name") and token in _INFIX else None
+
+    def expression(self, lowest: int = 0) -> Node:
+        self.depth += 1
+        if self.depth > MOST_NESTING:
+            raise StatlinError(f"The formula is nested more than {MOST_NESTING} deep.")
+        node = self.operand()
+        while (operator := self.operator()) and (level := _PRECEDENCE[operator]) >= lowest:
+            operators, operands = [], [node]
+            while operator and _PRECEDENCE[operator] == level:
+                self.at += 1
+                operators.append(operator)
+                operands.append(self.expression(level + (operator != "^")))  # ^ groups from the right
+                operator = self.operator()
+            node = Chain(tuple(operators), tuple(operands))
+        self.depth -= 1
+        return node
+
+    def operand(self) -> Node:
+        kind, token, _ = self.tokens[self.at]
+        if kind == "symbol" and token not in ("(", "[", "+", "-", "!"):
+            self.fail("a name or a number")
+        if kind == "number" and not math.isfinite(float(token.rstrip("L"))):
+            self.fail("a smaller number")
+        self.at += 1
+        if kind == "number":
+            return Constant(float(token.rstrip("L")))
+        if kind == "text":
+            return Constant(re.sub(r"\\(.)", r"\1", token[1:-1]))
+        if kind == "quoted":
+            return Name(token.strip())
+        if token == "!" or token == "not" and (self.sees("(") or self.tokens[self.at][0] != "symbol"):
+            return Prefix("!", self.expression(_PRECEDENCE["!"]))
+        if kind == "name":
+            return self.call(token, "(", ")") if self.sees("(") else Name(token)
+        if token in "+-":
+            return Prefix(token, self.expression(_PRECEDENCE["sign"]))
+        if token == "[":
+            self.at -= 1
+            return self.call("c", "[", "]")
+        inner = self.expression()
+        self.expect(")", "a closing )")
+        return Prefix("(", inner)
+
+    def call(self, function: str, opening: str, closing: str) -> Node:
+        self.expect(opening, opening)
+        arguments: list[Node] = []
+        keywords = []
+        while not self.sees(closing):
+            kind, token, _ = self.tokens[self.at]
+            if kind == "name" and self.sees("=", ahead=1):
+                self.at += 2
+                keywords.append((token, self.expression()))
+            else:
+                arguments.append(self.expression())
+            if not self.sees(closing):
+                self.expect(",", f"a comma or a closing {closing}")
+        self.at += 1
+        match function, arguments, keywords:
+            case "Q", [Constant(str() as name)], []:
+                return Name(name.strip())
+        return Call(function, tuple(arguments), tuple(keywords))

@@ -1,0 +1,225 @@
+"""R's algebra of terms: from a tree to the list of main effects and interactions."""
+
+import functools
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from statlin.errors import StatlinError
+from statlin.formula.parser import parse
+from statlin.formula.syntax import Call, Chain, Constant, Name, Node, Prefix, label, names_in, spell, walk
+
+MOST_TERMS = 100_000
+Term = tuple[int, ...]  # positions among the variables, ascending
+
+
+@dataclass(frozen=True, eq=False)
+class Terms:
+    """A formula with its operators worked out. A variable is a column or a call; a term is a product of them."""
+
+    response: Node | None
+    variables: tuple[Node, ...]
+    terms: tuple[Term, ...]
+    offsets: tuple[Node, ...]
+    intercept: bool
+    removed: tuple[Node, ...] = ()  # variables that the formula names only to take them out
+
+    @cached_property
+    def variable_labels(self) -> tuple[str, ...]:
+        """The name of each variable."""
+        return tuple(map(label, self.variables))
+
+    @cached_property
+    def labels(self) -> tuple[str, ...]:
+        """The name of each term."""
+        return tuple(":".join(self.variable_labels[v] for v in term) for term in self.terms)
+
+    @cached_property
+    def nodes(self) -> tuple[Node, ...]:
+        """Everything that is evaluated on the data."""
+        return (*self.variables, *self.offsets, *([self.response] if self.response else []))
+
+    def text(self, terms: Iterable[Term] | None = None) -> str:
+        """The formula written out, with its own terms or with others of the same variables."""
+        products = [":".join(spell(self.variables[v]) for v in t) for t in (self.terms if terms is None else terms)]
+        right = " + ".join(["0"] * (not self.intercept) + products + [*map(spell, self.offsets)]) or "1"
+        return f"{spell(self.response) if self.response else ''} ~ {right}".strip()
+
+
+@functools.lru_cache(maxsize=256)
+def expand(formula: str, columns: tuple[str, ...]) -> Terms:
+    """The terms of a formula, in which `.` stands for the columns that the response does not use."""
+    left, right = parse(formula)
+    used = set(names_in(left)) if left else set()
+    return _Algebra([[Name(column)] for column in columns if column not in used]).finish(left, right)
+
+
+def revise(old: Terms, formula: str) -> Terms:
+    """The terms of an update formula, in which `.` stands for the same side of the old one."""
+    left, right = parse(formula)
+    algebra = _Algebra([[old.variables[v] for v in term] for term in old.terms] + [[o] for o in old.offsets])
+    if Name(".") in walk(right):
+        algebra.intercept = old.intercept
+    return algebra.finish(old.response if left is None else _substitute(left, old.response), right)
+
+
+def _substitute(node: Node, dot: Node | None, inside: bool = False) -> Node:
+    match node:
+        case Name(".") if dot is not None:
+            return Prefix("(", dot) if inside and isinstance(dot, Chain) else dot
+        case Call(function, arguments, keywords):
+            return Call(function, tuple(_substitute(argument, dot) for argument in arguments), keywords)
+        case Prefix(operator, operand):
+            return Prefix(operator, _substitute(operand, dot, True))
+        case Chain(operators, operands):
+            return Chain(operators, tuple(_substitute(operand, dot, True) for operand in operands))
+    return node
+
+
+def droppable(terms: Collection[Term]) -> list[Term]:
+    """The terms that no other term contains: marginality lets only these go."""
+    interactions = [set(term) for term in terms if len(term) > 1]
+    return [term for term in terms if not any(set(term) < other for other in interactions)]
+
+
+def addable(terms: Collection[Term], scope: Sequence[Term]) -> list[Term]:
+    """The terms of the scope that are absent, and whose own margins within the scope are all present."""
+    absent = [term for term in scope if term not in terms]
+    return [term for term in absent if len(term) == 1 or not any(set(other) < set(term) for other in absent)]
+
+
+def full_codings(terms: Sequence[Term], is_factor: Sequence[bool], intercept: bool) -> list[tuple[bool, ...]]:
+    """For each variable of each term, whether it keeps every level.
+
+    R's rule: a factor takes contrasts if the rest of its term is empty or lies within an earlier term.
+    Without an intercept, the first factor keeps every level.
+    """
+    codings, earlier, spare = [], {()}, not intercept
+    for term in terms:
+        coding = []
+        for v in term:
+            rest = tuple(other for other in term if other != v)
+            full = is_factor[v] and (spare or not (rest in earlier or any(set(rest) <= set(t) for t in earlier)))
+            spare = spare and not is_factor[v]
+            coding.append(full)
+        earlier.add(term)  # type: ignore[arg-type]
+        codings.append(tuple(coding))
+    return codings
+
+
+_Set = dict[Term, None]  # keeps its order
+
+
+class _Algebra:
+    def __init__(self, dot: list[list[Node]]) -> None:
+        self.dot, self.intercept, self.work = dot, True, 0
+        self.positions: dict[Node, int] = {}
+
+    def finish(self, response: Node | None, right: Node) -> Terms:
+        found = sorted(self.terms(right, True), key=len)
+        nodes = list(self.positions)
+        offsets = {i for i, node in enumerate(nodes) if isinstance(node, Call) and node.function == "offset"}
+        if any(len(term) > 1 and offsets.intersection(term) for term in found):
+            raise StatlinError("An offset cannot be part of an interaction. Add it with +.")
+        own = self.positions.get(response) if response else None
+        terms = [term for term in found if term[0] not in offsets and term != (own,)]
+        used = {old: new for new, old in enumerate(sorted({v for term in terms for v in term}))}
+        if own in used:
+            raise StatlinError(f"The response {label(nodes[own])} cannot be part of an interaction.")
+        return Terms(
+            response,
+            tuple(nodes[v] for v in used),
+            tuple(tuple(used[v] for v in term) for term in terms),
+            tuple(nodes[term[0]] for term in found if term[0] in offsets),
+            self.intercept,
+            tuple(node for v, node in enumerate(nodes) if v not in used),
+        )
+
+    def term(self, nodes: Iterable[Node]) -> Term:
+        return tuple(sorted(self.positions.setdefault(node, len(self.positions)) for node in nodes))
+
+    def terms(self, node: Node, adding: bool) -> _Set:
+        match node:
+            case Name("."):
+                self.charge(len(self.dot), node)
+                return dict.fromkeys(map(self.term, self.dot))
+            case Name() | Call() | Prefix("!"):
+                return {self.term([node]): None}
+            case Constant(0.0 | 1.0):
+                self.intercept = adding == bool(node.value)
+                return {}
+            case Prefix("-", operand):
+                self.terms(operand, not adding)
+                return {}
+            case Prefix(_, operand):
+                return self.terms(operand, adding)
+            case Chain(("==" | "!=" | "<" | ">" | "<=" | ">=" | "&", *_)):
+                return {self.term([Prefix("(", node)]): None}
+            case Chain(operators) if "|" in operators:
+                raise StatlinError(
+                    f"{_brief(node)}: formulas have no random effects or second part. For 'or', write I(a | b)."
+                )
+            case Chain(("^",), (base, exponent)):
+                return self.power(node, base, exponent, adding)
+            case Chain(operators) if not {"%%", "%/%"}.intersection(operators):
+                return self.chain(node, adding)
+        raise StatlinError(f"{_brief(node)} is not a term. Put arithmetic inside I(), and names in `backticks`.")
+
+    def chain(self, node: Chain, adding: bool) -> _Set:
+        if node.operators[0] not in "+-" and any(isinstance(each, Constant) for each in node.operands):
+            raise StatlinError(f"{_brief(node)} is not a term. For arithmetic, write I({_brief(node)}).")
+        left = self.terms(node.operands[0], adding)
+        for operator, operand in zip(node.operators, node.operands[1:]):
+            right = self.terms(operand, adding != (operator == "-"))
+            if operator == "+":
+                left |= right
+            elif operator == "-":
+                for term in right:
+                    left.pop(term, None)
+            elif operator == ":":
+                left = self.product(left, right, node)
+            elif operator == "*":
+                left = left | right | self.product(left, right, node)
+            elif operator == "/":
+                left |= self.product(_all_of(left), right, node)
+            else:
+                left = self.product(left, _all_of(right), node)
+            if len(left) > MOST_TERMS:
+                raise _too_many(node)
+        return left
+
+    def power(self, node: Node, base: Node, exponent: Node, adding: bool) -> _Set:
+        result = terms = self.terms(base, adding)
+        whole = isinstance(exponent, Constant) and isinstance(exponent.value, float) and not exponent.value % 1
+        if not whole or exponent.value < 1 or (len(terms) < 2 and Name(".") not in walk(base)):  # type: ignore
+            raise StatlinError(
+                f"In a formula ^ crosses terms, so {_brief(node)} is not a power. Write I({_brief(node)})."
+            )
+        for _ in range(min(int(exponent.value), len(terms)) - 1):  # type: ignore[union-attr]
+            result = self.product(terms, result, node)
+        if len(result) > MOST_TERMS:
+            raise _too_many(node)
+        return result
+
+    def product(self, left: _Set, right: _Set, node: Node) -> _Set:
+        self.charge(sum(map(len, left)) * len(right) + sum(map(len, right)) * len(left), node, weight=0.3)
+        return dict.fromkeys(tuple(sorted({*a, *b})) for a in left for b in right)
+
+    def charge(self, work: int, node: Node, weight: float = 1.0) -> None:
+        """Count work before it is done, so that a formula that explodes is refused at once."""
+        self.work += int(work * weight)
+        if self.work > 3 * MOST_TERMS:
+            raise _too_many(node)
+
+
+def _all_of(terms: _Set) -> _Set:
+    return {tuple(sorted({v for term in terms for v in term})): None}
+
+
+def _brief(node: Node) -> str:
+    text = spell(node)
+    return text if len(text) <= 80 else f"{text[:50]} ... {text[-25:]}"
+
+
+def _too_many(node: Node) -> StatlinError:
+    return StatlinError(f"{_brief(node)} expands to too many terms; the limit is {MOST_TERMS:,}.")

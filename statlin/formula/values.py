@@ -1,0 +1,134 @@
+"""What a formula computes with: arrays of numbers, factors, and bases of several columns."""
+
+import numbers
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from statlin.errors import StatlinError, listing
+from statlin.numerics.block import Array
+
+LOGICAL = (False, True)
+
+
+@dataclass(frozen=True)
+class Factor:
+    """A position in ``levels`` for each row, or −1 where the value is missing."""
+
+    codes: Array
+    levels: tuple[Any, ...]
+    is_text: bool = False  # typed as text, not declared a factor, so its levels may be mistakes
+    ordered: bool = False
+    reference: Any = None
+    contrast: str = "treatment"
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __getitem__(self, rows: Any) -> "Factor":
+        return replace(self, codes=self.codes[rows])
+
+    @property
+    def is_logical(self) -> bool:
+        """Whether the levels are False and True."""
+        return bool(self.levels) and all(isinstance(level, bool) for level in self.levels)
+
+    def mapped(self, by_level: Sequence[Any], missing: Any) -> Array:
+        """For each row, the entry that belongs to its level."""
+        return np.array([*by_level, missing]).take(self.codes)
+
+    def recoded(self, levels: Sequence[Any], unseen: int = -1) -> Array:
+        """Positions among other levels: −1 where missing, and ``unseen`` for a level that they lack."""
+        if self.levels == levels:
+            return self.codes
+        position = {level: i for i, level in enumerate(levels)}
+        table = np.array([*(position.get(level, unseen) for level in self.levels), -1], dtype=np.int32)
+        return table.take(self.codes)
+
+
+@dataclass(frozen=True)
+class Basis:
+    """Several columns from one call, one in each row of ``columns``."""
+
+    columns: Array
+
+
+Column = Array | Factor
+Value = Array | Factor | Basis
+
+
+def plain(level: Any) -> Any:
+    """A level as a Python value. Whole numbers become integers, which a missing value had made floats."""
+    level = level.item() if isinstance(level, np.generic) else level
+    if isinstance(level, float):
+        return int(level) if level.is_integer() and abs(level) < 1e15 else level
+    return level.strip() if isinstance(level, str) else level
+
+
+def in_order(levels: Iterable[Any]) -> tuple[Any, ...]:
+    """Numbers by value, then text without regard to case."""
+
+    def key(level: Any) -> tuple[Any, ...]:
+        return (0, level) if isinstance(level, numbers.Real) else (1, str(level).casefold(), str(level))
+
+    return tuple(sorted(levels, key=key))
+
+
+def find_level(level: Any, levels: Sequence[Any], what: str) -> int:
+    """The position of a level that the user named, by value or else as it prints."""
+    level = plain(level)
+    if isinstance(level, str | numbers.Real):
+        for candidates, wanted in ((levels, level), ([*map(str, levels)], str(level))):
+            if wanted in candidates:
+                return candidates.index(wanted)
+    raise StatlinError(f"{what} has no level {level!r}. Its levels are {listing(levels, 12, quote=True)}.")
+
+
+def as_factor(value: Any) -> Factor:
+    """A factor with one level for each distinct value."""
+    if isinstance(value, Factor):
+        return value
+    if not isinstance(value, np.ndarray):
+        raise StatlinError("it needs a single column")
+    if value.dtype.kind == "i" and len(value):
+        low, high = int(value.min()), int(value.max())
+        if high - low < 2:
+            return Factor(value - low if low else value, tuple(range(low, high + 1)))
+    codes, distinct = pd.factorize(value, sort=True)
+    return Factor(codes, tuple(distinct.tolist() if value.dtype.kind in "iu" else map(plain, distinct.tolist())))
+
+
+def as_numbers(value: Any) -> Any:
+    """A value as floats, so that integers cannot overflow. True counts as 1."""
+    if isinstance(value, Factor):
+        if value.is_logical or not (value.codes >= 0).any():
+            return value.mapped([float(level is True) for level in value.levels], np.nan)
+        raise StatlinError(f"it needs numbers, but got the levels {listing(value.levels, quote=True)}")
+    if isinstance(value, Basis | str) or value is None:
+        raise StatlinError("it needs a number or a single column of numbers")
+    return np.asarray(value, dtype=float)[()]
+
+
+def logical(truth: Any, missing: Any) -> Any:
+    """A False/True factor that is missing where its inputs were."""
+    if np.ndim(truth) == 0:
+        return np.nan if missing else bool(truth)
+    return Factor(np.where(missing, np.int8(-1), truth), LOGICAL)
+
+
+def is_missing(value: Value) -> Array:
+    """Which rows have no value."""
+    if isinstance(value, Factor):
+        return value.codes < 0
+    return np.isnan(value.columns).any(axis=0) if isinstance(value, Basis) else np.isnan(value)
+
+
+def as_array(column: Column) -> Any:
+    """A column as plain values, with NaN where one is missing."""
+    if not isinstance(column, Factor):
+        return column
+    levels = pd.Index(column.levels, tupleize_cols=False).array
+    return levels.take(column.codes, allow_fill=bool((column.codes < 0).any()))
