@@ -1,0 +1,123 @@
+"""Time statlin beside its peers, and check that the answers agree."""
+
+import gc
+import json
+import shutil
+import subprocess
+import tempfile
+import time
+import warnings
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+BUDGET = 2.0  # seconds of repeats for each contestant
+
+
+@dataclass(frozen=True)
+class Line:
+    """One line of the results."""
+
+    job: str
+    ours: str
+    peer: str
+    theirs: str
+    ratio: str
+    goal: str
+    met: bool
+
+
+@dataclass(frozen=True)
+class InR:
+    """A peer in R. ``setup`` is not timed; ``timed`` is, and ``answer`` turns its value ``result`` into numbers."""
+
+    data: pd.DataFrame  # known there as d
+    timed: str
+    answer: str = "result"
+    setup: str = ""
+
+    def measure(self) -> tuple[float, Any]:
+        with tempfile.TemporaryDirectory() as folder:
+            self.data.to_csv(Path(folder, "d.csv"), index=False)
+            script = f"""
+                d <- read.csv("d.csv", stringsAsFactors = TRUE); {self.setup}
+                times <- c()
+                while (length(times) < 1 || (sum(times) < {BUDGET} && length(times) < 20))
+                    times <- c(times, system.time(result <- suppressMessages({{ {self.timed} }}))[["elapsed"]])
+                jsonlite::write_json(list(min(times), as.numeric({self.answer})), "out.json", digits = NA)"""
+            Path(folder, "job.R").write_text(script)
+            subprocess.run(["Rscript", "job.R"], cwd=folder, check=True, capture_output=True)
+            (seconds,), answer = json.loads(Path(folder, "out.json").read_text())
+        return seconds, np.array(answer)
+
+
+def measure(job: Callable[[], Any] | InR) -> tuple[float, Any]:
+    """The best time of repeated calls after a first one, and the answer. A slow job runs only once."""
+    if isinstance(job, InR):
+        return job.measure()
+    gc.collect()
+    time.sleep(0.3)  # the last contestant's BLAS or OpenMP threads may still be spinning
+    times: list[float] = []
+    with warnings.catch_warnings(action="ignore"):
+        while not times or (sum(times) < 4 * BUDGET and len(times) < 3) or (sum(times) < BUDGET and len(times) < 2000):
+            start = time.perf_counter()
+            answer = job()
+            times.append(time.perf_counter() - start)
+    return min(times), answer
+
+
+def close(tolerance: float) -> Callable[[Any, Any], bool]:
+    """Answers agree if they differ by no more than this share of the largest number in ours."""
+    return lambda ours, theirs: np.abs(np.ravel(ours) - np.ravel(theirs)).max() <= tolerance * np.abs(ours).max()
+
+
+def race(
+    job: str,
+    ours: Callable[[], Any],
+    peers: Mapping[str, Callable[[], Any] | InR],
+    goal: float | Mapping[str, float],
+    agree: Callable[[Any, Any], bool] = close(1e-5),  # noqa: B008
+) -> list[Line]:
+    """Set our time against the fastest peer's, or against each peer that has a goal of its own."""
+    seconds, answer = measure(ours)
+    times = {}
+    for name, peer in peers.items():
+        if isinstance(peer, InR) and not shutil.which("Rscript"):
+            print(f"  {job}: {name} is skipped, as Rscript is not on the path")
+            continue
+        times[name], theirs = measure(peer)
+        if not agree(answer, theirs):
+            raise AssertionError(f"{job}: {name} gives {theirs}, and statlin {answer}")
+        print(f"  {job}: {name} {duration(times[name])}, statlin {duration(seconds)}", flush=True)
+    goals = goal if isinstance(goal, Mapping) else dict.fromkeys(sorted(times, key=times.__getitem__)[:1], goal)
+    ratios = {name: times[name] / seconds for name in goals if name in times}
+    return [
+        Line(job, duration(seconds), name, duration(times[name]), f"{r:.2f}x", f"{goals[name]:g}x", r >= goals[name])
+        for name, r in ratios.items()
+    ]
+
+
+def duration(seconds: float) -> str:
+    """Three figures, with a unit."""
+    return f"{seconds:.3g} s" if seconds >= 0.9995 else f"{1000 * seconds:.3g} ms"
+
+
+def predictors(rows: int, columns: int, seed: int = 0) -> tuple[pd.DataFrame, np.ndarray, np.random.Generator]:
+    """Correlated columns x0, x1, ... in various units, a signal of variance about 1 made from them, and the generator."""
+    random = np.random.default_rng(seed)
+    shared, signal, data = random.normal(size=rows), np.zeros(rows), {}
+    for j in range(columns):
+        standard = 0.9 * random.normal(size=rows) + 0.45 * shared
+        signal += standard * random.normal() / np.sqrt(columns)
+        data[f"x{j}"] = standard * random.uniform(0.5, 3) + random.uniform(-2, 2)
+    return pd.DataFrame(data), signal, random
+
+
+def binary(rows: int, columns: int, intercept: float = -0.5, seed: int = 0) -> pd.DataFrame:
+    """`predictors` with a 0/1 response y from a logistic model."""
+    data, signal, random = predictors(rows, columns, seed)
+    return data.assign(y=(random.logistic(size=rows) < intercept + signal).astype(int))

@@ -1,0 +1,26 @@
+"""Run the benchmarks and print the table of ratios: python benchmarks/run.py [word ...]
+
+A word picks the files or jobs whose names contain it. Each job is a function in a jobs_*.py file that yields lines.
+"""
+
+import importlib
+import inspect
+import sys
+from pathlib import Path
+
+
+def main(words: list[str]) -> None:
+    lines = []
+    for path in sorted(Path(__file__).parent.glob("jobs_*.py")):
+        for name, job in vars(importlib.import_module(path.stem)).items():
+            own = inspect.isgeneratorfunction(job) and job.__module__ == path.stem and not name.startswith("_")
+            if own and (not words or any(word in f"{path.stem}.{name}" for word in words)):
+                lines += job()
+    print("\n| Job | statlin | Peer | Peer's time | Ratio | Goal |\n|---|---:|---|---:|---:|---:|")
+    for line in lines:
+        goal = line.goal + ("" if line.met else ", **missed**")
+        print(f"| {line.job} | {line.ours} | {line.peer} | {line.theirs} | {line.ratio} | {goal} |")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

@@ -1,0 +1,19 @@
+"""The names that the examples in docstrings use."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import matplotlib
+import matplotlib.pyplot as plt
+import pytest
+
+import statlin as sl
+
+
+@pytest.fixture(autouse=True)
+def _example_names(doctest_namespace: dict[str, Any]) -> Iterator[None]:
+    heart, train, test = sl.datasets.saheart(), sl.datasets.vowel("train"), sl.datasets.vowel("test")
+    doctest_namespace.update(sl=sl, heart=heart, train=train, test=test)
+    matplotlib.use("Agg")
+    yield
+    plt.close("all")

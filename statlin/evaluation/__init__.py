@@ -1,0 +1,1 @@
+"""Confusion tables, curves, costs and folds."""

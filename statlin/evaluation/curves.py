@@ -1,0 +1,324 @@
+"""ROC and precision-recall curves, exact under ties."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from statlin.errors import StatlinError, check_number, counted
+from statlin.evaluation.labels import events_and_scores
+from statlin.evaluation.ranking import Ranking
+from statlin.numerics.block import Array
+from statlin.report import Interval, Part, Report, Reportable, Table, Text, count
+from statlin.significance import TestResult, critical_value, ratio, two_sided_p
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class _Curve(Reportable):
+    ranking: Ranking
+    event: Any
+    index: pd.Index
+    n_dropped: int = 0
+    given_prevalence: float | None = None
+
+    @property
+    def prevalence(self) -> float:
+        """The share of events: the sample's own, unless another was given."""
+        events, others = (each.total for each in self.ranking.classes)
+        return self.given_prevalence or events / (events + others)
+
+    def _rates(self) -> tuple[Array, Array, Array]:
+        thresholds, true, false = self.ranking.counts
+        return thresholds, false / false[-1], true / true[-1]
+
+    def _facts(self) -> Text:
+        events, others = (each.total for each in self.ranking.classes)
+        dropped = f" {counted(self.n_dropped, 'row')} dropped for missing values." * bool(self.n_dropped)
+        return Text(
+            "The event is {}, in {} of {} rows.{}", str(self.event), count(events), count(events + others), dropped
+        )
+
+
+class Roc(_Curve):
+    """A ROC curve. It is never flipped: higher scores always mean the event.
+
+    Attributes
+    ----------
+    auc : float
+        The area under the curve.
+    curve : DataFrame
+        ``threshold``, ``fpr`` and ``tpr``, for predicting the event at or above each distinct score.
+
+    Examples
+    --------
+    >>> round(sl.roc(heart.chd, heart.age).auc, 3)
+    0.722
+    """
+
+    @property
+    def auc(self) -> float:
+        return self.ranking.auc
+
+    @property
+    def curve(self) -> pd.DataFrame:
+        return pd.DataFrame(dict(zip(("threshold", "fpr", "tpr"), self._rates())))
+
+    def auc_confint(self, level: float = 0.95) -> pd.Series:
+        """DeLong's interval for the AUC: ``lower`` and ``upper``.
+
+        Examples
+        --------
+        >>> sl.roc(heart.chd, heart.age).auc_confint().round(2).tolist()
+        [0.68, 0.77]
+        """
+        half = critical_value(level) * self.ranking.variance(self.ranking.placements()) ** 0.5
+        return pd.Series(np.clip([self.auc - half, self.auc + half], 0, 1), ["lower", "upper"])
+
+    def best_threshold(self, cost_fp: float = 1, cost_fn: float = 1, prevalence: float | None = None) -> float:
+        """The score at or above which predicting the event costs least. Of equals, it is the highest.
+
+        Examples
+        --------
+        >>> sl.roc(heart.chd, heart.age).best_threshold(cost_fn=4)
+        31.0
+        """
+        check_number("cost_fp", cost_fp, 0)
+        check_number("cost_fn", cost_fn, 0)
+        share = self.to_precision_recall(prevalence).prevalence
+        thresholds, fpr, tpr = self._rates()
+        cost = cost_fp * (1 - share) * fpr + cost_fn * share * (1 - tpr)
+        return float(thresholds[np.argmax(cost <= cost.min() + 1e-14 * (cost_fp + cost_fn))])
+
+    def dominates(self, other: "Roc") -> bool:
+        """Whether this curve is nowhere below the other, and somewhere above it.
+
+        Examples
+        --------
+        >>> sl.roc(heart.chd, heart.age).dominates(sl.roc(heart.chd, -heart.age))
+        True
+        """
+        # Along the diagonals fpr + tpr = constant, each curve is a plain function, vertical steps included.
+        (_, x, y), (_, u, v) = self._rates(), _as_roc(other)._rates()
+        diagonals = np.r_[x + y, u + v]
+        gap = np.interp(diagonals, x + y, y) - np.interp(diagonals, u + v, v)
+        return bool(gap.min() > -1e-12 and gap.max() > 1e-12)
+
+    def cost_ranges(self, other: "Roc", prevalence: float | None = None) -> pd.DataFrame:
+        """The ratios cost_fn / cost_fp at which each curve, at its best threshold, costs less.
+
+        Returns
+        -------
+        DataFrame
+            ``lower``, ``upper`` and ``winner``: "first" (this curve), "second" or "tie".
+
+        Examples
+        --------
+        >>> ranges = sl.roc(heart.chd, heart.age).cost_ranges(sl.roc(heart.chd, heart.ldl))
+        >>> {"first", "second"} <= set(ranges.winner)
+        True
+        """
+        share = self.to_precision_recall(prevalence).prevalence
+        hulls = [curve._hull() for curve in (self, _as_roc(other))]
+
+        def lead(t: Array) -> Array:
+            """How much less the first costs, when a share t of the stakes lies on the events."""
+            first, second = ((np.outer(1 - t, x) + np.outer(t, 1 - y)).min(axis=1) for x, y in hulls)
+            return second - first
+
+        # Each cost is linear in t between the slopes of its hull, so the winner changes only there or at a root.
+        t = np.unique(np.concatenate([[0, 1], *(np.diff(x) / np.diff(x + y) for x, y in hulls)]))
+        gap = lead(t)
+        at = np.flatnonzero(gap[:-1] * gap[1:] < -1e-26)
+        t = np.unique(np.r_[t, t[at] - gap[at] * np.diff(t)[at] / np.diff(gap)[at]].round(13))
+        sign = np.sign(lead((t[1:] + t[:-1]) / 2).round(13)).astype(int)
+        starts = np.r_[0, np.flatnonzero(np.diff(sign)) + 1]
+        ends = ratio(t * (1 - share), (1 - t) * share)[np.r_[starts, -1]]
+        winners = np.array(["tie", "first", "second"])[sign[starts]]
+        return pd.DataFrame({"lower": ends[:-1], "upper": ends[1:], "winner": winners})
+
+    def _hull(self) -> tuple[Array, Array]:
+        from scipy.optimize import isotonic_regression
+
+        _, fpr, tpr = self._rates()
+        steps = np.diff(fpr + tpr)
+        corners = isotonic_regression(ratio(np.diff(tpr), steps), weights=steps, increasing=False).blocks
+        return fpr[corners], tpr[corners]
+
+    def to_precision_recall(self, prevalence: float | None = None) -> "PrecisionRecall":
+        """The same scores as precision against recall, at the sample's share of events or another.
+
+        Examples
+        --------
+        >>> round(sl.roc(heart.chd, heart.age).to_precision_recall(prevalence=0.05).average_precision, 2)
+        0.1
+        """
+        if prevalence is not None:
+            check_number("prevalence", prevalence, 0, 1, strict=True)
+        return PrecisionRecall(self.ranking, self.event, self.index, self.n_dropped, prevalence)
+
+    def words(self) -> list[Part]:
+        """The AUC, its interval and what it means."""
+        verdicts = [
+            (0.9, "above 0.9, which is excellent if it is real, so check for leakage"),
+            (0.8, "good"),
+            (0.7, "fair, where 0.8 is good"),
+            (0.55, "weak, where 0.5 is chance"),
+            (0.5 - 1e-12, "about chance"),
+            (-1, "below chance, so something is wrong. Check which class is the event"),
+        ]
+        verdict = next(words for floor, words in verdicts if self.auc > floor)
+        return [Text("AUC {} (95% CI {}): {}.", self.auc, Interval(*self.auc_confint()), verdict)]
+
+    def _report(self) -> Report:
+        meaning = "The AUC is the chance that a random event outscores a random other row."
+        return Report("ROC curve", [self._facts(), *self.words(), meaning])
+
+
+class PrecisionRecall(_Curve):
+    """Precision against recall.
+
+    Attributes
+    ----------
+    average_precision : float
+        The mean precision over the events, without interpolation.
+    curve : DataFrame
+        ``threshold``, ``recall`` and ``precision``, at or above each distinct score.
+
+    Examples
+    --------
+    >>> round(sl.precision_recall(heart.chd, heart.age).average_precision, 2)
+    0.52
+    """
+
+    @property
+    def curve(self) -> pd.DataFrame:
+        thresholds, fpr, tpr = (values[1:] for values in self._rates())
+        hits = self.prevalence * tpr
+        precision = hits / (hits + (1 - self.prevalence) * fpr)
+        return pd.DataFrame({"threshold": thresholds, "recall": tpr, "precision": precision})
+
+    @property
+    def average_precision(self) -> float:
+        curve = self.curve
+        return float(np.diff(curve["recall"], prepend=0) @ curve["precision"])
+
+    def to_roc(self) -> Roc:
+        """The same scores as a ROC curve, which does not depend on the prevalence.
+
+        Examples
+        --------
+        >>> round(sl.precision_recall(heart.chd, heart.age).to_roc().auc, 3)
+        0.722
+        """
+        return Roc(self.ranking, self.event, self.index, self.n_dropped)
+
+    def _report(self) -> Report:
+        line = Text("Average precision {}; guessing gives the prevalence, {}.", self.average_precision, self.prevalence)
+        return Report("Precision-recall curve", [self._facts(), line])
+
+
+class Curves(Reportable, dict[Any, Any]):
+    """A curve for each class against the rest, by class label.
+
+    Attributes
+    ----------
+    auc, average_precision : Series
+        By class.
+
+    Examples
+    --------
+    >>> curves = sl.roc(train.y, sl.lda("y ~ .", train).predict_proba())
+    >>> len(curves), round(curves[1].auc, 2)
+    (11, 0.98)
+    """
+
+    @property
+    def auc(self) -> pd.Series:
+        return pd.Series({label: curve.ranking.auc for label, curve in self.items()}, name="auc")
+
+    @property
+    def average_precision(self) -> pd.Series:
+        found = {label: _as_roc(curve).to_precision_recall().average_precision for label, curve in self.items()}
+        return pd.Series(found, name="average_precision")
+
+    def _report(self) -> Report:
+        table = pd.DataFrame({"AUC": self.auc, "Average precision": self.average_precision})
+        return Report("Each class against the rest", [Table.of(table), Text("Mean AUC {}.", self.auc.mean())])
+
+
+def _as_roc(curve: Any) -> Roc:
+    if not isinstance(curve, Roc | PrecisionRecall):
+        raise StatlinError(f"This needs a curve from sl.roc; got a {type(curve).__name__}.")
+    return curve if isinstance(curve, Roc) else curve.to_roc()
+
+
+def roc(actual: Any, score: Any, *, event: Any = None, freq: Any = None) -> Any:
+    """The ROC curve of some scores.
+
+    Parameters
+    ----------
+    actual : array-like
+        Class labels.
+    score : array-like or DataFrame
+        Higher for the event. Two Series are matched by label. A frame has a column for each class.
+    event : label, optional
+        By default that of the fit that made the scores, or else the second of two classes.
+    freq : array-like, optional
+        How many cases each row stands for.
+
+    Returns
+    -------
+    Roc, or Curves for a frame of more than two classes.
+
+    Examples
+    --------
+    >>> round(sl.roc(heart.chd, sl.logit("chd ~ age + ldl", heart).fitted).auc, 3)
+    0.742
+    """
+    if isinstance(score, pd.DataFrame | Mapping):
+        labels, event = list(score), getattr(score, "attrs", {}).get("event") if event is None else event
+        if event is None and len(labels) != 2:
+            return Curves({label: roc(actual, score[label], event=label, freq=freq) for label in labels})
+        event = labels[-1] if event is None else event
+        if event not in labels:
+            raise StatlinError(f"The scores have no column for the event {event!r}.")
+        score = score[event]
+    paired, is_event, scores, event = events_and_scores(actual, score, event, freq)
+    return Roc(Ranking(is_event, scores.copy(), paired.weights), event, paired.index, paired.dropped)
+
+
+def precision_recall(actual: Any, score: Any, *, event: Any = None, freq: Any = None) -> Any:
+    """The precision-recall curve of some scores. The parameters are those of `roc`.
+
+    Examples
+    --------
+    >>> list(sl.precision_recall(heart.chd, heart.age).curve.columns)
+    ['threshold', 'recall', 'precision']
+    """
+    found = roc(actual, score, event=event, freq=freq)
+    if isinstance(found, Curves):
+        return Curves({label: curve.to_precision_recall() for label, curve in found.items()})
+    return found.to_precision_recall()
+
+
+def delong_test(roc_a: Roc, roc_b: Roc) -> TestResult:
+    """DeLong's paired test that two curves on the same rows have the same area.
+
+    Examples
+    --------
+    >>> round(sl.delong_test(sl.roc(heart.chd, heart.age), sl.roc(heart.chd, heart.sbp)).statistic, 1)
+    3.6
+    """
+    a, b = _as_roc(roc_a), _as_roc(roc_b)
+    order = (
+        np.arange(len(b.index)) if a.index.equals(b.index) or not b.index.is_unique else b.index.get_indexer(a.index)
+    )
+    weights = [np.ones(len(c.index)) if c.ranking.weights is None else c.ranking.weights for c in (a, b)]
+    same = len(a.index) == len(b.index) and b.index[order].equals(a.index)
+    if not (same and np.array_equal([a.ranking.is_event, weights[0]], [b.ranking.is_event[order], weights[1][order]])):
+        raise StatlinError("The paired test needs two curves on the same rows, with the same event.")
+    variance = a.ranking.variance(a.ranking.placements() - b.ranking.placements()[order])
+    z = 0.0 if a.auc == b.auc else float(ratio(a.auc - b.auc, np.sqrt(variance)))
+    return TestResult(f"DeLong's test of AUC {a.auc:.3f} against {b.auc:.3f}", z, np.nan, float(two_sided_p(z)))

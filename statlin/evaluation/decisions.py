@@ -1,0 +1,77 @@
+"""From probabilities to decisions: thresholds, costs and net benefit."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from statlin.data.response import Response
+from statlin.errors import StatlinError, check_number
+from statlin.evaluation.labels import events_and_scores
+from statlin.evaluation.ranking import Ranking
+from statlin.formula.values import find_level
+from statlin.numerics.block import Array
+
+
+def decision_rule(response: Response, threshold: float | None, costs: Any) -> Callable[[Array], Array]:
+    """A function from probabilities to the number of the class to predict, both in the solver's order."""
+    classes = response.coded_classes
+    if threshold is not None and costs is not None:
+        raise StatlinError("Give threshold= or costs=, not both: costs set the threshold.")
+    if threshold is not None:
+        if len(classes) > 2:
+            raise StatlinError(f"threshold= needs two classes, and there are {len(classes)}. Use costs=.")
+        if threshold != np.inf:  # the best threshold when the event should never be predicted
+            check_number("threshold", threshold, 0, 1)
+        return lambda probabilities: (probabilities[1] >= threshold).astype(np.intp)
+    if not isinstance(costs, Mapping) or not all(isinstance(key, tuple) and len(key) == 2 for key in costs):
+        raise StatlinError("costs= takes a mapping {(actual, predicted): cost}, as in {(1, 0): 4}.")
+    matrix = 1 - np.eye(len(classes))
+    for key, cost in costs.items():
+        check_number(f"The cost of {key}", cost)
+        matrix[tuple(find_level(label, classes, repr(response.name)) for label in key)] = cost
+    # Of two equal costs the later class wins, so that the event is predicted at the threshold too.
+    return lambda probabilities: len(classes) - 1 - (matrix.T @ probabilities)[::-1].argmin(axis=0)
+
+
+def net_benefit(
+    actual: Any, probability: Any, *, event: Any = None, thresholds: Any = None, freq: Any = None
+) -> pd.DataFrame:
+    """The decision curve of Vickers and Elkin: true positives per row, less false ones at the threshold's odds.
+
+    Parameters
+    ----------
+    actual, probability : array-like
+        The classes, and the event's probability. Two Series are matched by label.
+    event : label, optional
+        By default the fit's, or else the second of two classes.
+    thresholds : array-like, optional
+        By default 0.01 to 0.99.
+    freq : array-like, optional
+        How many cases each row stands for.
+
+    Returns
+    -------
+    DataFrame
+        ``net_benefit``, ``treat_all`` and ``treat_none``, by threshold.
+
+    Examples
+    --------
+    >>> sl.net_benefit(heart.chd, sl.logit("chd ~ age", heart).fitted).loc[0.3].round(2).tolist()
+    [0.15, 0.07, 0.0]
+    """
+    paired, is_event, scores, _ = events_and_scores(actual, probability, event, freq)
+    if scores.min() < 0 or scores.max() > 1:
+        raise StatlinError(f"probability must lie from 0 to 1, and runs from {scores.min():g} to {scores.max():g}.")
+    for threshold in () if thresholds is None else np.ravel(thresholds).tolist():
+        check_number("Each threshold", threshold, 0, 1 - 1e-12)
+    cuts = np.arange(1, 100) / 100 if thresholds is None else np.ravel(thresholds).astype(float)
+    events, others = Ranking(is_event, scores, paired.weights).classes
+    odds, n = cuts / (1 - cuts), events.total + others.total
+    columns = {
+        "net_benefit": (events.total - events.under(cuts) - (others.total - others.under(cuts)) * odds) / n,
+        "treat_all": (events.total - others.total * odds) / n,
+        "treat_none": 0.0,
+    }
+    return pd.DataFrame(columns, pd.Index(cuts, name="threshold"))

@@ -1,0 +1,84 @@
+"""Assign the rows of a sample to folds."""
+
+import sys
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+
+from statlin.data.frames import Frame
+from statlin.data.sample import Sample
+from statlin.errors import StatlinError, check_number, counted
+from statlin.formula.values import Column, as_factor
+from statlin.numerics.block import Array
+
+
+def assign_folds(sample: Sample, folds: Any = 10, groups: Any = None, seed: int = 0) -> Array:
+    """A fold number for each row of the frame, and −1 for the rows that the fit does not use."""
+    frame = sample.source.in_memory("Cross-validation")
+    rows = sample.rows(frame)
+    used = np.arange(len(frame)) if rows.used is None else rows.used
+    assigned = np.full(len(frame), -1)
+    if isinstance(folds, str) or np.ndim(folds):
+        if groups is not None:
+            raise StatlinError("Give a label for each row in folds=, or groups=, but not both.")
+        assigned[used] = row_labels(frame, sample, folds, "folds", used)
+        if assigned.max() < 1:
+            raise StatlinError("folds= needs at least two different labels.")
+        return assigned
+    check_number("folds", folds, 2, whole=True)
+    check_number("seed", seed, 0, whole=True)
+    random, folds = np.random.default_rng(int(seed)), int(folds)
+    units = np.arange(len(used)) if groups is None else row_labels(frame, sample, groups, "groups", used)
+    if folds > units.max() + 1:
+        have = counted(units.max() + 1, "row" if groups is None else "group")
+        raise StatlinError(f"There are {have}, too few for {folds} folds. Pass a smaller folds=.")
+    if groups is None:  # deal the shuffled rows of each class round the folds
+        order = random.permutation(len(used))
+        if sample.design.response.classes:
+            y = rows.about[0][used]  # type: ignore[index]
+            order = order[
+                np.argsort((y if sample.design.response.grouped else y.astype(np.int16))[order], kind="stable")
+            ]
+        assigned[used[order]] = np.arange(len(used)) % folds
+    else:  # deal the groups, largest first, there and back again
+        sizes = np.bincount(units)
+        order = random.permutation(len(sizes))
+        order = order[np.argsort(-sizes[order], kind="stable")]
+        turn = np.argsort(order) % (2 * folds)
+        assigned[used] = np.minimum(turn, 2 * folds - 1 - turn)[units]
+    return assigned
+
+
+def row_labels(frame: Frame, sample: Sample, given: Any, role: str, used: Array) -> Array:
+    """Numbers from 0 for the labels of some rows, which were given as a column's name or as values."""
+    name = given.strip() if isinstance(given, str) else getattr(given, "name", None)
+    if name in sample.design.predictor_columns and (role == "groups" or isinstance(given, str)):
+        raise StatlinError(
+            f"{role}= is {name!r}, which is also a predictor, so each fold would meet values that it has not "
+            f"seen. Take it out of the formula with `- {name}`."
+        )
+    column: Column = frame.column(name) if isinstance(given, str) else frame.align(given, role)  # type: ignore[arg-type]
+    codes = as_factor(column).codes[used]
+    if (codes < 0).any():
+        raise StatlinError(f"{role}= is missing for {counted((codes < 0).sum(), 'row')} that the fit uses.")
+    return np.unique(codes, return_inverse=True)[1]
+
+
+def splits(sample: Sample, assigned: Array) -> Iterator[tuple[Frame, Frame, Array]]:
+    """For each fold: its training rows, its held-out rows, and the positions of those.
+
+    Rows that no fold holds stay with the training rows, where, as in the whole fit, they help to place knots.
+    """
+    frame = sample.source.in_memory("Cross-validation")
+    for fold in np.unique(assigned[assigned >= 0]):
+        held = np.flatnonzero(assigned == fold)
+        yield frame.take(np.flatnonzero(assigned != fold)), frame.take(held), held
+
+
+def progress(items: Iterable[Any] | None, total: int | None, what: str) -> Any:
+    """A progress bar for a run that takes over two seconds, in a terminal or a notebook and never in a log."""
+    from tqdm import tqdm
+
+    notebook = "ipykernel" in sys.modules
+    return tqdm(items, what, total, leave=False, delay=2, disable=False if notebook else None)

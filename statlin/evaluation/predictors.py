@@ -1,0 +1,245 @@
+"""The verbs that every classifier answers, and those of a model of a number."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from statlin.data.design import Roles
+from statlin.data.frames import Frame
+from statlin.errors import StatlinError
+from statlin.evaluation.decisions import decision_rule
+from statlin.evaluation.scored import Evaluation, Scored
+from statlin.formula.values import Factor, as_array
+from statlin.model import Model
+from statlin.numerics.block import Array, Block
+from statlin.numerics.losses import softmax
+
+
+class Predictor(Model):
+    """A model that can be scored against outcomes."""
+
+    name = ""
+
+    def _scores(self, block: Block) -> Array:
+        """A row of scores for each class in the solver's order, or a single row."""
+        raise NotImplementedError
+
+    def _scored_block(self, block: Block, rule: Any) -> Scored:
+        raise NotImplementedError
+
+    def _rule(self, threshold: float | None, costs: Any) -> Callable[[Array], Array] | None:
+        if threshold is None and costs is None:
+            return None
+        raise StatlinError(f"threshold= and costs= need probabilities, and this model ({self.name}) has none.")
+
+    def score_rows(self, frame: Frame, kind: str, rule: Any = None) -> tuple[Scored, float, float]:
+        """Score a frame's rows. Also gives the rows dropped, and the weight that could not be scored."""
+        design, lenient = self.sample.design, kind == "cross-validated"
+        if kind == "training":
+            rows, dropped, unscored = self.sample.rows(frame), 0, 0.0
+        else:  # new rows need not carry counts or weights, and never need clusters
+            roles = Roles(*(n if n in frame.names or n in frame.columns else None for n in design.roles[:2]))
+            cases = design.cases(frame, roles, lenient)
+            rows = self._determined(design.labelled(frame, cases, lenient), quietly=lenient)
+            dropped = 0 if cases.complete is None else int((~cases.complete).sum())
+            left = np.ones(len(frame), dtype=bool) if cases.counted is None else cases.counted.copy()
+            left[slice(None) if rows.used is None else rows.used] = False
+            unscored = float(left.sum() if cases.weights is None else cases.weights[left].sum())
+        parts = rows.fold(lambda block: [(len(block), self._scored_block(self.coordinates.block(block), rule))])
+        starts = np.cumsum([0, *(size for size, _ in parts)])
+        scored = Scored.joined([replace(part, row=part.row + start) for start, (_, part) in zip(starts, parts)])
+        return scored if rows.used is None else replace(scored, row=rows.used[scored.row]), dropped, unscored
+
+    def evaluate(self, new: Any = None, *, threshold: float | None = None, costs: Any = None) -> Evaluation:
+        """Compare predictions with the outcomes, on the training rows or on new ones.
+
+        Parameters
+        ----------
+        new : frame, optional
+            Rows with the response. Their counts and weights are used if they have those columns.
+        threshold, costs : optional
+            As in ``predict``.
+
+        Examples
+        --------
+        >>> sl.qda("y ~ .", train).evaluate(test).errors
+        244
+        """
+        design, rule = self.sample.design, self._rule(threshold, costs)
+        source = self._source(new, *design.reader.columns_in(design.terms.nodes[-1]), *filter(None, design.roles[:2]))
+        kind, classes, remote = ("training" if new is None else "test", len(design.response.classes), source.remote)
+
+        def on_frame(frame: Frame) -> tuple[Any, ...]:
+            scored, dropped, unscored = self.score_rows(frame, kind, rule)
+            return (
+                scored.totals(classes),
+                None if remote else scored,
+                None if remote else frame.index,
+                dropped,
+                unscored,
+            )
+
+        totals, scored, index, dropped, unscored = source.fold(on_frame) or ((0,), None, None, 0, 0)
+        notes = [f"The event is predicted at a probability of {threshold:g} or more."] if threshold is not None else []
+        notes += [f"Predictions have the least expected cost, given {dict(costs)}."] if costs is not None else []
+        dropped = self.n_dropped if new is None else dropped
+        return Evaluation(
+            self._title(self.name), kind, design.response, totals, scored, index, dropped, unscored, notes
+        )
+
+
+class Regressor(Predictor):
+    """A model of a number. Its one score is the mean."""
+
+    def predict(self, new: Any = None) -> pd.Series:
+        """The mean of the response, for new rows or the training rows. NaN where a value is missing.
+
+        Examples
+        --------
+        >>> sl.ols("sbp ~ age", heart).predict({"age": [50]}).round(1).tolist()
+        [142.2]
+        """
+        name = self.sample.design.response.name
+        return self._per_row(new, self._scores, lambda means, index: pd.Series(means[0], index, name=name))
+
+    def _scored_block(self, block: Block, rule: Any) -> Scored:
+        mean = self._scores(block)
+        losses = {"mse": (block.y - mean[0]) ** 2, "mae": np.abs(block.y - mean[0])}
+        return Scored(np.arange(len(block)), block.weighted(np.ones(len(block))), block.y, mean[0], mean, losses)
+
+
+class Classifier(Predictor):
+    """A model of classes.
+
+    Attributes
+    ----------
+    classes : Index
+        The labels, in the data's order.
+    event : label
+        For two classes, the one that scores and odds refer to.
+    """
+
+    has_probabilities = True
+
+    @property
+    def classes(self) -> pd.Index:
+        return pd.Index(self.sample.design.response.classes)
+
+    @property
+    def event(self) -> Any:
+        response = self.sample.design.response
+        return response.event if len(response.classes) == 2 else None
+
+    def _probabilities(self, scores: Array) -> Array:
+        return softmax(scores)
+
+    def _log_probabilities(self, scores: Array) -> Array:
+        shifted = scores - scores.max(axis=0)
+        return shifted - np.log(np.exp(shifted).sum(axis=0))
+
+    def _likeliest(self, block: Block, scores: Array) -> Array:
+        """The class to predict when all errors cost the same."""
+        return scores.argmax(axis=0) if len(scores) > 2 else (_event_score(scores) >= 0).astype(np.intp)
+
+    def _rule(self, threshold: float | None, costs: Any) -> Callable[[Array], Array] | None:
+        if not self.has_probabilities or (threshold is None and costs is None):
+            return super()._rule(threshold, costs)
+        return decision_rule(self.sample.design.response, threshold, costs)
+
+    def predict(self, new: Any = None, *, threshold: float | None = None, costs: Any = None) -> pd.Series:
+        """The predicted class of each row; NaN where a value is missing.
+
+        Parameters
+        ----------
+        new : frame, optional
+            By default the training rows.
+        threshold : float, optional
+            For two classes: predict the event at or above this probability.
+        costs : mapping, optional
+            ``{(actual, predicted): cost}``. Errors that are not listed cost 1.
+
+        Examples
+        --------
+        >>> sl.logit("chd ~ age", heart).predict({"age": [30, 45, 60]}, threshold=0.3).tolist()
+        [0, 1, 1]
+        """
+        rule, response = self._rule(threshold, costs), self.sample.design.response
+
+        def choose(block: Block) -> Array:
+            scores = self._scores(block)
+            return self._likeliest(block, scores) if rule is None else rule(self._probabilities(scores))
+
+        def label(codes: Array, index: pd.Index) -> pd.Series:
+            labels = as_array(Factor(codes, response.coded_classes))
+            return self._marked(pd.Series(labels, index, name=response.name, copy=False))
+
+        return self._per_row(new, choose, label, missing=-1)
+
+    def predict_proba(self, new: Any = None) -> pd.DataFrame:
+        """The probability of each class, with a column for each; NaN where a value is missing.
+
+        Examples
+        --------
+        >>> sl.logit("chd ~ age", heart).predict_proba({"age": [60]}).round(2)
+              0     1
+        0  0.42  0.58
+        """
+        if not self.has_probabilities:
+            raise StatlinError(f"This model ({self.name}) has no probabilities. Use decision_function for scores.")
+        return self._per_row(new, lambda block: self._probabilities(self._scores(block)), self._by_class)
+
+    def decision_function(self, new: Any = None) -> Any:
+        """Scores, highest for the likeliest class: a column for each class, or for two a Series for the event.
+
+        Examples
+        --------
+        >>> sl.logit("chd ~ age", heart).decision_function({"age": [60]}).round(2).tolist()
+        [0.32]
+        """
+        if self.event is None:
+            return self._per_row(new, self._scores, self._by_class)
+        return self._per_row(
+            new,
+            lambda block: _event_score(self._scores(block)),
+            lambda scores, index: self._marked(pd.Series(scores, index, name="score")),
+        )
+
+    def _by_class(self, values: Array, index: pd.Index) -> pd.DataFrame:
+        order = self.sample.design.response.order
+        in_order = values[np.argsort(order)] if order[0] else values
+        frame = self._marked(pd.DataFrame(in_order.T, index, self.classes, copy=False))
+        frame.attrs["columns_are_classes"] = True
+        return frame
+
+    def _marked(self, result: Any) -> Any:
+        """Attach the event, for curves and confusion tables to inherit."""
+        if self.event is not None:
+            result.attrs["event"] = self.event
+        return result
+
+    def _scored_block(self, block: Block, rule: Any) -> Scored:
+        scores, row, weight = self._scores(block), np.arange(len(block)), block.weighted(np.ones(len(block)))
+        p = self._probabilities(scores) if self.has_probabilities else None
+        predicted, actual = self._likeliest(block, scores) if rule is None else rule(p), block.y
+        if self.sample.design.response.grouped:  # a row becomes its failures and its successes
+            weight = np.r_[weight * (1 - actual), weight * actual]
+            actual, row = np.divmod(np.flatnonzero(weight > 0), len(block))
+            weight, predicted, scores = weight[weight > 0], predicted[row], scores[:, row]
+            p = None if p is None else p[:, row]
+        actual, entry = actual.astype(np.intp), np.arange(len(row))
+        losses = {"error_rate": (predicted != actual) * 1.0}
+        if p is None:
+            ranks = scores if self.event is None else _event_score(scores)[None]
+            return Scored(row, weight, actual, predicted, ranks, losses)
+        losses["log_loss"] = -self._log_probabilities(scores)[actual, entry]
+        if self.event is not None:
+            return Scored(row, weight, actual, predicted, p[1:], losses | {"brier": (p[1] - actual) ** 2})
+        losses["brier"] = np.einsum("km,km->m", p, p) - 2 * p[actual, entry] + 1
+        return Scored(row, weight, actual, predicted, p, losses)
+
+
+def _event_score(scores: Array) -> Array:
+    return scores[0] if len(scores) == 1 else scores[1] - scores[0]

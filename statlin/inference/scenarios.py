@@ -1,0 +1,246 @@
+"""What can be varied in a model, and the rows of the design at chosen or typical values."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from statlin.data.columns import read_vector
+from statlin.data.frames import Frame
+from statlin.data.levels import Levels, codes_among
+from statlin.data.rows import Rows
+from statlin.data.sample import Sample
+from statlin.errors import StatlinError, suggestion
+from statlin.formula.distribution import Distribution
+from statlin.formula.syntax import Call, Chain, Name, Node, children
+from statlin.formula.values import Basis, Column, Factor, as_factor, as_numbers, in_order
+from statlin.numerics.block import Array
+
+MOST_STEPS = 20
+Key = str | int  # a column of the data, or a variable of the formula by its position
+Setting = Mapping[Key, Any]
+
+
+class Focus(NamedTuple):
+    """Something that an effect is the effect of."""
+
+    key: Key
+    name: str
+    variables: tuple[int, ...]  # those of the formula that change with it
+    levels: tuple[Any, ...] | None  # the reference first; None for a number
+    linear: bool = False  # a number that enters only as itself
+
+
+@dataclass(frozen=True, eq=False)
+class Scenarios:
+    """Rows in which some things are set, and the rest are at their median or reference level."""
+
+    sample: Sample
+
+    @cached_property
+    def reads(self) -> list[list[str]]:
+        """The columns that each variable is made from."""
+        return [self.sample.design.reader.columns_in(node) for node in self.sample.design.terms.variables]
+
+    @cached_property
+    def foci(self) -> list[Focus]:
+        """Each factor, and each column that enters as a number, in the formula's order."""
+        design, found = self.sample.design, {}
+        terms, users = design.terms, defaultdict(list)
+        steps = [
+            v
+            for v, node in enumerate(terms.variables)
+            if design.levels[v] is None and not _is_smooth(node, self.reads[v])
+        ]
+        levels = dict(enumerate(design.levels))
+        for v, seen in self.describe(steps).items():
+            values = np.unique(seen.values) if isinstance(seen, Distribution) else ()
+            levels[v] = tuple(as_factor(values).levels) if 1 < len(values) <= MOST_STEPS else None  # type: ignore[index,arg-type]
+        for v, columns in enumerate(self.reads):
+            for column in columns:
+                users[column].append(v)
+        inside = [c for c, vs in users.items() if any(levels[v] is None and terms.variables[v] != Name(c) for v in vs)]
+        kinds = {c: seen for c, seen in self.describe(inside).items() if isinstance(seen, Levels)}
+        for v, columns in enumerate(self.reads):
+            if levels[v] is not None and not kinds.keys() & columns:
+                found[v] = Focus(v, terms.variable_labels[v], (v,), levels[v])
+                continue
+            for c in columns:
+                if c in kinds:
+                    found[c] = Focus(c, c, tuple(users[c]), self._column_levels(c, kinds[c]))  # type: ignore[index]
+                elif levels[v] is None:
+                    found[c] = Focus(c, c, tuple(users[c]), None, len(users[c]) == 1 and c not in inside)  # type: ignore[index]
+        return list(found.values())
+
+    def _column_levels(self, column: str, seen: Levels) -> tuple[Any, ...]:
+        design = self.sample.design
+        own = dict(zip(design.terms.variables, design.levels)).get(Name(column))
+        return own or seen.present().values
+
+    @cached_property
+    def _terms_of(self) -> dict[int, list[int]]:
+        found = defaultdict(list)
+        for t, term in enumerate(self.sample.design.terms.terms):
+            for v in term:
+                found[v].append(t)
+        return found
+
+    def terms_with(self, variables: Iterable[int]) -> list[int]:
+        """The terms that some variables enter."""
+        return sorted({t for v in variables for t in self._terms_of[v]})
+
+    def partners(self, focus: Focus) -> list[Focus]:
+        """The other things on which its effect depends."""
+        terms = [self.sample.design.terms.terms[t] for t in self.terms_with(focus.variables)]
+        if all(len(term) == 1 and len(self.reads[term[0]]) == 1 for term in terms):
+            return []
+        linked = {v for term in terms for v in term}
+        return [
+            f
+            for f in self.foci
+            if f.key != focus.key
+            and linked.intersection(f.variables)
+            and not (isinstance(f.key, int) and f.key in focus.variables)
+            and not (isinstance(focus.key, int) and focus.key in f.variables)
+        ]
+
+    def own_columns(self, focus: Focus) -> range | None:
+        """The columns whose coefficients are its effects as they stand, if there are such."""
+        layout, terms = self.sample.design.layout, self.terms_with(focus.variables)
+        if len(terms) > 1 or len(layout.parts[terms[0]]) > 1:
+            return None
+        if (
+            focus.linear
+            or focus.levels == (0, 1)
+            and isinstance(focus.key, int)
+            and layout.parts[terms[0]][0].suffixes == ("",)
+        ):
+            return layout.spans[terms[0]]
+        alone = isinstance(focus.key, int) and layout.parts[terms[0]][0].first_level == 1
+        return layout.spans[terms[0]] if alone else None
+
+    def describe(self, keys: Iterable[Key]) -> dict[Key, Distribution | Levels]:
+        """The distribution of some columns or numeric variables over the rows that the fit uses."""
+        known, remote = self.sample.memo.setdefault("described", {}), self.sample.source.remote
+        keys = list(keys)
+        wanted = [key for key in dict.fromkeys(keys) if key not in known]
+
+        def look(frame: Frame, rows: Rows) -> tuple[Distribution | Levels, ...]:
+            used, found = slice(None) if rows.used is None else rows.used, []
+            counts = None if rows.about[3] is None else rows.about[3][used]
+            for key in wanted:
+                column = frame.column(key) if isinstance(key, str) else np.atleast_2d(rows.values[key])[0]
+                if isinstance(column, Factor):
+                    found.append(Levels.of(column[used], np.flatnonzero(column.codes[used] >= 0)))
+                else:
+                    seen = Distribution.of(column[used], counts)
+                    found.append(seen.compressed() if remote else seen)  # type: ignore[arg-type]
+            return tuple(found)
+
+        if wanted:
+            known.update(zip(wanted, self.sample.fold(look)))
+        return {key: known[key] for key in keys}
+
+    def typical(self, column: str) -> Any:
+        """A column's median, or its reference level."""
+        seen = self.describe([column])[column]
+        return self._column_levels(column, seen)[0] if isinstance(seen, Levels) else float(seen.quantile(0.5))
+
+    def checked(self, setting: Any) -> dict[Key, Any]:
+        """A user's mapping from columns to values, with the names checked."""
+        known = self.sample.design.predictor_columns
+        if not isinstance(setting, Mapping | pd.Series) or any(np.ndim(value) for _, value in setting.items()):
+            raise StatlinError('Give a mapping from variables to single values, as in {"age": 60}.')
+        for name in (name for name, _ in setting.items() if name not in known):
+            raise StatlinError(f"{name!r} is not a predictor in the model.{suggestion(name, known)}")
+        return dict(setting.items())
+
+    def rows(self, settings: Sequence[Setting], everything: bool = False) -> Rows:
+        """A row for each setting. Unless ``everything`` is wanted, they are fit only for taking differences."""
+        design, size = self.sample.design, len(settings)
+        keys = {key for setting in settings for key in setting}
+        touched = {v for v, columns in enumerate(self.reads) if v in keys or keys.intersection(columns)}
+        needed = (
+            set(range(len(self.reads)))
+            if everything
+            else {v for t in self.terms_with(touched) for v in design.terms.terms[t]}
+        )
+        offsets = [o for o in design.terms.offsets if everything or keys.intersection(design.reader.columns_in(o))]
+        computed = [v for v in needed if design.levels[v] is None or keys.intersection(self.reads[v])]
+        nodes = [design.terms.variables[v] for v in computed]
+        columns = design.reader.columns_in(*nodes, *offsets)
+        self.describe(columns)
+        typical = {c: self.typical(c) for c in columns}
+        frame = Frame({c: _column([s.get(c, typical[c]) for s in settings], c) for c in columns}, pd.RangeIndex(size))
+        evaluated, missing = design.reader.read(frame, (*nodes, *offsets))
+        if missing:
+            raise StatlinError(f"{next(iter(missing))} is missing at the chosen values.")
+        values: list[Array] = [np.zeros(shape, dtype=int) for shape in self._shapes(size)]
+        for v, value in zip(computed, evaluated):
+            name, levels = design.terms.variable_labels[v], design.levels[v]
+            if levels is not None:  # a factor that a setting does not touch stays at its reference level
+                own = np.array([bool(setting.keys() & set(self.reads[v])) for setting in settings])
+                value = np.where(own, codes_among(value, levels, name, False, own), 0)
+            elif isinstance(value, Factor):
+                raise StatlinError(f"{name!r} holds numbers in the fit, and was given {value.levels[0]!r}.")
+            values[v] = value.columns if isinstance(value, Basis) else value
+        for v in (key for key in keys if isinstance(key, int)):
+            values[v] = np.array([self.coded(v, s[v]) if v in s else values[v][i] for i, s in enumerate(settings)])
+        offset = sum(map(as_numbers, evaluated[len(computed) :])) if offsets else None
+        return Rows(design.layout, design.centre, values, size, None, (None, None, offset))
+
+    def _shapes(self, size: int) -> list[tuple[int, ...]]:
+        widths = self.sample.survey.variables or ()
+        return [(width, size) if isinstance(width, int) else (size,) for width in widths]
+
+    def coded(self, variable: int, level: Any) -> Any:
+        """A variable's value as its array holds it."""
+        levels = self.sample.design.levels[variable]
+        return level if levels is None else levels.index(level)
+
+    def changed(self, frame: Frame, rows: Rows, focus: Focus, value: Any) -> Rows:
+        """Training rows in which a focus has another value, or for a number another array of values."""
+        design, values = self.sample.design, list(rows.values)
+        if isinstance(focus.key, int):
+            values[focus.key] = np.full(rows.size, self.coded(focus.key, value))
+            return replace(rows, values=values)
+        column = value if focus.levels is None else Factor(np.full(rows.size, focus.levels.index(value)), focus.levels)
+        scope = design.reader.scope(frame.having({focus.key: column}))
+        stepped = {f.key for f in self.foci if isinstance(f.key, int)}  # their jumps are effects of their own
+        for v in set(focus.variables) - stepped:
+            found, levels = scope.evaluate(design.terms.variables[v]), design.levels[v]
+            if levels is not None:
+                found = codes_among(found, levels, focus.name, lenient=True).clip(0)
+            values[v] = found.columns if isinstance(found, Basis) else found
+        offset = sum(scope.evaluate(node) for node in design.terms.offsets) if design.terms.offsets else None
+        return replace(rows, values=values, about=(*rows.about[:2], offset, *rows.about[3:]))
+
+
+def _column(values: list[Any], name: str) -> Column:
+    if len({isinstance(value, int | float | np.number) for value in values}) == 1:
+        column = read_vector(values, name)
+    else:  # dates or text beside numbers: read each alone
+        cells = [read_vector([value], name) for value in values]
+        if any(isinstance(cell, Factor) for cell in cells):
+            levels = in_order(set(values))
+            return Factor(np.array([levels.index(value) for value in values]), levels)
+        column = np.concatenate(cells)  # type: ignore[arg-type]
+    return column if isinstance(column, Factor) else np.asarray(column)
+
+
+def _is_smooth(node: Node, columns: list[str]) -> bool:
+    """Whether some column reaches a variable other than through a comparison or a rounding."""
+    if isinstance(node, Chain) and node.operators[0] in ("==", "!=", "<", ">", "<=", ">=", "%in%", "%/%", "&", "|"):
+        return False
+    if isinstance(node, Call) and node.function.removeprefix("np.") in STEPS:
+        return False
+    return (
+        node.name in columns if isinstance(node, Name) else any(_is_smooth(child, columns) for child in children(node))
+    )
+
+
+STEPS = ("cut", "is.na", "sign", "round", "floor", "ceiling", "ceil", "trunc", "as.integer")

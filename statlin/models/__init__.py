@@ -1,0 +1,1 @@
+"""A thin file for each fitter, and its frozen result."""

@@ -1,0 +1,55 @@
+"""What a fit says and does when its coefficients run off to infinity."""
+
+import numpy as np
+
+from statlin.data.sample import Sample
+from statlin.errors import SeparationError, SeparationWarning, counted, listing, warn
+from statlin.model import in_sub_fit
+from statlin.numerics.estimate import Estimate, estimate
+from statlin.numerics.problem import Problem
+
+
+def describe_separation(found: Estimate, sample: Sample, remedies: str) -> str:
+    """What runs off, which rows or classes stand apart, and what to do; nothing if the estimate is finite."""
+    if found.limit is None:
+        return ""
+    response, lost = sample.design.response, ~np.isfinite(found.coefficients()).all(axis=0)
+    lost[found.coordinates.aliased] = False
+    apart = found.limit.rows_apart
+    words = [f"Quasi-complete separation: {listing(sample.design.layout.index[lost], 12)} has no finite estimate."]
+    if len(apart) > 1:
+        sizes = sample.blocks().fold(lambda block: np.bincount(block.y, minlength=len(apart)))
+        alone = [name for name, n, size in zip(response.coded_classes, apart, sizes) if n == size]
+        words += [f"The class {listing(alone, quote=True)} stands apart from the others."] * bool(alone)
+    words += [f"The fit is perfect on {counted(apart.sum(), 'row')}."] * bool(apart.sum())
+    return " ".join([*words, f"These numbers are the likelihood's limit. Merge rare levels, or use {remedies}."])
+
+
+def announce_separation(found: Estimate, sample: Sample, remedies: str, fatal: bool = False) -> None:
+    """Raise under complete separation and warn under the other kind, unless this fit is one of many."""
+    if found.limit is None or in_sub_fit.get():
+        return
+    if not (found.limit.complete or fatal):
+        warn(describe_separation(found, sample, remedies), SeparationWarning)
+        return
+    kind = "Complete" if found.limit.complete else "Quasi-complete"
+    raise SeparationError(
+        f"{kind} separation: {listing(_culprits(found, sample), 12)} predicts {sample.design.response.name} "
+        f"perfectly{'' if found.limit.complete else ' in some rows'}, so no finite estimate exists. "
+        f"Check that no predictor gives the outcome away, or use {remedies}."
+    )
+
+
+def _culprits(found: Estimate, sample: Sample) -> list[str]:
+    """The term that separates on its own, if one of the likeliest does, or else all of them."""
+    design, limit = sample.design, found.limit
+    assert limit is not None
+    pull = np.abs(limit.direction * np.sqrt(found.metric.diagonal()).reshape(limit.direction.shape)).max(axis=0)
+    order = np.argsort([-pull[span].max() for span in design.layout.spans])
+    if len(order) > 1 and limit.complete and not sample.source.remote:
+        for t in order[:3]:
+            columns = np.array([0] * design.layout.intercept + list(design.layout.spans[t]))
+            alone = estimate(Problem(sample.blocks(), found.loss), columns).limit
+            if alone is not None and alone.complete:
+                return [design.terms.labels[t]]
+    return [design.terms.labels[t] for t in order] or ["the intercept"]

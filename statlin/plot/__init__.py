@@ -1,0 +1,1 @@
+"""Plots. Each takes a result and ``ax=``, and returns the Matplotlib axes."""

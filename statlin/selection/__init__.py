@@ -1,0 +1,1 @@
+"""Searches and penalties: what is built on many fits."""

@@ -1,0 +1,78 @@
+"""The result of a test, and the reference distributions that tests and intervals share."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from statlin.errors import check_level
+from statlin.report import Figure, P, Report, Reportable, Text, count
+
+
+@dataclass(frozen=True, repr=False)
+class TestResult(Reportable):
+    """A test of a hypothesis.
+
+    Attributes
+    ----------
+    statistic, df, p : float
+        ``df`` is NaN for a Z statistic.
+    df_denominator : float or None
+        The second degrees of freedom of an F statistic.
+
+    Examples
+    --------
+    >>> test = sl.logit("chd ~ tobacco + ldl", heart).wald_test("tobacco = ldl")
+    >>> test.df, round(test.p, 2)
+    (1, 0.04)
+    """
+
+    __test__ = False  # for pytest, which goes by the name
+
+    name: str
+    statistic: float
+    df: float
+    p: float
+    df_denominator: float | None = None
+
+    @classmethod
+    def chi_squared(cls, name: str, statistic: float, df: float) -> "TestResult":
+        """A statistic referred to χ²."""
+        statistic = float(np.maximum(statistic, 0.0))
+        return cls(name, statistic, df, float(special.chdtrc(df, statistic)) if df > 0 else np.nan)
+
+    @classmethod
+    def f(cls, name: str, statistic: float, df: float, df_denominator: float) -> "TestResult":
+        """A statistic referred to F."""
+        statistic = float(np.maximum(statistic, 0.0))
+        return cls(name, statistic, df, float(special.fdtrc(df, df_denominator, statistic)), df_denominator)
+
+    def words(self) -> Text:
+        """The numbers as part of a sentence."""
+        statistic, p = Figure(self.statistic), P(self.p, in_sentence=True)
+        if np.isnan(self.df):
+            return Text("Z = {}, p {}", statistic, p)
+        if self.df_denominator is None:
+            return Text("{} on {} df, p {}", statistic, count(self.df), p)
+        return Text("F = {} on {} and {} df, p {}", statistic, count(self.df), count(self.df_denominator), p)
+
+    def _report(self) -> Report:
+        return Report(self.name, [self.words()])
+
+
+def critical_value(level: float, df: float | None = None) -> float:
+    """The multiple of a standard error for a two-sided interval: normal, or t if there are ``df``."""
+    check_level(level)
+    return float(special.ndtri(0.5 + level / 2) if df is None else special.stdtrit(df, 0.5 + level / 2))
+
+
+def two_sided_p(statistic: Any, df: float | None = None) -> Any:
+    """The p-value of a Z statistic, or of a t statistic if there are ``df``."""
+    return 2 * (special.ndtr(-np.abs(statistic)) if df is None else special.stdtr(df, -np.abs(statistic)))
+
+
+def ratio(top: Any, bottom: Any) -> Any:
+    """A quotient that is NaN for 0/0 and infinite for x/0, without a warning."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.divide(top, bottom)
