@@ -1,6 +1,6 @@
 """Linear classification in Python, the way a statistician expects it."""
 
-from statlin import datasets
+from statlin import datasets, interop, plot
 from statlin.errors import ConvergenceError, SeparationError, SeparationWarning, StatlinError, StatlinWarning
 from statlin.evaluation.comparison import compare, tune
 from statlin.evaluation.confusion import confusion
@@ -9,8 +9,16 @@ from statlin.evaluation.curves import delong_test, precision_recall, roc
 from statlin.evaluation.decisions import net_benefit
 from statlin.inference.nested import lr_test
 from statlin.models.binomial import logit
+from statlin.models.discriminant.bayes import gaussian_bayes
+from statlin.models.discriminant.least_squares import fisher_discriminant, indicator_regression
+from statlin.models.discriminant.linear import lda
+from statlin.models.discriminant.quadratic import qda, rda
 from statlin.models.glm import glm, ols
+from statlin.models.margin import margin_classifier
 from statlin.models.multinomial import multinomial
+from statlin.models.one_vs_rest import one_vs_rest
+from statlin.tables.coefficients import coef_table
+from statlin.tables.odds import odds_table
 
 __all__ = [
     "ConvergenceError",
@@ -18,18 +26,30 @@ __all__ = [
     "SeparationWarning",
     "StatlinError",
     "StatlinWarning",
+    "coef_table",
     "compare",
     "confusion",
     "cross_validate",
     "datasets",
     "delong_test",
+    "fisher_discriminant",
+    "gaussian_bayes",
     "glm",
+    "indicator_regression",
+    "interop",
+    "lda",
     "logit",
     "lr_test",
+    "margin_classifier",
     "multinomial",
     "net_benefit",
+    "odds_table",
     "ols",
+    "one_vs_rest",
+    "plot",
     "precision_recall",
+    "qda",
+    "rda",
     "roc",
     "tune",
 ]

@@ -47,6 +47,13 @@ class KeywordError(StatlinError, TypeError):
     """A keyword that the function does not have."""
 
 
+class MissingExtraError(StatlinError, ImportError):
+    """An optional dependency that is not installed."""
+
+    def __init__(self, feature: str, package: str, extra: str) -> None:
+        super().__init__(f'{feature} needs {package}. In a clone of statlin, run: pip install ".[{extra}]"')
+
+
 class StatlinWarning(UserWarning):
     """A result that would mislead someone who never prints it.
 

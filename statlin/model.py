@@ -54,6 +54,10 @@ class Recipe:
         """Fit the formula as it stands."""
         with one_blas_thread:
             model = self.fitter.__wrapped__(self.formula, data, **self.options)  # type: ignore[attr-defined]
+        return self.sign(model)
+
+    def sign(self, model: M) -> M:
+        """Give a new fit this recipe."""
         object.__setattr__(model, "recipe", self)
         return model
 

@@ -28,7 +28,8 @@ class ArrowFrame(Frame):
         return pd.RangeIndex(len(next(iter(self.series.values()), ())))
 
     def reading(self, names: Collection[str]) -> Self:
-        if not set(names).intersection(self.names) - self.series.keys():
+        names = [name for name in names if name not in self.columns and name in self._positions]
+        if set(names) <= self.series.keys():
             return self
         # One query for old and new columns alike: a lazy frame need not give its rows in one order twice.
         wanted = {name: self.given[self.position(name)] for name in [*self.series, *names] if name in self.names}

@@ -25,6 +25,7 @@ class Source:
     names: tuple[str, ...]
     remote = False
     pickled = False
+    is_fold = False  # a fold's rows may lack a level or a class that the options name
     required: tuple[Node, ...] = ()  # variables outside the formula whose missing rows are dropped too
 
     def fold(self, work: Callable[["Frame"], T], merge: Callable[[T, T], T] = add) -> T:
@@ -131,9 +132,12 @@ class Frame(Source):
         kept.dates, kept.required, kept.pickled = self.dates.intersection(names), self.required, True
         return kept
 
-    def having(self, columns: Mapping[str, Column]) -> Self:
-        """The same rows with other or further columns, which `.` does not see."""
+    def having(self, columns: Mapping[str, Column], visible: bool = False) -> Self:
+        """The same rows with other or further columns, which a formula sees only if they are ``visible``."""
         other = copy.copy(self)
+        if visible:
+            other.names += tuple(name for name in columns if name not in self.names)
+            other.__dict__.pop("_positions", None)
         other.columns = {**self.columns, **columns}
         return other
 
@@ -169,6 +173,8 @@ class PandasFrame(Frame):
 
 
 class _Subset(Frame):
+    is_fold = True
+
     def __init__(self, whole: Frame, rows: Array) -> None:
         super().__init__({}, whole.index[rows], whole.names)
         self.whole, self.rows, self.dates, self.required = whole, rows, whole.dates, whole.required

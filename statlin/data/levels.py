@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from statlin.errors import StatlinError, listing
-from statlin.formula.values import Factor, as_factor, find_level, in_order
+from statlin.formula.values import Factor, as_factor, find_level, in_order, plain
 from statlin.numerics.block import Array
 
 MOST_LEVELS = 5_000
@@ -73,23 +73,29 @@ class Levels:
                 f"Merge them (.str.lower()), or write factor({name}) if they are meant to differ."
             )
 
-    def settled(self, name: str, reference: Any, rows: int, may_be_saturated: bool) -> tuple[Any, ...]:
+    def first(self, reference: Any, name: str, is_fold: bool) -> int:
+        """The position of the reference level. A fold that lacks it takes its first."""
+        if reference is None or (is_fold and str(plain(reference)) not in map(str, self.values)):
+            return 0
+        return find_level(reference, self.values, repr(name))
+
+    def settled(self, name: str, reference: Any, rows: int, may_be_saturated: bool, is_fold: bool) -> tuple[Any, ...]:
         """The levels of a predictor with the reference first, once they have passed every check."""
         values = self.values
-        self.check_typing(name)
-        if len(values) > MOST_LEVELS or (len(values) > max(0.9 * rows, 20) and not may_be_saturated):
+        if not is_fold:
+            self.check_typing(name)
+        if len(values) > MOST_LEVELS or (len(values) > max(0.9 * rows, 20) and not may_be_saturated and not is_fold):
             raise StatlinError(
                 f"{name!r} has {len(values):,} levels in {rows:,} rows ({listing(values[:3], quote=True)}, ...), "
                 f"so it looks like an identifier. Take it out with `- {name}`, or group its levels. "
                 f"A factor may have up to {MOST_LEVELS:,}."
             )
-        if len(values) < 2:
+        if len(values) < 2 and not is_fold:
             raise StatlinError(
                 f"{name!r} has only one level, {values[0]!r}, in the rows that are used, so it has no effect "
                 "to estimate. Take it out of the formula."
             )
-        reference = self.reference if reference is None else reference
-        first = 0 if reference is None else find_level(reference, values, repr(name))
+        first = self.first(self.reference if reference is None else reference, name, is_fold)
         return (values[first], *values[:first], *values[first + 1 :])
 
 

@@ -6,15 +6,19 @@ import pickle
 from collections.abc import Callable, Collection
 from typing import Any, Self, TypeVar
 
-import cloudpickle
-import dask
 import pandas as pd
 
 from statlin.data.frames import Frame, PandasFrame, Source, tidy_names
 from statlin.data.sample import Sample
-from statlin.errors import StatlinError
+from statlin.errors import MissingExtraError, StatlinError
 from statlin.numerics.fold import add
 from statlin.numerics.threads import on_this_thread
+
+try:
+    import cloudpickle
+    import dask
+except ImportError as error:
+    raise MissingExtraError("A Dask frame", "dask", "dask") from error
 
 T = TypeVar("T")
 FAN_IN = 8

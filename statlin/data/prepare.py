@@ -105,9 +105,11 @@ def _prepare(
     if survey.response is None or terms.response is None:
         raise no_rows(survey)
 
-    response = learn_response(label(terms.response), survey.response, want, weights is not None, event, base)
+    response = learn_response(
+        label(terms.response), survey.response, want, weights is not None, event, base, source.is_fold
+    )
     saturated = bool(response.grouped) or survey.nobs > survey.rows or (not response.classes and survey.rows <= 100)
-    levels, shapes = _settle_levels(terms, reader, survey, ref, saturated)
+    levels, shapes = _settle_levels(terms, reader, survey, ref, saturated, source.is_fold)
     layout = lay_out(terms, shapes, terms.intercept or force_intercept, most_columns)
     if not layout.names:
         raise StatlinError("The formula has no terms and no intercept, so there is nothing to estimate.")
@@ -154,7 +156,7 @@ def _survey_partitions(source: Source, terms: Terms, reader: Reader, roles: Role
 
 
 def _settle_levels(
-    terms: Terms, reader: Reader, survey: Survey, ref: Mapping[str, Any], saturated: bool
+    terms: Terms, reader: Reader, survey: Survey, ref: Mapping[str, Any], saturated: bool, is_fold: bool
 ) -> tuple[tuple[Any, ...], tuple[Shape | None, ...]]:
     """Each variable's levels and shape. ``ref`` may name a factor, or the column that it is made from."""
     levels: list[tuple[Any, ...] | None] = []
@@ -168,7 +170,7 @@ def _settle_levels(
             continue
         key = next((key for key in [name, *reader.columns_in(node)] if key in wanted), name) if wanted else name
         unused.pop(key, None)
-        settled = found.present().settled(name, wanted.get(key), survey.rows, saturated)
+        settled = found.present().settled(name, wanted.get(key), survey.rows, saturated, is_fold)
         levels.append(settled)
         shapes.append(Shape(tuple(map(str, settled)), found.contrast))
     for name in unused:

@@ -96,7 +96,7 @@ class Response:
         return codes_among(value, self.coded_classes, self.name, lenient, rows), None
 
 
-def learn_response(name: str, seen: Seen, want: Want, weighted: bool, event: Any, base: Any) -> Response:
+def learn_response(name: str, seen: Seen, want: Want, weighted: bool, event: Any, base: Any, is_fold: bool) -> Response:
     """Decide what the response is, or say why the model cannot take it."""
     proportion = seen.form == "numbers" and seen.fractional and 0 <= seen.low <= seen.high <= 1
     levels = seen.levels and seen.levels.present()
@@ -133,8 +133,7 @@ def learn_response(name: str, seen: Seen, want: Want, weighted: bool, event: Any
             f"{name!r} has {len(classes)} classes ({listing(classes, 8, quote=True)}), and this model takes two. "
             f"Use sl.multinomial or sl.one_vs_rest, or pick one class, as in I({name} == {classes[-1]!r})."
         )
-    base = levels.reference if base is None else base
-    first = 0 if base is None else find_level(base, classes, repr(name))
+    first = levels.first(levels.reference if base is None else base, name, is_fold)
     if event is not None:
         if len(classes) > 2:
             raise StatlinError(f"event= needs two classes, and {name!r} has {len(classes)}.")

@@ -142,7 +142,7 @@ class Classifier(Predictor):
 
     def _likeliest(self, block: Block, scores: Array) -> Array:
         """The class to predict when all errors cost the same."""
-        return scores.argmax(axis=0) if len(scores) > 2 else (_event_score(scores) >= 0).astype(np.intp)
+        return scores.argmax(axis=0) if len(scores) > 2 else (event_score(scores) >= 0).astype(np.intp)
 
     def _rule(self, threshold: float | None, costs: Any) -> Callable[[Array], Array] | None:
         if not self.has_probabilities or (threshold is None and costs is None):
@@ -203,7 +203,7 @@ class Classifier(Predictor):
             return self._per_row(new, self._scores, self._by_class)
         return self._per_row(
             new,
-            lambda block: _event_score(self._scores(block)),
+            lambda block: event_score(self._scores(block)),
             lambda scores, index: self._marked(pd.Series(scores, index, name="score")),
         )
 
@@ -221,7 +221,10 @@ class Classifier(Predictor):
         return result
 
     def _scored_block(self, block: Block, rule: Any) -> Scored:
-        scores, row, weight = self._scores(block), np.arange(len(block)), block.weighted(np.ones(len(block)))
+        return self._scored(block, self._scores(block), rule)
+
+    def _scored(self, block: Block, scores: Array, rule: Any) -> Scored:
+        row, weight = np.arange(len(block)), block.weighted(np.ones(len(block)))
         p = self._probabilities(scores) if self.has_probabilities else None
         predicted, actual = self._likeliest(block, scores) if rule is None else rule(p), block.y
         if self.sample.design.response.grouped:  # a row becomes its failures and its successes
@@ -232,7 +235,7 @@ class Classifier(Predictor):
         actual, entry = actual.astype(np.intp), np.arange(len(row))
         losses = {"error_rate": (predicted != actual) * 1.0}
         if p is None:
-            ranks = scores if self.event is None else _event_score(scores)[None]
+            ranks = scores if self.event is None else event_score(scores)[None]
             return Scored(row, weight, actual, predicted, ranks, losses)
         losses["log_loss"] = -self._log_probabilities(scores)[actual, entry]
         if self.event is not None:
@@ -241,5 +244,6 @@ class Classifier(Predictor):
         return Scored(row, weight, actual, predicted, p, losses)
 
 
-def _event_score(scores: Array) -> Array:
+def event_score(scores: Array) -> Array:
+    """The one score of a two-class model."""
     return scores[0] if len(scores) == 1 else scores[1] - scores[0]

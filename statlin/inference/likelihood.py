@@ -129,8 +129,7 @@ class Likelihood(Model):
 
     @property
     def separated(self) -> pd.Index:
-        lost = ~np.isfinite(self.coef_array).all(axis=0)
-        return self.sample.design.layout.index[lost].difference(self.aliased, sort=False)
+        return self.sample.design.layout.index[self.estimate.separated()]
 
     @property
     def n_parameters(self) -> int:

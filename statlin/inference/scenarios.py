@@ -202,6 +202,13 @@ class Scenarios:
         levels = self.sample.design.levels[variable]
         return level if levels is None else levels.index(level)
 
+    def codes(self, frame: Frame, rows: Rows, focus: Focus) -> Array:
+        """Each row's position among the levels of a focus."""
+        if isinstance(focus.key, int) and self.sample.design.levels[focus.key]:
+            return rows.values[focus.key]
+        column = frame.column(focus.key) if isinstance(focus.key, str) else rows.values[focus.key]
+        return as_factor(column).recoded(focus.levels or ())
+
     def changed(self, frame: Frame, rows: Rows, focus: Focus, value: Any) -> Rows:
         """Training rows in which a focus has another value, or for a number another array of values."""
         design, values = self.sample.design, list(rows.values)

@@ -133,6 +133,12 @@ class Regression(Likelihood):
             return ["Firth's method: intervals and p-values are from the penalised profile likelihood."]
         return ["Standard errors: classical."] * bool(self.sample.design.roles.weights)
 
+    def _caption(self, k: int) -> str:
+        response = self.sample.design.response
+        return (
+            f"{response.name} = {self.outcomes[k]} against {response.coded_classes[0]}" if self.is_multinomial else ""
+        )
+
     def _coefficient_tables(self) -> list[Part]:
         found, names = intervals.infer_coefficients(self, 0.95), self.sample.design.layout.names
         scenarios = Scenarios(self.sample)
@@ -150,13 +156,7 @@ class Regression(Likelihood):
                     size, *ends = contrasts.exponentiated([estimate, *ends])
                     cells += [size, Interval(*ends)] if j in plain and not np.isnan(size) else [None, None]
                 rows.append(cells)
-            response = self.sample.design.response
-            caption = (
-                f"{response.name} = {self.outcomes[k]} against {response.coded_classes[0]}"
-                if self.is_multinomial
-                else ""
-            )
-            tables.append(Table(header + ["95% CI"] * bool(plain or not self.ratio_name), rows, caption))
+            tables.append(Table(header + ["95% CI"] * bool(plain or not self.ratio_name), rows, self._caption(k)))
         if self.ratio_name and len(plain) < len(names) - self.sample.design.layout.intercept:
             method = "odds_ratios" if self.ratio_name == "odds ratio" else "ratios"
             tables += [f"For variables in transforms or interactions, {method}() gives the {self.ratio_name}s.", ""]

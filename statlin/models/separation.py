@@ -13,8 +13,7 @@ def describe_separation(found: Estimate, sample: Sample, remedies: str) -> str:
     """What runs off, which rows or classes stand apart, and what to do; nothing if the estimate is finite."""
     if found.limit is None:
         return ""
-    response, lost = sample.design.response, ~np.isfinite(found.coefficients()).all(axis=0)
-    lost[found.coordinates.aliased] = False
+    response, lost = sample.design.response, found.separated()
     apart = found.limit.rows_apart
     words = [f"Quasi-complete separation: {listing(sample.design.layout.index[lost], 12)} has no finite estimate."]
     if len(apart) > 1:

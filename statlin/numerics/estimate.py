@@ -66,6 +66,11 @@ class Estimate:
         drift = movement(self.limit.direction)
         return np.where(drift != 0, np.copysign(np.inf, drift), values)
 
+    def separated(self) -> Array:
+        """Which columns have a coefficient that the limit leaves infinite or open."""
+        lost = np.any(~np.isfinite(self.coefficients()), axis=0)
+        return lost & np.isin(np.arange(self.coef.shape[1]), self.coordinates.kept)
+
     def coefficients(self) -> Array:
         """The coefficients of the raw columns; NaN for a redundant one."""
         values = self.combinations(self.coordinates.coefficient_rows)

@@ -1,0 +1,1 @@
+"""Classifiers that need only class moments."""

@@ -1,0 +1,167 @@
+"""Two-class linear classifiers that minimise a loss of the margin."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Unpack
+
+import numpy as np
+import pandas as pd
+
+from statlin.data.prepare import WeightedOptions, prepare
+from statlin.errors import StatlinError, check_choice, check_number, counted
+from statlin.model import fitter
+from statlin.models.binomial import BinomialClassifier
+from statlin.models.separation import announce_separation, describe_separation
+from statlin.numerics.block import Array, Block
+from statlin.numerics.coordinates import Coordinates
+from statlin.numerics.estimate import Estimate, estimate
+from statlin.numerics.families import Binomial
+from statlin.numerics.fold import Blocks
+from statlin.numerics.hinge import minimise_hinge
+from statlin.numerics.margins import NAMES, Margin
+from statlin.numerics.problem import Problem
+from statlin.report import Part, Report, Table, Text
+
+REMEDY = "a penalty: lam above 0, as in sl.ridge"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class MarginFit(BinomialClassifier):
+    """A linear classifier by a margin loss. It also has all that `Classifier` lists.
+
+    Attributes
+    ----------
+    coef : Series
+        In the data's units.
+    objective : float
+        The mean loss plus the penalty.
+    duality_gap : float or None
+        For the hinge, a proved bound on how far the objective is above its minimum.
+    loss : str
+    lam : float
+
+    Examples
+    --------
+    >>> round(sl.margin_classifier("chd ~ age + ldl", heart, loss="exponential").objective, 3)
+    0.855
+    """
+
+    estimate: Estimate
+    loss: str
+    lam: float
+    duality_gap: float | None = None
+    family = Binomial("logit")
+
+    @property
+    def name(self) -> str:  # type: ignore[override]
+        return f"Margin classifier with the {self.loss.replace('_', ' ')} loss"
+
+    @property
+    def has_probabilities(self) -> bool:  # type: ignore[override]
+        return self.loss == "logistic"
+
+    @property
+    def is_limit(self) -> bool:
+        return self.estimate.limit is not None
+
+    @property
+    def coef(self) -> pd.Series:
+        return pd.Series(self.estimate.coefficients()[0], self.sample.design.layout.index.view())
+
+    @property
+    def separated(self) -> pd.Index:
+        return self.sample.design.layout.index[self.estimate.separated()]
+
+    @property
+    def objective(self) -> float:
+        return self.estimate.value / self.sample.survey.total_weight
+
+    def _scores(self, block: Block) -> Array:
+        return self.estimate.predictor(block)
+
+    def margins(self) -> pd.Series:
+        """Each training row's score times ±1 for its class: positive where the row is classified rightly.
+
+        Examples
+        --------
+        >>> int((sl.margin_classifier("chd ~ age + ldl", heart).margins() < 0).sum())
+        143
+        """
+        return self._per_row(
+            None,
+            lambda b: (2 * b.y - 1) * self._scores(b),
+            lambda values, index: pd.Series(values[0], index, name="margin"),
+        )
+
+    def _report(self) -> Report:
+        opening = f"{self.sample.design.response.name} = {self.event} counts as +1, in {counted(self.nobs, 'row')}."
+        penalty = f"lam = {self.lam:g} on the standardised predictors" if self.lam else "no penalty"
+        gap = "" if self.duality_gap is None else f" (duality gap {self.duality_gap:.0e})"
+        parts: list[Part] = [*self._facts(opening), Table.of(self.coef.to_frame("Coefficient"), most=(200, 1))]
+        parts += [Text("Objective {}{}, with {}.", self.objective, gap, penalty), ""]
+        return Report(self._title(self.name), [*parts, describe_separation(self.estimate, self.sample, REMEDY)])
+
+
+@fitter
+def margin_classifier(
+    formula: str,
+    data: Any,
+    *,
+    loss: str = "logistic",
+    lam: float = 0,
+    event: Any = None,
+    **options: Unpack[WeightedOptions],
+) -> MarginFit:
+    """Minimise the mean loss of the margin plus lam/2·‖β‖², with the classes as ±1.
+
+    Parameters
+    ----------
+    formula, data, event, **options
+        As in `logit`, with one outcome in each row.
+    loss : {"logistic", "hinge", "squared_hinge", "exponential", "squared"}
+        Only the logistic has probabilities.
+    lam : float
+        The penalty, on predictors standardised with divisor n and never on the intercept. The hinge needs one.
+
+    Examples
+    --------
+    >>> round(sl.margin_classifier("chd ~ age + ldl + famhist", heart, loss="hinge", lam=0.01).objective, 2)
+    0.63
+    """
+    check_choice("loss", loss, NAMES)
+    check_number("lam", lam, 0, 1e100)
+    if loss == "hinge" and not lam:
+        raise StatlinError("The hinge has no unique minimum without a penalty. Give lam above 0, such as lam=0.01.")
+    sample = prepare(formula, data, "binary", event=event, **options)
+    if sample.design.response.grouped:
+        raise StatlinError(
+            "A margin needs one outcome in each row. Give successes and failures a row each, with freq=."
+        )
+    blocks, gap = sample.blocks(), None
+    problem = Problem(blocks, Margin(loss), lam * blocks.total_weight * _penalised_variances(blocks) if lam else None)
+    if loss == "hinge":
+        sample.source.in_memory("The hinge loss")
+        coef, value, gap = minimise_hinge(blocks, problem.ridge)  # type: ignore[arg-type]
+        unused = np.empty((0, 0))
+        found = Estimate(
+            problem.loss, Coordinates.plain(blocks.centre), coef[None], value, unused, unused, unused, None, []
+        )
+        gap /= blocks.total_weight
+    elif loss == "squared_hinge" and not lam:  # flat beyond the margin, so separation leaves it many minima
+        found = estimate(replace(problem, loss=Margin("logistic")))
+        announce_separation(found, sample, REMEDY, fatal=True)
+        found = found if found.limit else estimate(problem)
+    else:
+        found = estimate(problem)
+        announce_separation(found, sample, REMEDY)
+    return MarginFit(sample, found.coordinates, found, loss, lam, gap)
+
+
+def _penalised_variances(blocks: Blocks) -> Array:
+    """Each column's variance, with divisor n. A constant column after the first gets 1, to keep it at zero."""
+    sums, squares = blocks.fold(lambda b: (b.sums(b.weighted(np.ones((1, len(b)))))[0], b.gram(b.weights).diagonal()))
+    squares = squares / blocks.total_weight
+    variances = squares - (sums / blocks.total_weight) ** 2
+    constant = variances <= 1e-13 * squares + 1e-26 * blocks.centre**2
+    variances[constant] = 1 + blocks.centre[constant] ** 2
+    variances[np.flatnonzero(constant & (squares > 0))[:1]] = 0
+    return variances

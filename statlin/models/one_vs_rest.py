@@ -1,0 +1,132 @@
+"""Several classes from a two-class fitter."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from statlin.data.layout import MOST_COLUMNS
+from statlin.data.prepare import WeightedOptions, prepare
+from statlin.errors import SeparationWarning, StatlinError, counted, listing, warn
+from statlin.evaluation.predictors import Classifier, event_score
+from statlin.formula.syntax import Call, Chain, Constant, Prefix
+from statlin.model import fitter as _fitter
+from statlin.model import in_sub_fit, sub_fits
+from statlin.numerics.block import Array, Block
+from statlin.report import Part, Report, Table
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class OneVsRestFit(Classifier):
+    """A two-class fit for each class against the rest. The scores are not probabilities.
+
+    Attributes
+    ----------
+    fits : dict
+        The two-class fits, by class.
+    coef : DataFrame
+        A column for each class, if those fits have coefficients.
+
+    Examples
+    --------
+    >>> sl.one_vs_rest(sl.logit, "y ~ x1 + x2", train).coef.shape
+    (3, 11)
+    """
+
+    members: tuple[Any, ...]
+    has_probabilities = False
+    name = "One against the rest"
+
+    @property
+    def fits(self) -> dict[Any, Any]:
+        return dict(zip(self.sample.design.response.coded_classes, self.members))
+
+    @property
+    def coef(self) -> pd.DataFrame:
+        if not isinstance(getattr(self.members[0], "coef", None), pd.Series):
+            raise StatlinError("These fits have no single column of coefficients. See .fits for each.")
+        return pd.DataFrame({name: fit.coef for name, fit in self.fits.items()})
+
+    @property
+    def is_limit(self) -> bool:
+        return any(fit.is_limit for fit in self.members)
+
+    def _scores(self, block: Block) -> Array:
+        return np.array([event_score(fit._scores(fit.coordinates.block(block))) for fit in self.members])
+
+    def _likeliest(self, block: Block, scores: Array) -> Array:
+        # Limits tie at ±inf. Between them, the distance from each one's separating plane decides.
+        ranks = scores.copy()
+        for rank, fit in zip(ranks, self.members):
+            if fit.is_limit:
+                drift = fit.coordinates.block(block).times(fit.estimate.limit.direction)[0]
+                rank[np.isinf(rank)] = (1e100 * (np.sign(drift) + drift))[np.isinf(rank)]
+        return ranks.argmax(axis=0)
+
+    def separation_note(self) -> str:
+        """What the report says of separation."""
+        apart = [name for name, fit in self.fits.items() if fit.is_limit]
+        return (
+            f"Separation in {len(apart)} of the {len(self.members)} fits, those of {listing(apart, 12, quote=True)}. "
+            "They use their limits, with infinite scores. A penalty, as in sl.ridge, keeps scores finite."
+        ) * bool(apart)
+
+    def _report(self) -> Report:
+        size = f"each of {len(self.members)} classes of {self.sample.design.response.name}"
+        parts: list[Part] = self._facts(f"{self.members[0].name} for {size}, in {counted(self.nobs, 'row')}.")
+        if isinstance(getattr(self.members[0], "coef", None), pd.Series):
+            parts.append(Table.of(self.coef, "Coefficients", most=(50, 12)))
+        return Report(
+            self._title(self.name), [*parts, "The class with the largest score is predicted.", self.separation_note()]
+        )
+
+
+def one_vs_rest(fitter: Callable[..., Any], formula: str, data: Any, **options: Any) -> OneVsRestFit:
+    """Fit a two-class model for each class against all the others, and predict the largest score.
+
+    Parameters
+    ----------
+    fitter : callable
+        Such as `logit` or `margin_classifier`.
+    formula, data
+        As in `multinomial`.
+    **options
+        For the fitter.
+
+    Examples
+    --------
+    >>> sl.one_vs_rest(sl.margin_classifier, "y ~ .", train, loss="squared").evaluate(test).errors
+    308
+    """
+    if not callable(fitter) or "event" in options:
+        raise StatlinError(
+            'one_vs_rest takes a fitter first and no event=, as in one_vs_rest(sl.logit, "y ~ x", data).'
+        )
+    return _one_vs_rest(formula, data, fitter=fitter, **options)
+
+
+@_fitter
+def _one_vs_rest(formula: str, data: Any, *, fitter: Callable[..., Any], **options: Any) -> OneVsRestFit:
+    shared = {name: options[name] for name in (*WeightedOptions.__annotations__, "cluster") if name in options}
+    sample = prepare(formula, data, "classes", most_columns=MOST_COLUMNS, **shared)
+    terms, members = sample.design.terms, []
+    for name in sample.design.response.coded_classes:
+        sides = (
+            Prefix("(", terms.response) if isinstance(terms.response, Chain) else terms.response,
+            Constant(name if isinstance(name, str) else float(name)),
+        )
+        with sub_fits():
+            text = replace(terms, response=Call("I", (Chain(("==",), sides),))).text()  # type: ignore[arg-type]
+            members.append(fitter(text, sample.source, **options))
+        if not isinstance(members[-1], Classifier):
+            raise StatlinError("one_vs_rest needs a fitter of two classes, such as sl.logit or sl.margin_classifier.")
+    first = members[0]
+    design = replace(sample.design, layout=first.sample.design.layout, centre=first.sample.design.centre)
+    fit = OneVsRestFit(
+        replace(sample, design=design, request={}, memo={}), replace(first.coordinates, whitening=None), tuple(members)
+    )
+    if fit.is_limit and not in_sub_fit.get():
+        warn(fit.separation_note(), SeparationWarning)
+    return fit
