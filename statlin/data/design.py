@@ -135,18 +135,23 @@ class Design:
         self, values: list[Value], checked: Array | None, usable: Array | None, lenient: bool
     ) -> tuple[list[Array], Array | None, Array | None]:
         """Variables as bare arrays, the sum of the offsets, and the usable rows less those of unseen levels."""
-        arrays = []
-        for name, value, levels in zip(self.terms.variable_labels, values, self.levels):
-            if levels is not None:
-                value = codes_among(value, levels, name, lenient, checked)
-                if (lenient or checked is not usable) and value.min(initial=0) < 0:
-                    usable = _product(usable, value >= 0)
-            elif isinstance(value, Factor):
-                if (value.codes >= 0).any():
-                    raise StatlinError(
-                        f"{name!r} held numbers in the fit, and now holds {listing(value.levels, quote=True)}. "
-                        "Convert it to numbers."
-                    )
-                value = as_numbers(value)
-            arrays.append(value.columns if isinstance(value, Basis) else value)
-        return arrays, functools.reduce(np.add, values[len(arrays) :]) if self.terms.offsets else None, usable
+        arrays = [self.array_of(v, value, lenient, checked) for v, value in enumerate(values[: len(self.levels)])]
+        for codes, levels in zip(arrays, self.levels) if lenient or checked is not usable else ():
+            if levels is not None and codes.min(initial=0) < 0:
+                usable = _product(usable, codes >= 0)
+        offsets = [as_numbers(value) for value in values[len(arrays) :]]
+        return arrays, functools.reduce(np.add, offsets) if offsets else None, usable
+
+    def array_of(self, variable: int, value: Value, lenient: bool = False, checked: Array | None = None) -> Array:
+        """A variable's value as numbers, or as codes among the levels of the fit."""
+        levels, name = self.levels[variable], self.terms.variable_labels[variable]
+        if levels is not None:
+            return codes_among(value, levels, name, lenient, checked)
+        if not isinstance(value, Factor):
+            return value.columns if isinstance(value, Basis) else value
+        if (value.codes >= 0).any():
+            raise StatlinError(
+                f"{name!r} held numbers in the fit, and now holds {listing(value.levels, quote=True)}. "
+                "Convert it to numbers."
+            )
+        return as_numbers(value)

@@ -125,15 +125,15 @@ class Confusion(Reportable):
         """
         z, n, rates = critical_value(level), self.counts.sum(), self.by_class
         tp, fn, fp, tn = self._cells()
-        ends = {name: _wilson(hits, hits + misses, z) for name, (hits, misses) in self._proportions().items()}
-        jaccard = _wilson(tp, tp + fn + fp, z)
+        ends = {name: wilson(hits, hits + misses, z) for name, (hits, misses) in self._proportions().items()}
+        jaccard = wilson(tp, tp + fn + fp, z)
         ends["f1"] = 2 * jaccard / (1 + jaccard)
         for name, top, bottom in (("lr_positive", tp, fp), ("lr_negative", fn, tn)):
             variance = ratio(tp + fn - top, top * (tp + fn)) + ratio(fp + tn - bottom, bottom * (fp + tn))
             spread = np.where(np.isfinite(variance), z * np.sqrt(variance), np.nan)
             ends[name] = rates[name].to_numpy() * np.exp([-spread, spread])
         rows = {
-            name: [v, *_wilson(v * n, n, z)] for name, v in [("accuracy", self.accuracy), ("base_rate", self.base_rate)]
+            name: [v, *wilson(v * n, n, z)] for name, v in [("accuracy", self.accuracy), ("base_rate", self.base_rate)]
         }
         for name in _RATES:
             for k, label in enumerate(self.classes):
@@ -178,7 +178,8 @@ class Confusion(Reportable):
         )
 
 
-def _wilson(hits: Any, n: Any, z: float) -> Array:
+def wilson(hits: Any, n: Any, z: float) -> Array:
+    """The ends of Wilson's interval for a proportion."""
     half = z * np.sqrt(np.maximum(ratio(hits * (n - hits), n), 0) + z**2 / 4)
     return np.clip((hits + z**2 / 2 + np.array([-half, half])) / (n + z**2), 0, 1)
 

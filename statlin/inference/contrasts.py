@@ -11,7 +11,7 @@ from statlin.errors import StatlinError, check_number, listing, suggestion, warn
 from statlin.formula.distribution import Distribution
 from statlin.inference.intervals import infer
 from statlin.inference.likelihood import Likelihood
-from statlin.inference.scenarios import Focus, Scenarios, Setting
+from statlin.inference.scenarios import Focus, Scenarios
 from statlin.numerics.block import Array, Block
 from statlin.significance import critical_value, ratio, two_sided_p
 
@@ -67,6 +67,7 @@ def effects_of(scenarios: Scenarios, per: Mapping[str, Any] | None) -> list[Effe
 
 def _effects(scenarios: Scenarios, focus: Focus, per: Any) -> Iterator[Effect]:
     columns, width = scenarios.own_columns(focus), len(scenarios.sample.design.centre)
+    changes: list[tuple[Any, Any, float | None]]
     if focus.levels is not None:
         changes = [(focus.levels[0], level, None) for level in focus.levels[1:]]
     else:
@@ -82,12 +83,9 @@ def _effects(scenarios: Scenarios, focus: Focus, per: Any) -> Iterator[Effect]:
     if np.prod([len(changes), *map(len, places)], dtype=float) > MOST_EFFECTS:
         raise StatlinError(f"{focus.name} has over {MOST_EFFECTS:,} effects among its interactions. Use contrast.")
     wanted = [(tuple(zip(partners, place)), change) for place in product(*places) for change in changes]
-    settings: list[Setting] = [
-        {**{partner.key: value for partner, value in given}, focus.key: end}
-        for given, change in wanted
-        for end in change[:2]
-    ]
-    rows = scenarios.rows(settings).block().full().T
+    setting = {p.key: [given[i][1] for given, _ in wanted for _ in range(2)] for i, p in enumerate(partners)}
+    setting[focus.key] = [end for _, change in wanted for end in change[:2]]
+    rows = scenarios.rows(setting, [focus.key]).block().full().T
     for (given, (low, high, units)), row in zip(wanted, rows[1::2] - rows[::2]):
         yield Effect(focus, low, high, given, units, row)
 
@@ -220,13 +218,14 @@ def contrast(
     """
     critical_value(level)
     scenarios = Scenarios(fit.sample)
-    block = scenarios.rows([scenarios.checked(first), scenarios.checked(second)]).block()
-    row = block.full()[:, :1] - block.full()[:, 1:]
+    settings = [scenarios.checked(first), scenarios.checked(second)]
+    a, b = (scenarios.rows(setting, [*settings[0], *settings[1]]).block() for setting in settings)
+    row = a.full() - b.full()
     known = ~fit.coordinates.undetermined(Block(row)).any(axis=0)
     if not known.all():
         warn(f"The data cannot determine this contrast, so it is NaN: {listing(fit.aliased)} is redundant.")
     found = _infer_rows(fit, row.T, known, level, method)
-    if block.offset is not None and (shift := block.offset[0] - block.offset[1]):
+    if a.offset is not None and b.offset is not None and (shift := a.offset[0] - b.offset[0]):
         found |= {name: found[name] + shift for name in ("estimate", "lower", "upper")}
         found["z"] = ratio(found["estimate"], found["se"])
         found["p"] = two_sided_p(found["z"], fit.reference_df)

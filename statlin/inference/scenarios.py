@@ -1,7 +1,7 @@
 """What can be varied in a model, and the rows of the design at chosen or typical values."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -11,18 +11,19 @@ import pandas as pd
 
 from statlin.data.columns import read_vector
 from statlin.data.frames import Frame
-from statlin.data.levels import Levels, codes_among
+from statlin.data.levels import Levels
 from statlin.data.rows import Rows
 from statlin.data.sample import Sample
 from statlin.errors import StatlinError, suggestion
 from statlin.formula.distribution import Distribution
 from statlin.formula.syntax import Call, Chain, Name, Node, children
-from statlin.formula.values import Basis, Column, Factor, as_factor, as_numbers, in_order
+from statlin.formula.values import Column, Factor, as_factor
 from statlin.numerics.block import Array
 
 MOST_STEPS = 20
+ROUNDINGS = ("round", "floor", "ceiling", "ceil", "trunc", "as.integer")
 Key = str | int  # a column of the data, or a variable of the formula by its position
-Setting = Mapping[Key, Any]
+Setting = Mapping[Key, Any]  # a sequence of values for each
 
 
 class Focus(NamedTuple):
@@ -157,41 +158,48 @@ class Scenarios:
             raise StatlinError('Give a mapping from variables to single values, as in {"age": 60}.')
         for name in (name for name, _ in setting.items() if name not in known):
             raise StatlinError(f"{name!r} is not a predictor in the model.{suggestion(name, known)}")
-        return dict(setting.items())
+        return {name: [value] for name, value in setting.items()}
 
-    def rows(self, settings: Sequence[Setting], everything: bool = False) -> Rows:
-        """A row for each setting. Unless ``everything`` is wanted, they are fit only for taking differences."""
-        design, size = self.sample.design, len(settings)
-        keys = {key for setting in settings for key in setting}
-        touched = {v for v, columns in enumerate(self.reads) if v in keys or keys.intersection(columns)}
-        needed = (
-            set(range(len(self.reads)))
-            if everything
-            else {v for t in self.terms_with(touched) for v in design.terms.terms[t]}
-        )
-        offsets = [o for o in design.terms.offsets if everything or keys.intersection(design.reader.columns_in(o))]
-        computed = [v for v in needed if design.levels[v] is None or keys.intersection(self.reads[v])]
+    def rows(self, setting: Setting, varied: Iterable[Key] | None = None, lenient: bool = False) -> Rows:
+        """A row for each entry of the setting's sequences.
+
+        If only differences in some things are wanted, naming them as ``varied`` saves describing the rest.
+        If ``lenient``, rows at which a transform fails are left unused.
+        """
+        design, size = self.sample.design, max(map(len, setting.values()), default=1)
+        needed, offsets = set(range(len(self.reads))), design.terms.offsets
+        if varied is not None:
+            keys = set(varied)
+            touched = [v for v, columns in enumerate(self.reads) if v in keys or keys.intersection(columns)]
+            needed = {v for t in self.terms_with(touched) for v in design.terms.terms[t]}
+            offsets = tuple(node for node in offsets if keys.intersection(design.reader.columns_in(node)))
+        # A factor that the setting does not touch stays at its reference level.
+        computed = [v for v in needed if design.levels[v] is None or setting.keys() & self.reads[v]]
         nodes = [design.terms.variables[v] for v in computed]
-        columns = design.reader.columns_in(*nodes, *offsets)
-        self.describe(columns)
-        typical = {c: self.typical(c) for c in columns}
-        frame = Frame({c: _column([s.get(c, typical[c]) for s in settings], c) for c in columns}, pd.RangeIndex(size))
-        evaluated, missing = design.reader.read(frame, (*nodes, *offsets))
-        if missing:
+        names = design.reader.columns_in(*nodes, *offsets)
+        self.describe(name for name in names if name not in setting)
+        columns = {
+            name: read_vector(setting[name], name) if name in setting else self._typical_column(name, size)
+            for name in names
+        }
+        frame = Frame(
+            {n: c if isinstance(c, Factor) else np.asarray(c) for n, c in columns.items()}, pd.RangeIndex(size)
+        )
+        evaluated, missing = design.reader.read(frame, (*nodes, *offsets), lenient)
+        if missing and not lenient:
             raise StatlinError(f"{next(iter(missing))} is missing at the chosen values.")
         values: list[Array] = [np.zeros(shape, dtype=int) for shape in self._shapes(size)]
         for v, value in zip(computed, evaluated):
-            name, levels = design.terms.variable_labels[v], design.levels[v]
-            if levels is not None:  # a factor that a setting does not touch stays at its reference level
-                own = np.array([bool(setting.keys() & set(self.reads[v])) for setting in settings])
-                value = np.where(own, codes_among(value, levels, name, False, own), 0)
-            elif isinstance(value, Factor):
-                raise StatlinError(f"{name!r} holds numbers in the fit, and was given {value.levels[0]!r}.")
-            values[v] = value.columns if isinstance(value, Basis) else value
-        for v in (key for key in keys if isinstance(key, int)):
-            values[v] = np.array([self.coded(v, s[v]) if v in s else values[v][i] for i, s in enumerate(settings)])
-        offset = sum(map(as_numbers, evaluated[len(computed) :])) if offsets else None
-        return Rows(design.layout, design.centre, values, size, None, (None, None, offset))
+            values[v] = design.array_of(v, value)
+        for v in (key for key in setting if isinstance(key, int)):
+            values[v] = np.array([self.coded(v, level) for level in setting[v]])
+        offset = np.sum(evaluated[len(computed) :], axis=0) if offsets else None  # type: ignore[arg-type]
+        used = np.flatnonzero(~np.any([*missing.values()], axis=0)) if missing else None
+        return Rows(design.layout, design.centre, values, size, used, (None, None, offset))
+
+    def _typical_column(self, name: str, size: int) -> Column:
+        value = self.typical(name)
+        return np.full(size, value) if isinstance(value, float) else Factor(np.zeros(size, dtype=int), (value,))
 
     def _shapes(self, size: int) -> list[tuple[int, ...]]:
         widths = self.sample.survey.variables or ()
@@ -219,35 +227,17 @@ class Scenarios:
         scope = design.reader.scope(frame.having({focus.key: column}))
         stepped = {f.key for f in self.foci if isinstance(f.key, int)}  # their jumps are effects of their own
         for v in set(focus.variables) - stepped:
-            found, levels = scope.evaluate(design.terms.variables[v]), design.levels[v]
-            if levels is not None:
-                found = codes_among(found, levels, focus.name, lenient=True).clip(0)
-            values[v] = found.columns if isinstance(found, Basis) else found
-        offset = sum(scope.evaluate(node) for node in design.terms.offsets) if design.terms.offsets else None
+            values[v] = design.array_of(v, scope.evaluate(design.terms.variables[v]))
+        offset = np.sum([*map(scope.evaluate, design.terms.offsets)], axis=0) if design.terms.offsets else None
         return replace(rows, values=values, about=(*rows.about[:2], offset, *rows.about[3:]))
-
-
-def _column(values: list[Any], name: str) -> Column:
-    if len({isinstance(value, int | float | np.number) for value in values}) == 1:
-        column = read_vector(values, name)
-    else:  # dates or text beside numbers: read each alone
-        cells = [read_vector([value], name) for value in values]
-        if any(isinstance(cell, Factor) for cell in cells):
-            levels = in_order(set(values))
-            return Factor(np.array([levels.index(value) for value in values]), levels)
-        column = np.concatenate(cells)  # type: ignore[arg-type]
-    return column if isinstance(column, Factor) else np.asarray(column)
 
 
 def _is_smooth(node: Node, columns: list[str]) -> bool:
     """Whether some column reaches a variable other than through a comparison or a rounding."""
     if isinstance(node, Chain) and node.operators[0] in ("==", "!=", "<", ">", "<=", ">=", "%in%", "%/%", "&", "|"):
         return False
-    if isinstance(node, Call) and node.function.removeprefix("np.") in STEPS:
+    if isinstance(node, Call) and node.function.removeprefix("np.") in ("cut", "is.na", "sign", *ROUNDINGS):
         return False
     return (
         node.name in columns if isinstance(node, Name) else any(_is_smooth(child, columns) for child in children(node))
     )
-
-
-STEPS = ("cut", "is.na", "sign", "round", "floor", "ceiling", "ceil", "trunc", "as.integer")

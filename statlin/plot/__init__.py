@@ -1,1 +1,29 @@
 """Plots. Each takes a result and ``ax=``, and returns the Matplotlib axes."""
+
+from statlin.plot.decisions import boundaries, canonical, regions
+from statlin.plot.diagnostics import binned_residuals, calibration, influence
+from statlin.plot.effects import links, odds_ratios, probability, profile
+from statlin.plot.performance import confusion, decision_curve, losses, margins, precision_recall, roc, tuning
+from statlin.plot.projections import densities, projection
+
+__all__ = [
+    "binned_residuals",
+    "boundaries",
+    "calibration",
+    "canonical",
+    "confusion",
+    "decision_curve",
+    "densities",
+    "influence",
+    "links",
+    "losses",
+    "margins",
+    "odds_ratios",
+    "precision_recall",
+    "probability",
+    "profile",
+    "projection",
+    "regions",
+    "roc",
+    "tuning",
+]

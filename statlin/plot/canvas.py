@@ -13,6 +13,7 @@ else:
 # Paul Tol's vibrant and muted schemes, which most colour-blind readers can tell apart.
 COLOURS = "#0077BB #EE7733 #009988 #CC3311 #AA4499 #999933 #33BBEE #882255 #117733 #332288 #555555 #EE3377".split()
 MARKERS = "os^DvPX<>*h"
+MOST_POINTS = 3000  # a scatter plot shows no more rows than this
 GUIDE: dict[str, Any] = {"color": "0.55", "linewidth": 0.9, "linestyle": "--", "zorder": 1}
 
 

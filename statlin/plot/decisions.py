@@ -1,0 +1,231 @@
+"""A classifier's decisions over a plane: two predictors, or two canonical coordinates."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from statlin.data.prepare import DataOptions
+from statlin.errors import StatlinError, check_number
+from statlin.evaluation.predictors import Classifier
+from statlin.inference.scenarios import Scenarios
+from statlin.models.discriminant.bayes import BayesClassifier
+from statlin.models.discriminant.linear import LdaFit, lda
+from statlin.numerics.block import Array, Block
+from statlin.plot.canvas import Axes, canvas, colour, expect, legend
+from statlin.plot.points import numeric_column, scatter_classes, some_rows
+from statlin.plot.projections import projection
+
+GRID = 220
+Axis = str | int | None
+
+
+@dataclass(frozen=True)
+class Plane:
+    """The plane of a plot. ``view`` takes centred design columns to its coordinates, if any matrix does."""
+
+    labels: tuple[str, str]
+    points: Array
+    classes: Array
+    view: Array | None
+    origin: Array
+    lift: Array | None = None  # for canonical coordinates: the design columns at the origin and along each axis
+
+    @classmethod
+    def of(cls, fit: Any, x: Axis, y: Axis, data: Any) -> "Plane":
+        """The plane that was asked for; by default the two predictors, or of more the first two coordinates."""
+        expect(fit, Classifier, "a classifier")
+        design = fit.sample.design
+        if x is None and y is None:
+            x, y = design.predictor_columns if len(design.predictor_columns) == 2 else (1, 2)
+        if data is None and isinstance(fit, BayesClassifier):
+            data = fit.simulate(100 * len(fit.classes))
+        frame, rows, classes = some_rows(fit, data)
+        if not (isinstance(x, str) and isinstance(y, str)):
+            return cls._canonical(fit, x, y, rows.block().full(), classes)
+        Scenarios(fit.sample).checked({x: 0, y: 0})
+        points, at = (
+            np.array([numeric_column(frame, name)[rows.used] for name in (x, y)]),
+            design.layout.index.get_indexer([x, y]),
+        )
+        return cls(
+            (x, y), points, classes, np.eye(len(design.centre))[at] if at.min() >= 0 else None, design.centre[at]
+        )
+
+    @classmethod
+    def _canonical(cls, fit: Any, x: Any, y: Any, columns: Array, classes: Array) -> "Plane":
+        if (
+            isinstance(fit, BayesClassifier)
+            or len(fit.classes) < 3
+            or columns.shape[0] < 3
+            or not fit.sample.design.layout.intercept
+        ):
+            raise StatlinError("This model has no two canonical coordinates. Name two predictors, as x= and y=.")
+        options = {name: value for name, value in fit.recipe.options.items() if name in DataOptions.__annotations__}
+        own = fit if isinstance(fit, LdaFit) else lda(fit.sample.design.terms.text(), fit.sample.source, **options)
+        scaling = own.scaling.fillna(0).to_numpy()
+        for axis in (x, y):
+            check_number("A canonical coordinate", axis, 1, scaling.shape[1], whole=True)
+        scaling = scaling[:, [x - 1, y - 1]]
+        middle = np.r_[1, own.priors @ own.means] - fit.coordinates.centre
+        view, steps = (np.vstack([np.zeros(2), each]) for each in (scaling, own.covariance.to_numpy() @ scaling))
+        labels = f"Canonical coordinate {x}", f"Canonical coordinate {y}"
+        return cls(
+            labels,
+            view.T @ (columns - middle[:, None]),
+            classes,
+            view.T,
+            -middle @ view,
+            np.column_stack([middle, steps]),
+        )
+
+    def decisions(self, fit: Any, limits: Any) -> tuple[Array, Array, Array, Array]:
+        """A grid over the limits, with the predicted class and each class's lead over its best rival."""
+        u, v = np.meshgrid(*(np.linspace(*ends, GRID) for ends in limits))
+
+        def decide(centred: Block) -> Array:
+            block = fit.coordinates.block(centred)
+            scores = fit._scores(block)
+            ranks = fit._probabilities(scores) if fit.has_probabilities else scores.clip(-1e6, 1e6)
+            return np.vstack([fit._likeliest(block, scores), ranks if len(ranks) > 1 else np.r_[-ranks, ranks]])
+
+        if self.lift is None:
+            setting: Any = dict(zip(self.labels, (u.ravel(), v.ravel())))
+            found = Scenarios(fit.sample).rows(setting, lenient=True).each(decide)
+        else:
+            found = np.hstack([decide(Block(self.lift @ [np.ones(GRID), a, b])) for a, b in zip(u, v)])
+        top = np.sort(found[1:], axis=0)[-2:]
+        leads = found[1:] - np.where(found[1:] == top[1], top[0], top[1])
+        return u, v, found[0].reshape(u.shape), leads.reshape(-1, *u.shape)
+
+    def limits(self) -> Array:
+        """The range of the points, a little widened."""
+        low, high = self.points.min(axis=1), self.points.max(axis=1)
+        margin = 0.06 * np.where(high > low, high - low, 1)
+        return np.column_stack([low - margin, high + margin])
+
+
+def canonical(fit: LdaFit, x: int = 1, y: int = 2, *, data: Any = None, ax: Axes | None = None) -> Axes:
+    """The rows in two canonical coordinates, with the class centroids.
+
+    Examples
+    --------
+    >>> ax = sl.plot.canonical(sl.lda("y ~ .", train))
+    """
+    expect(fit, LdaFit, "a fit from sl.lda")
+    if fit.centroids.shape[1] < 2:
+        return projection(fit, ax=ax)
+    plane = Plane.of(fit, x, y, data)
+    ax = canvas(ax, (6.6, 5), xlabel=plane.labels[0], ylabel=plane.labels[1])
+    scatter_classes(ax, fit, plane.points, plane.classes, fit.centroids.to_numpy()[:, [x - 1, y - 1]])
+    return ax
+
+
+def regions(
+    fit: Classifier,
+    x: Axis = None,
+    y: Axis = None,
+    *,
+    data: Any = None,
+    contours: bool | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Decision regions under the rows, over two predictors or two canonical coordinates.
+
+    Parameters
+    ----------
+    fit : classifier
+    x, y : str or int, optional
+        Two predictors, with the others at their median or reference level; or two canonical coordinates, counted
+        from 1, with the others at zero. By default the model's two predictors, or else coordinates 1 and 2.
+    data : frame, optional
+        Rows to show in place of the training rows.
+    contours : bool, optional
+        Whether to draw the ellipse that holds 95% of each Gaussian class. By default, for up to six classes.
+
+    Examples
+    --------
+    >>> ax = sl.plot.regions(sl.qda("chd ~ age + ldl", heart))
+    """
+    from matplotlib.colors import ListedColormap
+
+    plane = Plane.of(fit, x, y, data)
+    ax, limits = canvas(ax, (6.6, 5), xlabel=plane.labels[0], ylabel=plane.labels[1]), plane.limits()
+    u, v, predicted, leads = plane.decisions(fit, limits)
+    shades = ListedColormap([colour(k) for k in fit.sample.design.response.order])
+    ax.imshow(
+        predicted,
+        shades,
+        vmin=-0.5,
+        vmax=shades.N - 0.5,
+        alpha=0.16,
+        origin="lower",
+        aspect="auto",
+        extent=tuple(limits.ravel()),
+        interpolation="nearest",
+    )
+    _outline(ax, u, v, leads, "0.25", "solid", 0.8)
+    scatter_classes(ax, fit, plane.points, plane.classes)
+    gaussian: Any = fit
+    if (
+        plane.view is not None
+        and hasattr(type(fit), "covariances")
+        and (len(fit.classes) <= 6 if contours is None else contours)
+    ):
+        angles, view = np.linspace(0, 2 * np.pi, 121), plane.view[:, 1:]
+        circle = np.sqrt(-2 * np.log(0.05)) * np.array([np.cos(angles), np.sin(angles)])
+        centres = (gaussian.means.to_numpy() - fit.coordinates.centre[1:]) @ view.T + plane.origin
+        for k, covariance in enumerate(gaussian.covariances.values()):
+            sizes, axes = np.linalg.eigh(view @ covariance.to_numpy() @ view.T)
+            ax.plot(*(centres[k, :, None] + axes * np.sqrt(sizes.clip(0)) @ circle), color=colour(k), linewidth=1.2)
+    ax.set(xlim=limits[0], ylim=limits[1])
+    return ax
+
+
+def boundaries(
+    fits: Classifier | Mapping[Any, Classifier],
+    x: Axis = None,
+    y: Axis = None,
+    *,
+    data: Any = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """The boundaries of one or several classifiers, over the rows of the first. The parameters are as in `regions`.
+
+    Given axes that already hold a plot, it adds the lines alone.
+
+    Examples
+    --------
+    >>> ax = sl.plot.boundaries({"LDA": sl.lda("chd ~ age + ldl", heart), "Logistic": sl.logit("chd ~ age + ldl", heart)})
+    """
+    named = dict(fits) if isinstance(fits, Mapping) else {getattr(fits, "name", ""): fits}
+    first = next(iter(named.values()), None)
+    plane, fresh = Plane.of(first, x, y, data), ax is None or not ax.has_data()
+    ax = canvas(ax, (6.6, 5), xlabel=plane.labels[0], ylabel=plane.labels[1])
+    limits = plane.limits() if fresh else np.array([ax.get_xlim(), ax.get_ylim()])
+    if fresh:
+        scatter_classes(ax, first, plane.points, plane.classes)
+    if (key := ax.get_legend()) is not None:
+        ax.add_artist(key).set_clip_on(False)
+    entries = []
+    for k, (name, fit) in enumerate(named.items()):
+        expect(fit, Classifier, "classifiers")
+        if plane.lift is not None and not np.array_equal(fit.coordinates.centre, first.coordinates.centre):  # type: ignore[union-attr]
+            raise StatlinError("To share canonical coordinates, the fits need the same rows and predictors.")
+        u, v, _, leads = plane.decisions(fit, limits)
+        style = ("solid", "dashed", "dotted", "dashdot")[(k + (not fresh)) % 4]
+        _outline(ax, u, v, leads, "0.1" if k < 4 else colour(k), style, 1.5)
+        entries.append((ax.plot([], [], color="0.1" if k < 4 else colour(k), linestyle=style)[0], name))
+    legend(ax, entries)
+    ax.set(xlim=limits[0], ylim=limits[1])
+    return ax
+
+
+def _outline(ax: Axes, u: Array, v: Array, leads: Array, shade: str, style: str, width: float) -> None:
+    """Draw each border once: around each class, leave out where an earlier class has drawn it."""
+    for k, lead in enumerate(leads[:-1]):
+        rival = np.delete(leads, k, axis=0).argmax(axis=0)
+        lead = np.where(rival < k, np.nan, lead)
+        if (lead > 0).any() and (lead < 0).any():
+            ax.contour(u, v, lead, [0], colors=shade, linestyles=[style], linewidths=width)  # type: ignore[arg-type]

@@ -1,0 +1,42 @@
+"""Rows as points, marked by class."""
+
+from typing import Any
+
+import numpy as np
+
+from statlin.data.design import Roles
+from statlin.data.frames import Frame
+from statlin.data.rows import Rows, spread_evenly
+from statlin.errors import StatlinError
+from statlin.formula.values import Factor, as_numbers
+from statlin.numerics.block import Array
+from statlin.plot.canvas import MOST_POINTS, Axes, colour, legend, marker
+
+
+def numeric_column(frame: Frame, name: str) -> Array:
+    """A column for an axis."""
+    column = frame.column(name)
+    if isinstance(column, Factor):
+        raise StatlinError(f"This plot needs numbers on its axes, and {name!r} is a factor.")
+    return as_numbers(column)
+
+
+def some_rows(fit: Any, data: Any = None, most: int = MOST_POINTS) -> tuple[Frame, Rows, Array]:
+    """The training data or other data, an even sample of the usable rows, and their positions in ``fit.classes``."""
+    design = fit.sample.design
+    frame = fit._source(data, *design.reader.columns).in_memory("This plot")
+    rows = fit.sample.rows(frame) if data is None else design.labelled(frame, design.cases(frame, Roles()))
+    rows = rows.chosen(spread_evenly(len(rows), most, run=1))
+    y: Any = rows.about[0]
+    return frame, rows, np.array(design.response.order)[y[rows.used].round().astype(int)]
+
+
+def scatter_classes(ax: Axes, fit: Any, points: Array, classes: Array, centres: Array | None = None) -> None:
+    """Points by class, with a legend, and perhaps a large marker at each class's centre."""
+    entries = []
+    for k, name in enumerate(fit.classes):
+        style: dict[str, Any] = {"color": colour(k), "marker": marker(k)}
+        entries.append((ax.scatter(*points[:, classes == k], s=13, alpha=0.7, linewidths=0, zorder=2, **style), name))
+        if centres is not None:
+            ax.scatter(*centres[k], s=130, edgecolors="black", linewidths=1.2, zorder=4, **style)
+    legend(ax, entries, fit.sample.design.response.name, outside=True)

@@ -1,0 +1,78 @@
+"""Classes along one line."""
+
+from typing import Any
+
+import numpy as np
+
+from statlin.errors import StatlinError, check_choice
+from statlin.models.discriminant.base import GaussianFit
+from statlin.models.discriminant.bayes import BayesClassifier
+from statlin.models.discriminant.least_squares import FisherFit
+from statlin.models.discriminant.linear import LdaFit
+from statlin.plot.canvas import GUIDE, Axes, canvas, colour, expect, legend
+from statlin.plot.points import some_rows
+
+
+def projection(fit: FisherFit | LdaFit, *, onto: str = "fisher", bins: int = 30, ax: Axes | None = None) -> Axes:
+    """A histogram of each class, projected on a line.
+
+    Parameters
+    ----------
+    fit : model
+        From `fisher_discriminant`, or from `lda` for its first coordinate.
+    onto : {"fisher", "centroids"}
+        The discriminant direction, or the line through the first and last class's means.
+
+    Examples
+    --------
+    >>> ax = sl.plot.projection(sl.fisher_discriminant("chd ~ age + ldl", heart))
+    """
+    expect(fit, FisherFit | LdaFit, "a fit from sl.fisher_discriminant or sl.lda")
+    check_choice("onto", onto, ("fisher", "centroids"))
+    _, rows, classes = some_rows(fit, most=100_000)
+    means = fit.means.to_numpy()
+    best = fit.direction if isinstance(fit, FisherFit) else fit.scaling.iloc[:, 0]
+    direction = best.fillna(0).to_numpy() if onto == "fisher" else means[-1] - means[0]
+    direction = direction / np.linalg.norm(direction)
+    places = direction @ (rows.block().full() + fit.coordinates.centre[:, None])[1:]
+    line = "Fisher's direction" if onto == "fisher" else "the line through the centroids"
+    ax, entries = canvas(ax, xlabel=f"Projection on {line}", ylabel="Rows"), []
+    edges, counts = np.histogram_bin_edges(places, bins), rows.block().copies
+    for k, name in enumerate(fit.classes):
+        heights = np.histogram(places[classes == k], edges, weights=counts[classes == k])[0]
+        entries.append((ax.stairs(heights, edges, fill=True, color=colour(k), alpha=0.5), name))
+        ax.axvline(means[k] @ direction, color=colour(k), linewidth=1.2)
+    legend(ax, entries, fit.sample.design.response.name)
+    return ax
+
+
+def densities(fit: BayesClassifier | GaussianFit, *, ax: Axes | None = None) -> Axes:
+    """For one predictor: each class's normal density times its prior, the boundaries, and the error shaded.
+
+    Examples
+    --------
+    >>> ax = sl.plot.densities(sl.gaussian_bayes([[0], [2]], 1, [0.7, 0.3]))
+    """
+    expect(fit, BayesClassifier | GaussianFit, "a Gaussian classifier")
+    if fit.means.shape[1] != 1:
+        raise StatlinError(f"This plot needs one predictor, and the model has {fit.means.shape[1]}. See regions.")
+    means, spreads = fit.means.to_numpy(), np.sqrt([each.iloc[0] for each in fit.covariances.values()])
+    grid = np.linspace((means - 3.5 * spreads).min(), (means + 3.5 * spreads).max(), 1001)
+    heights = (
+        fit.priors.to_numpy()[:, None] * np.exp(-(((grid - means) / spreads) ** 2) / 2) / spreads / np.sqrt(2 * np.pi)
+    )
+    ax, winner = canvas(ax, xlabel=fit.means.columns[0], ylabel="Prior × density"), heights.argmax(axis=0)
+    entries: list[Any] = [
+        (ax.plot(grid, each, color=colour(k))[0], name) for k, (name, each) in enumerate(zip(fit.classes, heights))
+    ]
+    entries.append(
+        (
+            ax.fill_between(grid, heights.sum(axis=0) - heights.max(axis=0), color="0.5", alpha=0.35, linewidth=0),
+            "Error",
+        )
+    )
+    for place in grid[np.flatnonzero(np.diff(winner))]:
+        ax.axvline(place, **GUIDE)
+    ax.set_ylim(0, None)
+    legend(ax, entries)
+    return ax
