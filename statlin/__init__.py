@@ -1,6 +1,6 @@
 """Linear classification in Python, the way a statistician expects it."""
 
-from statlin import datasets
+from statlin import datasets, plot
 from statlin.errors import ConvergenceError, SeparationError, SeparationWarning, StatlinError, StatlinWarning
 from statlin.evaluation.comparison import compare, tune
 from statlin.evaluation.confusion import confusion
@@ -11,6 +11,7 @@ from statlin.inference.nested import lr_test
 from statlin.models.binomial import logit
 from statlin.models.glm import glm, ols
 from statlin.models.multinomial import multinomial
+from statlin.selection.penalised import elastic_net, lasso, penalty_path, ridge
 
 __all__ = [
     "ConvergenceError",
@@ -23,13 +24,18 @@ __all__ = [
     "cross_validate",
     "datasets",
     "delong_test",
+    "elastic_net",
     "glm",
+    "lasso",
     "logit",
     "lr_test",
     "multinomial",
     "net_benefit",
     "ols",
+    "penalty_path",
+    "plot",
     "precision_recall",
+    "ridge",
     "roc",
     "tune",
 ]

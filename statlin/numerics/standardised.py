@@ -1,0 +1,98 @@
+"""The design as a penalty sees it: columns of variance 1, and weights that add up to 1."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from statlin.errors import StatlinError
+from statlin.numerics.block import Array, Block
+from statlin.numerics.coordinates import ROUNDING
+from statlin.numerics.fold import Blocks, add
+from statlin.numerics.losses import Loss
+from statlin.numerics.threads import map_reduce
+
+MOST_CELLS = 500_000_000
+
+
+@dataclass(frozen=True)
+class Standardised:
+    """Dense blocks, and the way from their coefficients back to those of the columns that were given."""
+
+    blocks: Sequence[Block]
+    loss: Loss
+    intercept: bool
+    mean: Array  # subtracted from each column; zero without an intercept
+    spread: Array  # each column's standard deviation; 0 for a constant one, and 1 for the intercept
+    level: float  # subtracted from a gaussian response
+    rotation: Array | None = None  # orthonormal rows: the columns here are these combinations of the standard ones
+
+    @property
+    def width(self) -> int:
+        """The number of columns."""
+        return len(self.blocks[0].dense)
+
+    def restored(self, coef: Array) -> Array:
+        """Coefficients, along the last axis, in the units of the columns that were given."""
+        coef = (coef if self.rotation is None else coef @ self.rotation) * _reciprocal(self.spread)
+        coef[..., 0] += self.level - coef @ self.mean
+        return coef + 0.0  # no negative zeros
+
+    def in_row_space(self) -> "Standardised":
+        """The same ridge problem with no more columns than rows.
+
+        The solution lies in the span of the rows, and a rotation leaves ‖β‖² alone (ESL, section 18.3.5).
+        """
+        start, rows = int(self.intercept), sum(map(len, self.blocks))
+        if self.width - start <= rows:
+            return self
+        columns = np.hstack([block.dense[start:] for block in self.blocks])
+        variances, axes = np.linalg.eigh(columns.T @ columns)
+        kept = variances > ROUNDING * variances[-1]
+        rotation = np.zeros((start + kept.sum(), self.width))
+        rotation[:start, :start] = 1.0
+        rotation[start:, start:] = (axes[:, kept] / np.sqrt(variances[kept])).T @ columns.T
+        blocks = [block.with_columns(rotation @ block.dense) for block in self.blocks]
+        return replace(self, blocks=blocks, rotation=rotation) if kept.any() else self
+
+
+def standardise(given: Blocks, loss: Loss) -> Standardised:
+    """Standardise with divisor n. The arrays of the blocks are overwritten, so nothing else may hold them."""
+    if given.n * given.width > MOST_CELLS:
+        raise StatlinError(
+            f"A penalised fit holds its whole design, and {given.n:,} rows by {given.width:,} columns exceed its "
+            f"limit of {MOST_CELLS:,} cells. Use fewer rows, terms or levels."
+        )
+
+    def with_shares(block: Block) -> list[Block]:
+        shares = block.weighted(np.full(len(block), 1 / given.total_weight))
+        return [Block(block.full(), block.y, shares, block.offset)]
+
+    def squares(block: Block) -> Array:
+        np.subtract(block.dense, mean[:, None], out=block.dense)
+        return np.einsum("jm,jm,m->j", block.dense, block.dense, block.weighted(np.ones(len(block))))
+
+    def rescale(block: Block) -> None:
+        if not given.intercept:  # the spread is about the mean, but the origin must stay where it is
+            block.dense += mean[:, None]
+        block.dense *= factor[:, None]
+
+    blocks = given.fold(with_shares)
+    mean = map_reduce(lambda block: block.dense @ block.weights, blocks, add)
+    mean[: given.intercept] = 0.0
+    spread = np.sqrt(map_reduce(squares, blocks, add))
+    if not np.isfinite(spread).all():
+        raise StatlinError("A predictor is so large that its variance overflows. Give it in larger units.")
+    spread[spread <= ROUNDING * np.abs(mean + given.centre)] = 0.0
+    spread[: given.intercept] = 1.0
+    factor, level = _reciprocal(spread), 0.0
+    map_reduce(rescale, blocks, add)
+    if loss.quadratic:  # a large mean would drown the residuals in rounding
+        blocks = [Block(b.dense, b.y - (0.0 if b.offset is None else b.offset), b.weights) for b in blocks]
+        level = given.intercept * sum(float(block.weighted(block.y).sum()) for block in blocks)
+        blocks = [replace(block, y=block.y - level) for block in blocks]
+    return Standardised(blocks, loss, given.intercept, mean * given.intercept, spread, level)
+
+
+def _reciprocal(spread: Array) -> Array:
+    return 1 / np.where(spread > 0, spread, np.inf)

@@ -1,0 +1,130 @@
+"""The loss as a function of the few coefficients that may be non-zero, and its quadratic approximation."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from statlin.numerics.block import Array, Block
+from statlin.numerics.fold import add
+from statlin.numerics.linalg import solve
+from statlin.numerics.losses import Loss
+from statlin.numerics.standardised import Standardised
+from statlin.numerics.threads import map_reduce
+
+SMALL_HESSIAN = 1_000  # a Hessian of this order is formed even if there are fewer rows
+SWEEPS = 40  # about the cost of solving exactly on the non-zero coefficients
+FLAT = 1e-30  # the curvature given to a coefficient that has none
+
+Descent = Callable[[Array, Array, Array, Array, float], None]
+"""Of (coef, slope, l1, l2, tolerance): move ``coef`` to the minimum of a quadratic approximation plus the penalty."""
+
+
+def rowwise_for_each(loss: Loss, block: Block, coef: Array) -> tuple[Array, Array, Array]:
+    """``loss.rowwise`` for several fits in one product. The axes are predictor, fit, and column or row."""
+    q, fits, width = coef.shape
+    eta = block.predictor(coef.reshape(q * fits, width)).reshape(q, -1)
+    value, score, curvature = (each.reshape(-1, fits, len(block)) for each in loss.rowwise(eta, np.tile(block.y, fits)))
+    return value, score, curvature
+
+
+class WorkingSet:
+    """Some of the coefficients, which are flat: one linear predictor's after another's. The others are zero."""
+
+    def __init__(self, data: Standardised, entries: Array) -> None:
+        self.data, self.entries, self.loss = data, entries, data.loss
+        self.predictor, column = np.divmod(entries, data.width)
+        self.penalised = (column >= data.intercept) * 1.0
+        columns, self.column = np.unique(column, return_inverse=True)
+        whole = len(columns) == data.width
+        self.blocks = data.blocks if whole else [block.with_columns(block.dense[columns]) for block in data.blocks]
+        self.rows = sum(map(len, self.blocks))
+
+    def _rowwise(self, block: Block, coef: Array) -> tuple[Array, Array, Array]:
+        placed = np.zeros((self.loss.predictors, len(coef), len(block.dense)))
+        placed[self.predictor, :, self.column] = coef.T
+        return rowwise_for_each(self.loss, block, placed)
+
+    def at(self, coef: Array, everywhere: bool = False) -> tuple[Array, Array, Array]:
+        """For each row of ``coef``: the mean loss, its mean curvature, and its gradient in the set or everywhere."""
+
+        def sums(pair: tuple[Block, Block]) -> tuple[Array, Array, Array]:
+            block, whole = pair
+            value, score, curvature = self._rowwise(block, coef)
+            if len(curvature) > 1:
+                curvature = curvature * (1 - curvature)
+            pull = (whole if everywhere else block).sums(block.weighted(score).reshape(-1, len(block)))
+            return value[0] @ block.weights, (curvature @ block.weights).sum(axis=0), pull
+
+        value, curvature, pull = map_reduce(sums, list(zip(self.blocks, self.data.blocks)), add)
+        gradient = -pull.reshape(self.loss.predictors, len(coef), -1).swapaxes(0, 1)
+        gradient = gradient.reshape(len(coef), -1) if everywhere else gradient[:, self.predictor, self.column]
+        return value, curvature + FLAT, gradient
+
+    def approximation(self, coef: Array) -> tuple[Descent, float]:
+        """Descent with the Hessian at ``coef``, and the mean curvature there."""
+
+        def curvatures(block: Block) -> tuple[Array, Array, float]:
+            """A row's Hessian in its linear predictors is diag(own) − shared·sharedᵀ."""
+            found = self._rowwise(block, coef[None])[2][:, 0]
+            own = block.weighted(found)
+            shared = np.sqrt(own * found) * (len(found) > 1)
+            return own, shared, float((own - shared**2).sum())
+
+        def gram(block: Block) -> tuple[Array, float]:
+            own, shared, total = curvatures(block)
+            if len(own) == 1 and len(self.column) == len(block.dense):
+                return block.gram(own[0]), total
+            columns = block.dense[self.column]
+            tied = columns * shared[self.predictor]
+            hessian = -(tied @ tied.T)
+            ends = np.searchsorted(self.predictor, np.arange(len(own) + 1))
+            for part, weights in zip(map(slice, ends, ends[1:]), own):
+                hessian[part, part] += block.with_columns(columns[part]).gram(weights)
+            return hessian, total
+
+        if len(coef) <= max(self.rows, SMALL_HESSIAN):
+            hessian, total = map_reduce(gram, self.blocks, add)
+            np.fill_diagonal(hessian, np.maximum(hessian.diagonal(), FLAT))
+            return partial(_descend_on_gram, hessian), max(total, FLAT)
+        owns, shareds, totals = zip(*map(curvatures, self.blocks))
+        dense, own, shared = np.hstack([block.dense for block in self.blocks]), np.hstack(owns), np.hstack(shareds)
+        diagonal = np.maximum(((own - shared**2) @ (dense**2).T)[self.predictor, self.column], FLAT)
+
+        def descend_on_rows(coef: Array, slope: Array, l1: Array, l2: Array, tolerance: float) -> None:
+            from statlin.numerics.descent import sweep_rows
+
+            about = (dense, self.column, self.predictor, own, shared, diagonal, np.zeros((len(own) + 1, self.rows)))
+            sweep_rows(*about, coef, slope, l1, l2, tolerance, 25 * SWEEPS)
+
+        return descend_on_rows, max(sum(totals), FLAT)
+
+
+def _descend_on_gram(hessian: Array, coef: Array, slope: Array, l1: Array, l2: Array, tolerance: float) -> None:
+    """Coordinate descent finds the signs. It crawls on correlated columns, so a linear solve finds the sizes."""
+    from statlin.numerics.descent import sweep_gram
+
+    for _ in range(20):
+        if sweep_gram(hessian, coef, slope, l1, l2, tolerance, SWEEPS):
+            return
+        while _solve_with_signs(hessian, coef, slope, l1, l2):
+            pass
+
+
+def _solve_with_signs(hessian: Array, coef: Array, slope: Array, l1: Array, l2: Array) -> bool:
+    """Move towards the minimum with the present signs. True if a coefficient reached zero on the way."""
+    free = np.flatnonzero((coef != 0) | (l1 == 0))
+    rows, now = hessian[free], coef[free]
+    inner = rows[:, free]
+    np.fill_diagonal(inner, inner.diagonal() * (1 + 1e-11) + l2[free])  # repeated columns make it singular
+    step = solve(inner, -(slope[free] + l1[free] * np.sign(now) + l2[free] * now))
+    if step is None:
+        return False
+    crossing = np.flatnonzero((now * (now + step) < 0) & (l1[free] > 0))
+    if len(crossing):
+        first = crossing[np.argmax(np.abs(step[crossing] / now[crossing]))]
+        step *= -now[first] / step[first]
+        step[first] = -now[first]
+    coef[free] += step
+    slope += step @ rows
+    return bool(len(crossing))

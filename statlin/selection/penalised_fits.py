@@ -1,0 +1,295 @@
+"""The results of penalised fits: one model, and a path of them."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from statlin.errors import StatlinError, check_number, counted, listing
+from statlin.evaluation.predictors import Classifier, Predictor, Regressor
+from statlin.model import Model, Recipe
+from statlin.models.binomial import BinomialClassifier
+from statlin.numerics.block import Array, Block
+from statlin.report import Figure, Part, Percent, Report, Table, Text
+from statlin.selection.penalty_cv import CvCurve
+from statlin.selection.shrinkage import Solutions, loss_of
+from statlin.significance import ratio
+
+FAMILY_NAMES = {"numbers": "gaussian", "binary": "binomial", "classes": "multinomial"}
+MOST_ROWS = 30  # of a table in a report
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Penalised(Model):
+    """What a penalised fit and a path share."""
+
+    solutions: Solutions
+
+    @property
+    def family(self) -> Any:
+        return loss_of(self.sample)
+
+    @property
+    def l1_ratio(self) -> float:
+        return self.solutions.l1_ratio
+
+    @property
+    def null_deviance(self) -> float:
+        return self.solutions.null_deviance
+
+    @property
+    def name(self) -> str:
+        penalty = {1.0: "lasso", 0.0: "ridge"}.get(self.l1_ratio, "elastic net")
+        return f"{FAMILY_NAMES[self.sample.design.response.kind].capitalize()} {penalty}"
+
+    @property
+    def _outcomes(self) -> pd.Index | None:
+        """The class of each linear predictor, if there are several."""
+        response = self.sample.design.response
+        return pd.Index(response.classes, name=response.name) if response.kind == "classes" else None
+
+    def _coefficients(self, standardised: bool = False) -> Array:
+        """By lam, class and column: in the data's units, or per standard deviation and without the intercept."""
+        design, coef = self.sample.design, self.solutions.coef
+        coef = coef.copy() if self._outcomes is None else coef[:, np.argsort(design.response.order)]
+        if standardised:
+            return (coef * self.solutions.spread)[..., design.layout.intercept :]
+        coef[..., 0] -= coef @ design.centre
+        if design.layout.intercept and self._outcomes is not None:
+            coef[..., 0] -= coef[..., 0].mean(axis=1, keepdims=True)
+        return coef
+
+    def _columns(self, standardised: bool) -> pd.Index:
+        layout = self.sample.design.layout
+        return layout.index[standardised and layout.intercept :]
+
+    def _opening(self) -> list[Part]:
+        response, rows = self.sample.design.response, counted(self.nobs, "row")
+        if response.kind == "binary":
+            outcome = f"{'success' if response.event else 'failure'} in {response.name}"
+            opening = f"Odds of {outcome if response.grouped else f'{response.name} = {response.event}'}, in {rows}."
+        elif response.classes:
+            opening = f"Symmetric scores for the {len(response.classes)} classes of {response.name}, in {rows}."
+        else:
+            opening = f"The mean of {response.name}, in {rows}."
+        facts = self._facts(opening)
+        if len(constant := self._columns(False)[self.solutions.spread == 0]):
+            facts.append(f"Constant, and so held at zero: {listing(constant, 20)}.")
+        mixed = f", with l1_ratio = {self.l1_ratio:g}" * (0 < self.l1_ratio < 1)
+        return [*facts, f"The penalty applies to the standardised predictors{mixed}."]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class PenaltyPath(Penalised):
+    """Penalised fits along a grid of lam.
+
+    Attributes
+    ----------
+    lam : ndarray
+        The grid, from the largest down.
+    coef, standardized : DataFrame
+        A row for each lam: in the data's units, and per standard deviation without the intercept.
+        A multinomial's columns are indexed by class and then by name.
+    deviance, n_nonzero : Series
+        By lam. ``n_nonzero`` counts the columns in use, apart from the intercept.
+    null_deviance, l1_ratio : float
+
+    Examples
+    --------
+    >>> sl.penalty_path("chd ~ age + ldl + obesity", heart, lam=[0.2, 0.1, 0.01]).n_nonzero.tolist()
+    [0, 2, 3]
+    """
+
+    single: Recipe  # makes one fit, given lam
+
+    @property
+    def lam(self) -> Array:
+        return self.solutions.lam.copy()
+
+    @property
+    def coef(self) -> pd.DataFrame:
+        return self._by_lam(standardised=False)
+
+    @property
+    def standardized(self) -> pd.DataFrame:
+        return self._by_lam(standardised=True)
+
+    @property
+    def deviance(self) -> pd.Series:
+        return pd.Series(self.solutions.deviance, self._index, name="deviance", copy=True)
+
+    @property
+    def n_nonzero(self) -> pd.Series:
+        return pd.Series(self._coefficients(True).any(axis=1).sum(axis=1), self._index, name="n_nonzero")
+
+    @property
+    def _index(self) -> pd.Index:
+        return pd.Index(self.lam, name="lam")
+
+    def _by_lam(self, standardised: bool) -> pd.DataFrame:
+        names, coef = self._columns(standardised), self._coefficients(standardised)
+        columns = names if self._outcomes is None else pd.MultiIndex.from_product([self._outcomes, names])
+        return pd.DataFrame(coef.reshape(len(coef), -1), self._index, columns, copy=False)
+
+    def at(self, lam: float) -> "PenalisedFit":
+        """The model at any lam, on the grid or off it. It is solved there, not interpolated.
+
+        Examples
+        --------
+        >>> sl.penalty_path("chd ~ age + ldl", heart).at(0.1).coef.round(3).tolist()
+        [-1.713, 0.024, 0.004]
+        """
+        check_number("lam", lam, 0, strict=True)
+        return self.single.changed(lam=lam).fit(self.sample)
+
+    def _report(self) -> Report:
+        size, deviance = len(self.lam), self.solutions.deviance
+        shown = np.unique(np.linspace(0, size - 1, MOST_ROWS // 2).round().astype(int))
+        explained = map(Percent, 1 - ratio(deviance[shown], self.null_deviance))
+        cells = [f"{lam:.4g}" for lam in self.lam[shown]], self.n_nonzero.iloc[shown], map(Figure, deviance[shown])
+        caption = f"{len(shown)} of the {size} values of lam" * (len(shown) < size)
+        table = Table(["lam", "Non-zero", "Deviance", "Explained"], list(zip(*cells, explained)), caption, labels=0)
+        return Report(self._title(f"{self.name} path"), [*self._opening(), table, "at(lam) gives one of the models."])
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class PenalisedFit(Penalised, Predictor):  # type: ignore[misc]
+    """A ridge, lasso or elastic-net model. It has all that `Classifier` or `Regressor` lists.
+
+    Attributes
+    ----------
+    coef, standardized : Series
+        In the data's units, and per standard deviation without the intercept. For a multinomial, frames with a
+        column for every class.
+    fitted : Series
+        The mean: for two classes the event's probability, and for a multinomial a column for each class.
+    lam, l1_ratio, deviance, null_deviance : float
+    path : PenaltyPath
+        If lam was cross-validated, as for the next three.
+    cv_curve : DataFrame
+        By lam: ``cv_deviance`` per held-out case (for a gaussian, the mean squared error), ``se`` and ``n_nonzero``.
+    lam_min, lam_1se : float
+        What ``lam="cv"`` and ``lam="cv_1se"`` choose.
+
+    Examples
+    --------
+    >>> round(sl.lasso("chd ~ age + ldl", heart, lam=0.1).deviance, 1)
+    550.1
+    """
+
+    search: tuple[PenaltyPath, CvCurve] | None = None
+
+    @property
+    def lam(self) -> float:
+        return float(self.solutions.lam[0])
+
+    @property
+    def deviance(self) -> float:
+        return float(self.solutions.deviance[0])
+
+    @property
+    def coef(self) -> Any:
+        return self._by_column(standardised=False)
+
+    @property
+    def standardized(self) -> Any:
+        return self._by_column(standardised=True)
+
+    @property
+    def fitted(self) -> Any:
+        label = self._by_class if self._outcomes is not None else self._label_mean  # type: ignore[attr-defined]
+        return self._per_row(None, lambda block: self.family.mean(self._scores(block)), label)
+
+    @property
+    def path(self) -> PenaltyPath:
+        return self._searched()[0]
+
+    @property
+    def cv_curve(self) -> pd.DataFrame:
+        path, curve = self._searched()
+        return pd.DataFrame({"cv_deviance": curve.mean, "se": curve.se, "n_nonzero": path.n_nonzero})
+
+    @property
+    def lam_min(self) -> float:
+        return float(self.path.lam[self._searched()[1].choice("cv")])
+
+    @property
+    def lam_1se(self) -> float:
+        return float(self.path.lam[self._searched()[1].choice("cv_1se")])
+
+    def _searched(self) -> tuple[PenaltyPath, CvCurve]:
+        if self.search is None:
+            raise StatlinError(
+                f'This fit was made at lam={self.lam:g} alone, so it has no path or CV curve. Use update(lam="cv"), '
+                "or sl.penalty_path."
+            )
+        return self.search
+
+    def _scores(self, block: Block) -> Array:
+        return block.predictor(self.solutions.coef[0], keep_ties=True)
+
+    def _label_mean(self, means: Array, index: pd.Index) -> pd.Series:
+        return pd.Series(means[0], index, name="fitted")
+
+    def _by_column(self, standardised: bool) -> Any:
+        names, coef = self._columns(standardised), self._coefficients(standardised)[0]
+        if self._outcomes is None:
+            return pd.Series(coef[0], names, name="standardized" if standardised else "coef")
+        return pd.DataFrame(coef.T, names, self._outcomes)
+
+    def _choice_of_lam(self) -> list[Part]:
+        if self.search is None:
+            return [f"lam = {self.lam:.4g}, as given."]
+        curve, rule = self.search[1], self.recipe.options.get("lam", "cv")
+        at, measure = curve.choice(rule), "deviance" if self.sample.design.response.classes else "squared error"
+        how = "has the least" if rule == "cv" else "is the largest within one standard error of the least"
+        line = f"lam = {self.lam:.4g} {how} mean {measure} in {curve.folds}-fold cross-validation: {{}} (SE {{}})."
+        parts: list[Part] = [Text(line, curve.mean[at], curve.se[at])]
+        if curve.choice("cv") == len(curve.lam) - 1:
+            parts.append("The least lies at the smallest lam tried: these data ask for next to no penalty.")
+        if curve.unscored:
+            parts.append(
+                f"{counted(curve.unscored, 'held-out row')} could not be scored: the training rows lack their level "
+                "or class."
+            )
+        return parts
+
+    def _coefficient_table(self) -> list[Part]:
+        """The non-zero coefficients, or of many the largest in standard units, in the formula's order."""
+        standardised, start = self._coefficients(True)[0], int(self.sample.design.layout.intercept)
+        size, names = np.abs(standardised).max(axis=0), self._columns(True)
+        used = np.flatnonzero(size)
+        largest = np.sort(used[np.argsort(-size[used], kind="stable")[:MOST_ROWS]])
+        shown = pd.DataFrame(self.coef).iloc[np.r_[:start, largest + start]]
+        if self._outcomes is None:
+            per_sd = pd.Series([None] * start + list(standardised[0, largest]), shown.index, dtype=object)
+            shown = shown.set_axis(["Coefficient"], axis=1).assign(**{"Per SD": per_sd})
+        caption = f"Non-zero: {len(used):,} of {counted(len(names), 'column')}"
+        caption += f"; the {MOST_ROWS} largest per standard deviation" * (len(used) > MOST_ROWS)
+        zeros = [f"At zero: {listing(names[size == 0], 10)}."] * (len(used) < len(names))
+        return [Table.of(shown, caption, most=(len(shown), 12)), *zeros]
+
+    def _report(self) -> Report:
+        explained = Percent(1 - ratio(self.deviance, self.null_deviance))
+        fit = Text(
+            "Deviance {}; null deviance {}; {} explained.", Figure(self.deviance), Figure(self.null_deviance), explained
+        )
+        caution = "The penalty biases the coefficients towards zero, so they have no standard errors or tests."
+        parts = [*self._opening(), *self._choice_of_lam(), *self._coefficient_table(), fit, caution]
+        return Report(self._title(self.name), parts)
+
+
+class PenalisedGaussian(PenalisedFit, Regressor):
+    """A penalised model of a number."""
+
+
+class PenalisedBinomial(PenalisedFit, BinomialClassifier):  # type: ignore[misc]
+    """A penalised model of two classes."""
+
+    def _label_mean(self, means: Array, index: pd.Index) -> pd.Series:
+        return self._marked(super()._label_mean(means, index))
+
+
+class PenalisedMultinomial(PenalisedFit, Classifier):
+    """A penalised model with a linear predictor for every class."""

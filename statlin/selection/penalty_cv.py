@@ -1,0 +1,103 @@
+"""Choose lam by the deviance of held-out rows."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from statlin.data.frames import Frame
+from statlin.data.response import OneClassError
+from statlin.data.sample import Sample
+from statlin.errors import StatlinError
+from statlin.evaluation.folds import progress, splits
+from statlin.numerics.block import Array, Block
+from statlin.numerics.penalty import LEAST_L1_RATIO
+from statlin.numerics.working_set import rowwise_for_each
+from statlin.selection.shrinkage import Shrinkage, Solutions, loss_of, saturated_loss
+
+EXTENSION, MOST_EXTENSIONS = 25, 8  # values of lam that are added at a time, and how often
+LEVEL = 1e-6  # a curve that falls by less than this share of its height from one lam to the next has levelled off
+
+
+@dataclass(frozen=True)
+class CvCurve:
+    """The held-out deviance per case along a grid."""
+
+    lam: Array
+    totals: Array  # by fold and lam
+    weights: Array  # of the rows that each fold scored
+    folds: int
+    unscored: float
+
+    @property
+    def mean(self) -> Array:
+        """Over all held-out cases."""
+        return self.totals.sum(axis=0) / self.weights.sum()
+
+    @property
+    def se(self) -> Array:
+        """From the spread of the folds' means."""
+        squares = self.weights @ (self.totals / self.weights[:, None] - self.mean) ** 2
+        return np.sqrt(squares / self.weights.sum() / (len(self.weights) - 1))
+
+    def choice(self, rule: str) -> int:
+        """The position of the minimum ("cv"), or of the largest lam within a standard error of it ("cv_1se")."""
+        best = int(self.mean.argmin())
+        return best if rule == "cv" else int(np.argmax(self.mean <= self.mean[best] + self.se[best]))
+
+
+def cross_validate_path(
+    whole: Shrinkage, assigned: Array, prepare_fold: Callable[[Frame], Sample]
+) -> tuple[Solutions, CvCurve]:
+    """The default path and its curve, extended while the curve still falls at an end of the grid."""
+    path, sample = whole.solve(), whole.sample
+    lam, folds = path.lam, int(assigned.max()) + 1
+
+    def held_out(grid: Array) -> tuple[Array, Array]:
+        found = []
+        for number, (training, held, _) in enumerate(progress(splits(sample, assigned), folds, "Choosing lam"), 1):
+            try:
+                fold = prepare_fold(training)
+                found.append(_score(fold, Shrinkage(fold, path.l1_ratio).solve(grid), held))
+            except OneClassError:
+                continue
+            except StatlinError as error:
+                raise type(error)(f"In the training rows of fold {number}, while choosing lam: {error}") from None
+        found = [(totals, weight) for totals, weight in found if weight > 0]
+        if len(found) < 2:
+            raise StatlinError(
+                "Fewer than two folds could be scored, as the training rows of the others lack their classes or "
+                "levels. Give lam as a number, or use other folds."
+            )
+        return np.array([totals for totals, _ in found]), np.array([weight for _, weight in found])
+
+    totals, weights = held_out(lam)
+    steps = whole.ratio ** np.arange(1, EXTENSION + 1)
+    for _ in range(MOST_EXTENSIONS):
+        curve = totals.sum(axis=0)
+        best, fall = curve.argmin(), LEVEL * curve.max()
+        if best == len(lam) - 1 and curve[-2] - curve[-1] > fall:
+            more = lam[-1] * steps
+            lam, totals = np.r_[lam, more], np.c_[totals, held_out(more)[0]]
+        elif best == 0 and curve[1] - curve[0] > fall and path.l1_ratio < LEAST_L1_RATIO:  # a lasso is at zero already
+            more = lam[0] / steps[::-1]
+            lam, totals = np.r_[more, lam], np.c_[held_out(more)[0], totals]
+        else:
+            break
+    unscored = sample.survey.total_weight - weights.sum()
+    unscored = round(unscored, 9) if unscored > 1e-9 * weights.sum() else 0
+    return path if len(lam) == len(path.lam) else whole.solve(lam), CvCurve(lam, totals, weights, folds, unscored)
+
+
+def _score(fold: Sample, path: Solutions, held: Frame) -> tuple[Array, float]:
+    """The deviance at each lam of the held-out rows whose levels and class the fold knows, and their weight."""
+    design, loss = fold.design, loss_of(fold)
+    rows = design.labelled(held, design.cases(held, lenient=True), lenient=True)
+
+    def sums(block: Block) -> tuple[Array, float]:
+        weights = block.weighted(np.ones(len(block)))
+        some = np.array_split(path.coef.swapaxes(0, 1), -(-len(path.lam) // 10), axis=1)
+        losses = np.concatenate([rowwise_for_each(loss, block, coef)[0][0] @ weights for coef in some])
+        return 2 * (losses - saturated_loss(loss, block)), float(weights.sum())
+
+    return rows.fold(sums) if len(rows) else (np.zeros(len(path.lam)), 0.0)
