@@ -13,7 +13,7 @@ import numpy as np
 from statlin.errors import ConvergenceError
 from statlin.numerics.block import Array
 from statlin.numerics.standardised import Standardised
-from statlin.numerics.working_set import Descent, WorkingSet
+from statlin.numerics.working_set import Descent, WorkingSet, descend_each
 
 BATCH = 10  # values of lam that are solved together
 REACH = 0.4  # a batch goes no lower than this share of the last lam that was solved
@@ -101,7 +101,7 @@ class ElasticNet:
         ahead = np.clip((last.lam - lams) / gap, 0, BATCH) if gap > 0 else np.zeros(len(lams))
         guess = last.coef + ahead[len(lams) // 2] * (last.coef - before.coef)
         foreseen = np.abs(last.gradient + ahead[-1] * (last.gradient - before.gradient))
-        entering = foreseen - 0.85 * self.l1_ratio * lams[-1]
+        entering = foreseen - 0.95 * self.l1_ratio * lams[-1]
         kept = np.union1d(np.flatnonzero(last.coef), self.intercepts)
         coef, value, curvature, gradient = (np.repeat([each], len(lams), axis=0) for each in last[1:])
         while True:
@@ -152,11 +152,10 @@ class ElasticNet:
             if self.hessian is None or (len(slow) and not working.loss.quadratic):
                 self.hessian = working.approximation(coef[slow[0]] if len(slow) else guess)
             descend, anchor = self.hessian
+            scale = (damping * curvature / anchor)[at, None]  # most of the change in the Hessian is in its size
+            enough = np.maximum(forcing * violation, tolerance / 4)[at] / scale[:, 0]
             trial, earlier = coef[at], violation
-            for row, i in zip(trial, at):
-                scale = damping[i] * curvature[i] / anchor  # most of the change in the Hessian is in its size
-                enough = max(forcing * violation[i], tolerance[i] / 4)
-                descend(row, gradient[i] / scale, l1[i] / scale, l2[i] / scale, enough / scale)
+            descend_each(descend, trial, gradient[at] / scale, l1[at] / scale, l2[at] / scale, enough)
             found = working.at(trial)
             better = found[0] + penalty(trial, at) <= value[at] + penalty(coef[at], at) + rounding[at]
             damping[at] = np.where(better, np.maximum(damping[at] / 4, 1.0), damping[at] * 4)

@@ -10,10 +10,12 @@ from statlin.numerics.fold import add
 from statlin.numerics.linalg import solve
 from statlin.numerics.losses import Loss
 from statlin.numerics.standardised import Standardised
-from statlin.numerics.threads import map_reduce
+from statlin.numerics.threads import CORES, map_reduce
 
 SMALL_HESSIAN = 1_000  # a Hessian of this order is formed even if there are fewer rows
-SWEEPS = 40  # about the cost of solving exactly on the non-zero coefficients
+THREADED = 200  # coefficients
+SLICE = 1_000  # columns of a wide block that a thread takes at a time
+SWEEPS = 80  # about the cost of solving exactly on the non-zero coefficients
 FLAT = 1e-30  # the curvature given to a coefficient that has none
 
 Descent = Callable[[Array, Array, Array, Array, float], None]
@@ -26,6 +28,13 @@ def rowwise_for_each(loss: Loss, block: Block, coef: Array) -> tuple[Array, Arra
     eta = block.predictor(coef.reshape(q * fits, width)).reshape(q, -1)
     value, score, curvature = (each.reshape(-1, fits, len(block)) for each in loss.rowwise(eta, np.tile(block.y, fits)))
     return value, score, curvature
+
+
+def descend_each(descend: Descent, coef: Array, *problems: Array) -> None:
+    """Descend from each row of ``coef``, on threads if the problems are large enough to pay for them."""
+    each = list(zip(coef, *problems))
+    shares = CORES if coef.shape[1] >= THREADED else 1
+    map_reduce(lambda share: [descend(*one) for one in each[share::shares]], range(min(shares, len(each))), add)
 
 
 class WorkingSet:
@@ -53,7 +62,8 @@ class WorkingSet:
             value, score, curvature = self._rowwise(block, coef)
             if len(curvature) > 1:
                 curvature = curvature * (1 - curvature)
-            pull = (whole if everywhere else block).sums(block.weighted(score).reshape(-1, len(block)))
+            dense, score = (whole if everywhere else block).dense, block.weighted(score).reshape(-1, len(block))
+            pull = np.hstack(map_reduce(lambda j: [score @ dense[j : j + SLICE].T], range(0, len(dense), SLICE), add))
             return value[0] @ block.weights, (curvature @ block.weights).sum(axis=0), pull
 
         value, curvature, pull = map_reduce(sums, list(zip(self.blocks, self.data.blocks)), add)
@@ -95,7 +105,7 @@ class WorkingSet:
             from statlin.numerics.descent import sweep_rows
 
             about = (dense, self.column, self.predictor, own, shared, diagonal, np.zeros((len(own) + 1, self.rows)))
-            sweep_rows(*about, coef, slope, l1, l2, tolerance, 25 * SWEEPS)
+            sweep_rows(*about, coef, slope, l1, l2, tolerance, 10 * SWEEPS)
 
         return descend_on_rows, max(sum(totals), FLAT)
 
