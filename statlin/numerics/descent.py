@@ -9,6 +9,8 @@ from numba import njit
 
 from statlin.numerics.block import Array
 
+OVERSHOOT = 1.4  # over-relaxation: any factor below 2 still descends, and this one saves sweeps
+
 compiled = njit(cache=True, nogil=True, fastmath={"reassoc", "contract"}, error_model="numpy")
 
 
@@ -39,7 +41,7 @@ def sweep_gram(hessian: Array, coef: Array, slope: Array, l1: Array, l2: Array, 
         diagonal[j] = hessian[j, j]
     for _ in range(sweeps):
         for j in order:
-            change = _move(coef[j], slope[j], diagonal[j], l1[j], l2[j])
+            change = _move(coef[j], slope[j], diagonal[j] / OVERSHOOT, l1[j], l2[j])
             if change != 0:
                 coef[j] += change
                 for i in range(len(coef)):

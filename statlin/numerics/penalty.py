@@ -19,6 +19,7 @@ BATCH = 10  # values of lam that are solved together
 REACH = 0.4  # a batch goes no lower than this share of the last lam that was solved
 UNSCREENED = 250  # so few coefficients are all in the working set
 MOST_STEPS = 300
+EXACT, ON_PATH, ON_CROWDED_PATH, ROUGH = 1e-10, 1e-7, 1e-5, 1e-3  # gradients, as shares of a residual
 LEAST_L1_RATIO = 1e-3  # below it, no useful lam makes every coefficient zero
 
 
@@ -55,32 +56,34 @@ class ElasticNet:
             self._newton(np.zeros(1), np.full(1, 1e-13), coef, value, curvature, gradient, coef[0])
         value, curvature, gradient = self.working.at(coef, everywhere=True)
         self.unit = float(np.sqrt(2 * value[0] if data.loss.quadratic else curvature[0])) or 1.0
+        self.response_unit = self.unit if data.loss.quadratic else 1.0
         steepest = np.abs(np.delete(gradient[0], self.intercepts).reshape(data.loss.predictors, -1))
         if self.data.rotation is not None:
             steepest = np.abs(gradient.reshape(data.loss.predictors, -1) @ self.data.rotation)
         top = steepest.max(initial=0.0)
         top = top if top > 1e-12 * self.unit else self.unit  # nothing ever enters, so any grid will do
         # A squared penalty's lam has no units, so its grid must not take those of the response.
-        top /= l1_ratio if l1_ratio >= LEAST_L1_RATIO else LEAST_L1_RATIO * (self.unit if data.loss.quadratic else 1)
+        top /= l1_ratio if l1_ratio >= LEAST_L1_RATIO else LEAST_L1_RATIO * self.response_unit
         self.null = Solution(top, self._placed(coef)[0], value[0], curvature[0], gradient[0])
 
-    def path(self, lams: Array, accuracy: float) -> Iterator[Solution]:
-        """The solution at each of some decreasing lams, with gradients within ``accuracy`` units of optimal."""
+    def path(self, lams: Array, exact: bool = False) -> Iterator[Solution]:
+        """The solution at each of some decreasing lams. ``exact`` asks for three more digits than a path needs."""
         before = last = self.null
         while len(lams):
+            while lams[0] < REACH * last.lam:  # a long way down is taken in rough stages
+                stage = np.array([REACH * last.lam])
+                before, (last,) = last, self._solve(stage, self._tolerance(stage, ROUGH), before, last)
             batch = lams[:BATCH][lams[:BATCH] >= REACH * min(last.lam, lams[0] / REACH**0.5)]
-            wanted = lams[0] >= REACH * last.lam
-            batch = batch if wanted else np.array([REACH * last.lam])  # a long way down is taken in stages
-            # The tolerance must also be small beside the penalty, which alone bounds a separable fit.
-            pull = batch * (self.l1_ratio + (1 - self.l1_ratio) * (self.unit if self.data.loss.quadratic else 1))
-            tolerance = np.minimum(
-                (accuracy if wanted else 1e-3) * self.unit, (1e4 * accuracy if wanted else 0.01) * pull
-            )
-            found = self._solve(batch, np.maximum(tolerance, 1e-13 * self.unit), before, last)
-            before, last = [last, *found][-2:]
-            if wanted:
-                yield from found
-                lams = lams[len(batch) :]
+            crowded = np.count_nonzero(last.coef) > 100 and self.size > self.working.rows
+            accuracy = EXACT if exact else ON_CROWDED_PATH if crowded else ON_PATH
+            found = self._solve(batch, self._tolerance(batch, accuracy), before, last)
+            yield from found
+            (before, last), lams = [last, *found][-2:], lams[len(batch) :]
+
+    def _tolerance(self, lams: Array, accuracy: float) -> Array:
+        """For the gradient: small beside a residual, and beside the penalty, which alone bounds a separable fit."""
+        pull = lams * (self.l1_ratio + (1 - self.l1_ratio) * self.response_unit)
+        return np.maximum(np.minimum(accuracy * self.unit, min(1e4 * accuracy, 1e-2) * pull), 1e-13 * self.unit)
 
     def restored(self, solution: Solution) -> Array:
         """A solution's coefficients for the columns that were given, with a row for each linear predictor."""

@@ -23,7 +23,7 @@ from statlin.selection.penalised_fits import (
     PenaltyPath,
 )
 from statlin.selection.penalty_cv import cross_validate_path
-from statlin.selection.shrinkage import FIT_ACCURACY, Shrinkage, Solutions
+from statlin.selection.shrinkage import Shrinkage, Solutions
 
 WANTED: dict[str | None, Any] = {None: "any"} | {name: kind for kind, name in FAMILY_NAMES.items()}  # type: ignore[assignment]
 RESULTS = {"numbers": PenalisedGaussian, "binary": PenalisedBinomial, "classes": PenalisedMultinomial}
@@ -157,7 +157,7 @@ def _fit(
         assigned = assign_folds(sample, folds, groups, seed)
         path, curve = cross_validate_path(whole, assigned, lambda training: _sample(formula, training, **same))
         search, lam = (_path(formula, sample, path, options), curve), curve.lam[curve.choice(lam)]
-    found = whole.solve(np.array([float(lam)]), FIT_ACCURACY)
+    found = whole.solve(np.array([float(lam)]), exact=True)
     return RESULTS[kind](sample, Coordinates.plain(sample.design.centre), found, search)
 
 

@@ -12,7 +12,6 @@ from statlin.numerics.penalty import ElasticNet
 from statlin.numerics.standardised import standardise
 
 GRID = 100
-PATH_ACCURACY, FIT_ACCURACY = 1e-7, 1e-10
 
 
 @dataclass(frozen=True)
@@ -52,12 +51,12 @@ class Shrinkage:
         predictors = blocks.width - blocks.intercept
         self.ratio = (1e-2 if sample.survey.nobs < predictors else 1e-4) ** (1 / (GRID - 1))  # of neighbouring lams
 
-    def solve(self, lam: Array | None = None, accuracy: float = PATH_ACCURACY) -> Solutions:
+    def solve(self, lam: Array | None = None, exact: bool = False) -> Solutions:
         """Solve a grid whole, or the default grid until the deviance has all but vanished or ceased to fall."""
         net, coefs, deviances = self.net, [], []
         grid = net.null.lam * self.ratio ** np.arange(GRID) if lam is None else lam
         null = self._deviance(net.null.loss)
-        for solution in net.path(grid, accuracy):
+        for solution in net.path(grid, exact):
             coefs.append(net.restored(solution))
             deviances.append(now := self._deviance(solution.loss))
             if lam is None and len(coefs) >= 5 and (now < 1e-3 * null or deviances[-2] - now < 1e-5 * (null - now)):
