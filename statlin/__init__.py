@@ -17,6 +17,7 @@ from statlin.models.glm import glm, ols
 from statlin.models.margin import margin_classifier
 from statlin.models.multinomial import multinomial
 from statlin.models.one_vs_rest import one_vs_rest
+from statlin.selection.penalised import elastic_net, lasso, penalty_path, ridge
 from statlin.tables.coefficients import coef_table
 from statlin.tables.odds import odds_table
 
@@ -32,11 +33,13 @@ __all__ = [
     "cross_validate",
     "datasets",
     "delong_test",
+    "elastic_net",
     "fisher_discriminant",
     "gaussian_bayes",
     "glm",
     "indicator_regression",
     "interop",
+    "lasso",
     "lda",
     "logit",
     "lr_test",
@@ -46,10 +49,12 @@ __all__ = [
     "odds_table",
     "ols",
     "one_vs_rest",
+    "penalty_path",
     "plot",
     "precision_recall",
     "qda",
     "rda",
+    "ridge",
     "roc",
     "tune",
 ]
