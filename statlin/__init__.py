@@ -11,6 +11,8 @@ from statlin.inference.nested import lr_test
 from statlin.models.binomial import logit
 from statlin.models.glm import glm, ols
 from statlin.models.multinomial import multinomial
+from statlin.selection.best_subset import best_subset
+from statlin.selection.stepwise import step
 
 __all__ = [
     "ConvergenceError",
@@ -18,6 +20,7 @@ __all__ = [
     "SeparationWarning",
     "StatlinError",
     "StatlinWarning",
+    "best_subset",
     "compare",
     "confusion",
     "cross_validate",
@@ -31,5 +34,6 @@ __all__ = [
     "ols",
     "precision_recall",
     "roc",
+    "step",
     "tune",
 ]

@@ -56,6 +56,8 @@ class Regression(Likelihood):
         The deviance at each iteration.
     aliased, separated : Index
         The redundant columns, and those with no finite estimate.
+    steps : DataFrame
+        The path that `step` took to this fit; None for any other fit.
 
     Examples
     --------
@@ -90,6 +92,10 @@ class Regression(Likelihood):
     @property
     def fitted(self) -> Any:
         return self._per_row(None, self._mean, self._label_means)
+
+    @property
+    def steps(self) -> pd.DataFrame | None:
+        return None if self.steps_taken is None else self.steps_taken.copy()
 
     def _mean(self, block: Block) -> Array:
         return self.family.mean(self.estimate.predictor(block))

@@ -1,0 +1,214 @@
+"""The compiled loop of the best-subset search for least squares. Importing this module imports Numba.
+
+A node of the tree has some terms fixed in the model and others free. It holds the free columns and the
+response as residuals on the fixed ones. Reflections take in the free terms one by one, the least useful
+first, which makes a chain. Child i fixes the i-th term of the chain and leaves free those before it, so
+the residual sum of squares at that point of the chain is a bound on every model below it.
+
+Nothing is inverted or squared, so the search is as accurate as a QR fit, and a redundant column is passed over.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+
+from statlin.numerics.block import Array
+
+compiled = njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
+inlined = njit(inline="always")
+u = np.uint64  # an index that cannot be negative lets a loop use vector instructions
+
+
+class Given(NamedTuple):
+    """The problem."""
+
+    starts: Array  # each term's first column, and then the response's, which is the last
+    margins: Array  # a row per term, padded with −1
+    floors: Array  # a column whose squared residual is below its floor is redundant
+    prices: Array  # by criterion and rank: the criterion rises and falls with price × RSS
+    perfect: float  # a smaller RSS is rounding
+
+
+class Tree(NamedTuple):
+    """The nodes on the way to the present one, by depth. It outlasts a call, so that the search can pause."""
+
+    x: Array  # a row for each column
+    rank: Array  # of the fixed terms; only the entries of a column from here
+    height: Array  # to here count
+    chain: Array  # the free terms
+    waiting: Array  # so many of them come first, and lack a margin
+    link: Array  # the child in hand; they are visited from the last
+    bounds: Array  # the RSS after each link
+    reach: Array  # the rank before each link, and after the last
+
+
+class Best(NamedTuple):
+    """The records: a row for each size, and then one for each criterion."""
+
+    scores: Array
+    rss: Array
+    rank: Array
+    members: Array
+
+
+@inlined
+def _dot(x: Array, d: int, a: int, b: int, top: int, height: int) -> float:
+    total = 0.0
+    for i in range(u(top), u(height)):
+        total += x[u(d), u(a), i] * x[u(d), u(b), i]
+    return total
+
+
+@inlined
+def _take_in(x: Array, d: int, columns: Array, last: int, top: int, height: int, floors: Array) -> int:
+    """Reflect ``columns[last]`` onto entry ``top``, and those before it alike. Gives 1, or 0 if it is redundant."""
+    pivot = columns[last]
+    squares = _dot(x, d, pivot, pivot, top, height)
+    independent = squares > floors[pivot]
+    if independent:
+        length = np.copysign(np.sqrt(squares), x[d, pivot, top])
+        x[d, pivot, top] += length
+        scale = 1 / (length * x[d, pivot, top])
+        for k in range(u(last)):
+            other = u(columns[k])
+            share = scale * _dot(x, d, pivot, other, top, height)
+            for i in range(u(top), u(height)):
+                x[u(d), other, i] -= share * x[u(d), u(pivot), i]
+        x[d, pivot, top] = -length
+        for i in range(u(top + 1), u(height)):
+            x[u(d), u(pivot), i] = 0.0
+    return 1 if independent else 0
+
+
+@inlined
+def _list_columns(columns: Array, starts: Array, chain: Array, d: int, first: int, stop: int) -> int:
+    """List the response, and then the columns of some links from the last to the first. Gives their number."""
+    columns[0], count = starts[-1], 1
+    for k in range(stop - 1, first - 1, -1):
+        term = u(chain[u(d), u(k)])
+        for j in range(starts[term], starts[term + u(1)]):
+            columns[u(count)] = j
+            count += 1
+    return count
+
+
+@compiled
+def make_chain(given: Given, tree: Tree, d: int, columns: Array, sums: Array) -> None:
+    """Put a node's free terms in order, and find the bounds."""
+    starts, floors, x, chain = given.starts, given.floors, tree.x, tree.chain
+    y, top, height, free = starts[-1], tree.rank[d], tree.height[d], tree.link[d]
+    # Running sums of squares and of products with the response. They only choose the order.
+    for k in range(_list_columns(columns, starts, chain, d, 0, free)):
+        j = columns[k]
+        sums[0, j], sums[1, j] = _dot(x, d, j, j, top, height), _dot(x, d, j, y, top, height)
+    for link in range(free):
+        weakest, least = link, np.inf
+        for k in range(link, free if link >= tree.waiting[d] else link):
+            term, gain = u(chain[d, k]), 0.0
+            for j in range(u(starts[term]), u(starts[term + u(1)])):
+                gain += sums[1, j] ** 2 / sums[0, j] if sums[0, j] > floors[j] else 0.0
+            if gain < least:
+                weakest, least = k, gain
+        term = chain[d, weakest]
+        chain[d, weakest], chain[d, link], tree.reach[d, link] = chain[d, link], term, top
+        count = _list_columns(columns, starts, chain, d, link, free)
+        for last in range(count - 1, count - 1 - starts[term + 1] + starts[term], -1):
+            if _take_in(x, d, columns, last, top, height, floors):
+                for k in range(u(last)):
+                    j = u(columns[k])
+                    sums[0, j] -= x[u(d), j, u(top)] ** 2
+                    sums[1, j] -= x[u(d), j, u(top)] * x[u(d), u(y), u(top)]
+                top += 1
+        tree.bounds[d, link] = _dot(x, d, y, y, top, height)
+    tree.reach[d, free] = top
+
+
+@inlined
+def _promising(scores: Array, prices: Array, bound: float, smallest: int, largest: int, rank: int) -> bool:
+    """Whether a model with at least this RSS and rank, and a size in this range, could set a record."""
+    sizes = len(scores) - len(prices)
+    found = False
+    for size in range(smallest, min(largest + 1, sizes)):
+        found |= bound < scores[u(size)]
+    for c in range(len(prices)):
+        found |= bound * prices[c, rank] < scores[sizes + c]
+    return found and smallest <= min(largest, sizes - 1)
+
+
+@compiled
+def _keep_free(margins: Array, tree: Tree, d: int, links: int, state: Array) -> int:
+    """Hand down a node's first links, less the terms that have lost a margin. Gives how many are left."""
+    chain, free, waiting = tree.chain, 0, 0
+    state[:] = 0
+    state[-1] = 2  # 0 is out, 1 free and 2 fixed, as the padding is
+    for k in range(links):
+        state[chain[d, k]] = 1
+    for k in range(d + 1):
+        state[chain[k, tree.link[k]]] = 2
+    for k in range(links):
+        term, ready = chain[d, k], 2
+        for m in range(margins.shape[1]):
+            ready = min(ready, state[margins[term, m]])
+        chain[d + 1, free] = term
+        if ready == 1:
+            chain[d + 1, free], chain[d + 1, waiting] = chain[d + 1, waiting], term
+            waiting += 1
+        free += ready > 0
+    tree.waiting[d + 1] = waiting
+    return free
+
+
+@compiled
+def advance(given: Given, tree: Tree, best: Best, d: int, budget: float) -> tuple[int, int]:
+    """Search on from depth d for about ``budget`` operations. Gives the depth, −1 at the end, and the models tried."""
+    starts, margins, floors, prices, perfect = given
+    x, ranks, heights, chain, waiting, links, bounds, reach = tree
+    scores, y, tried = best.scores, starts[-1], 0
+    columns, sums, state = np.empty(y + 1, np.int64), np.empty((2, y + 1)), np.empty(len(margins) + 1, np.int64)
+    while d >= 0 and budget > 0:
+        if links[d] == waiting[d]:
+            d -= 1
+            continue
+        links[d] -= 1
+        link, size, top = links[d], d + 1, ranks[d]
+        term, bound, height = chain[d, link], bounds[d, link], reach[d, link + 1]
+        floor, least_rank = max(bound, perfect), top + height - reach[d, link]
+        if not _promising(scores, prices, floor, size, size + link, least_rank):
+            continue
+        deeper = _promising(scores, prices, floor, size + 1, size + link, least_rank + 1)
+        free = _keep_free(margins, tree, d, link, state) if deeper else 0
+
+        # The child's columns. Beyond the link's reach only the response has entries, and one will do for them.
+        count, short = _list_columns(columns, starts, chain, size, 0, free), height < heights[d]
+        for j in range(starts[term], starts[term + 1]):
+            columns[count] = j
+            count += 1
+        for k in range(count):
+            j = u(columns[k])
+            for i in range(u(top), u(height)):
+                x[u(size), j, i] = x[u(d), j, i]
+            if short:
+                x[size, j, height] = 0.0 if k else np.sqrt(bound)
+        height += short
+        for last in range(count - 1, count - 1 - starts[term + 1] + starts[term], -1):
+            top += _take_in(x, size, columns, last, top, height, floors)
+
+        rss = max(_dot(x, size, y, y, top, height), perfect)
+        for c in range(-1, len(prices)):
+            row, score = (size, rss) if c < 0 else (len(scores) - len(prices) + c, rss * prices[c, top])
+            if score < scores[row]:
+                scores[row], best.rss[row], best.rank[row] = score, rss, top
+                for k in range(best.members.shape[1]):
+                    best.members[row, k] = chain[k, links[k]] if k < size else -1
+        tried, budget = tried + 1, budget - 200 - count * height
+        if not free:
+            continue
+        d, ranks[size], heights[size], links[size] = size, top, height, free
+        if _promising(scores, prices, floor, size + 2, size + free, top + 1):
+            make_chain(given, tree, d, columns, sums)
+            budget -= count**2 * height / 2
+        else:  # the children have none of their own, and it costs less to fit them than to bound them
+            for k in range(free + 1):
+                bounds[d, k], reach[d, k] = bound, height
+    return d, tried

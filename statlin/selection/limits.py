@@ -1,0 +1,2 @@
+def check_reach(models, size, shared):
+    pass
