@@ -4,6 +4,8 @@ A node of the tree has some terms fixed in the model and others free. It holds t
 response as residuals on the fixed ones. Reflections take in the free terms one by one, the least useful
 first, which makes a chain. Child i fixes the i-th term of the chain and leaves free those before it, so
 the residual sum of squares at that point of the chain is a bound on every model below it.
+A model that lacks j of those terms does worse by at least the j smallest of their costs: if XᵀX − diag(c) is
+positive semidefinite, setting some coefficients β to zero adds at least Σ cβ².
 
 Nothing is inverted or squared, so the search is as accurate as a QR fit, and a redundant column is passed over.
 """
@@ -26,6 +28,8 @@ class Given(NamedTuple):
     starts: Array  # each term's first column, and then the response's, which is the last
     margins: Array  # a row per term, padded with −1
     floors: Array  # a column whose squared residual is below its floor is redundant
+    stiffness: Array  # c for each column
+    deficit: int  # how many columns are redundant
     prices: Array  # by criterion and rank: the criterion rises and falls with price × RSS
     perfect: float  # a smaller RSS is rounding
 
@@ -41,6 +45,8 @@ class Tree(NamedTuple):
     link: Array  # the child in hand; they are visited from the last
     bounds: Array  # the RSS after each link
     reach: Array  # the rank before each link, and after the last
+    pivots: Array  # the column that was reflected onto each entry; −1 at the first if there is no chain
+    lows: Array  # by size, a bound on the RSS of the models below the node
 
 
 class Best(NamedTuple):
@@ -119,21 +125,46 @@ def make_chain(given: Given, tree: Tree, d: int, columns: Array, sums: Array) ->
                     j = u(columns[k])
                     sums[0, j] -= x[u(d), j, u(top)] ** 2
                     sums[1, j] -= x[u(d), j, u(top)] * x[u(d), u(y), u(top)]
+                tree.pivots[d, top] = columns[last]
                 top += 1
         tree.bounds[d, link] = _dot(x, d, y, y, top, height)
     tree.reach[d, free] = top
 
 
 @inlined
-def _promising(scores: Array, prices: Array, bound: float, smallest: int, largest: int, rank: int) -> bool:
-    """Whether a model with at least this RSS and rank, and a size in this range, could set a record."""
-    sizes = len(scores) - len(prices)
-    found = False
-    for size in range(smallest, min(largest + 1, sizes)):
-        found |= bound < scores[u(size)]
-    for c in range(len(prices)):
-        found |= bound * prices[c, rank] < scores[sizes + c]
-    return found and smallest <= min(largest, sizes - 1)
+def _costs(x: Array, d: int, link: int, reach: Array, pivots: Array, stiffness: Array, work: Array) -> None:
+    """Put in ``work[0]`` the costs Σ cβ² of the terms before a link, least first, by back-substitution."""
+    top, y = u(reach[d, 0]), u(x.shape[1] - 1)
+    for i in range(top, u(reach[d, link + 1])):
+        work[1, i] = x[u(d), y, i]
+    for k in range(link, -1, -1):
+        cost = 0.0
+        for row in range(reach[d, k + 1] - 1, reach[d, k] - 1, -1):
+            j = u(pivots[d, row])
+            coef = work[1, u(row)] / x[u(d), j, u(row)]
+            cost += stiffness[j] * coef**2
+            for i in range(top, u(row)):
+                work[1, i] -= coef * x[u(d), j, i]
+        at = k
+        while at < link - 1 and work[0, u(at + 1)] < cost:
+            work[0, u(at)] = work[0, u(at + 1)]
+            at += 1
+        work[0, u(at)] = cost
+
+
+@inlined
+def _room(scores: Array, prices: Array, lows: Array, size: int, most: int, rank: int, deficit: int) -> int:
+    """The most terms, beyond the ``size`` fixed ones of that rank, with which a model could set a record; or −1."""
+    more = most
+    while more >= 0:
+        low = lows[size, size + more]
+        hopeful = low < scores[size + more]
+        for c in range(len(prices)):
+            hopeful |= low * prices[c, rank + max(more - deficit, 0)] < scores[len(lows) + c]
+        if hopeful:
+            break
+        more -= 1
+    return more
 
 
 @compiled
@@ -162,10 +193,10 @@ def _keep_free(margins: Array, tree: Tree, d: int, links: int, state: Array) -> 
 @compiled
 def advance(given: Given, tree: Tree, best: Best, d: int, budget: float) -> tuple[int, int]:
     """Search on from depth d for about ``budget`` operations. Gives the depth, −1 at the end, and the models tried."""
-    starts, margins, floors, prices, perfect = given
-    x, ranks, heights, chain, waiting, links, bounds, reach = tree
+    starts, margins, floors, stiffness, deficit, prices, perfect = given
+    x, ranks, heights, chain, waiting, links, bounds, reach, pivots, lows = tree
     scores, y, tried = best.scores, starts[-1], 0
-    columns, sums, state = np.empty(y + 1, np.int64), np.empty((2, y + 1)), np.empty(len(margins) + 1, np.int64)
+    columns, sums, state = np.empty(y + 1, np.int64), np.empty((2, y + 2)), np.empty(len(margins) + 1, np.int64)
     while d >= 0 and budget > 0:
         if links[d] == waiting[d]:
             d -= 1
@@ -173,11 +204,21 @@ def advance(given: Given, tree: Tree, best: Best, d: int, budget: float) -> tupl
         links[d] -= 1
         link, size, top = links[d], d + 1, ranks[d]
         term, bound, height = chain[d, link], bounds[d, link], reach[d, link + 1]
-        floor, least_rank = max(bound, perfect), top + height - reach[d, link]
-        if not _promising(scores, prices, floor, size, size + link, least_rank):
+        most, least_rank = min(link, len(lows) - 1 - size), top + height - reach[d, link]
+        for more in range(most + 1):
+            lows[size, size + more] = max(bound, lows[d, size + more])
+        room = _room(scores, prices, lows, size, most, least_rank, deficit)
+        if room >= 0 and link and pivots[d, top] >= 0:
+            _costs(x, d, link, reach, pivots, stiffness, sums)
+            low = bound
+            for more in range(link - 1, -1, -1):
+                low += sums[0, link - 1 - more]
+                if more <= room:
+                    lows[size, size + more] = max(low, lows[size, size + more])
+            room = _room(scores, prices, lows, size, room, least_rank, deficit)
+        if room < 0:
             continue
-        deeper = _promising(scores, prices, floor, size + 1, size + link, least_rank + 1)
-        free = _keep_free(margins, tree, d, link, state) if deeper else 0
+        free = _keep_free(margins, tree, d, link, state) if room else 0
 
         # The child's columns. Beyond the link's reach only the response has entries, and one will do for them.
         count, short = _list_columns(columns, starts, chain, size, 0, free), height < heights[d]
@@ -205,10 +246,11 @@ def advance(given: Given, tree: Tree, best: Best, d: int, budget: float) -> tupl
         if not free:
             continue
         d, ranks[size], heights[size], links[size] = size, top, height, free
-        if _promising(scores, prices, floor, size + 2, size + free, top + 1):
+        if room > 1:
             make_chain(given, tree, d, columns, sums)
             budget -= count**2 * height / 2
         else:  # the children have none of their own, and it costs less to fit them than to bound them
+            pivots[d, top] = -1
             for k in range(free + 1):
                 bounds[d, k], reach[d, k] = bound, height
     return d, tried

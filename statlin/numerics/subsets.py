@@ -104,7 +104,7 @@ class Search:
             row[: len(own)] = sorted(own)
         # A fit calls a column redundant at this length. n log RSS + penalty is the criterion.
         floors = 1e-7 * np.linalg.norm(root[:, :-1], axis=0) + ROUNDING * blocks.total_weight**0.5 * abs(blocks.centre)
-        given = Given(starts, margins, floors**2, np.exp(self.penalties / nobs), 2 * perfect)
+        given = Given(starts, margins, floors**2, *_stiffness(root[top:, :-1], floors, top), np.exp(self.penalties / nobs), 2 * perfect)
 
         def whole_numbers(*shape: int) -> Array:
             return np.zeros(shape, np.int64)
@@ -114,6 +114,8 @@ class Search:
             **{name: whole_numbers(depths) for name in ("rank", "height", "waiting", "link")},
             **{name: whole_numbers(depths, p + 1) for name in ("chain", "reach")},
             bounds=np.zeros((depths, p + 1)),
+            pivots=whole_numbers(depths, width + 1),
+            lows=np.full((depths, depths), given.perfect),
         )
         tree.x[0], tree.rank[0], tree.height[0], tree.link[0] = root.T, top, height, p
         tree.chain[0, :p], tree.waiting[0] = np.argsort([not own for own in self.margins]), sum(map(bool, self.margins))
@@ -122,12 +124,31 @@ class Search:
         scores = np.r_[null, np.full(self.max_size, np.inf), null * given.prices[:, top]]
         best = Best(scores, np.full(len(rows), null), whole_numbers(len(rows)) + top, whole_numbers(len(rows), p) - 1)
         make_chain(given, tree, 0, whole_numbers(width), np.zeros((2, width)))
-        depth = 0
+        depth = 0 if self.max_size else -1
         while depth >= 0:
             depth, tried = advance(given, tree, best, depth, SLICE)
             yield tried
         for row, rss, rank, members in zip(rows, *best[1:]):
             self.best[row] = Subset(tuple(sorted(members[members >= 0].tolist())), rss / 2, int(rank))
+
+
+def _stiffness(root: Array, floors: Array, skip: int) -> tuple[Array, int]:
+    """A c for which RᵀR − diag(c) is positive semidefinite, and at most how many columns are redundant.
+
+    With V the inverse of RᵀR, and λ the largest eigenvalue of V as a correlation matrix, c = 1 / (λ diag V).
+    A column that others all but explain gets zero, as do the first ``skip``.
+    """
+    stiffness, root = np.zeros(root.shape[1]), root[:, skip:]
+    lengths = np.linalg.norm(root, axis=0)
+    _, sizes, axes = np.linalg.svd(root / np.where(lengths > 0, lengths, 1))
+    sizes = np.r_[sizes, np.zeros(len(axes) - len(sizes))]
+    half = axes / np.maximum(sizes, 1e-10)[:, None]
+    spread = np.linalg.norm(half, axis=0)
+    firm = (spread < 1e4) & (lengths > 100 * spread * floors[skip:])
+    if firm.any():
+        largest = np.linalg.norm(half[:, firm] / spread[firm], 2) ** 2
+        stiffness[skip:][firm] = 0.999 * (lengths / spread)[firm] ** 2 / largest
+    return stiffness, int((~firm).sum())
 
 
 def _triangle(blocks: Blocks) -> Array:
