@@ -100,39 +100,23 @@ def _list_columns(columns: Array, starts: Array, chain: Array, d: int, first: in
 
 
 @compiled
-def make_chain(given: Given, tree: Tree, d: int, columns: Array, sums: Array) -> None:
-    """Put a node's free terms in order, and find the bounds."""
+def make_chain(given: Given, tree: Tree, d: int, columns: Array) -> None:
+    """Take in a node's free terms one by one, and find the bounds."""
     starts, floors, x, chain = given.starts, given.floors, tree.x, tree.chain
     y, top, height, free = starts[-1], tree.rank[d], tree.height[d], tree.link[d]
-    # Running sums of squares and of products with the response. They only choose the order.
-    for k in range(_list_columns(columns, starts, chain, d, 0, free)):
-        j = columns[k]
-        sums[0, j], sums[1, j] = _dot(x, d, j, j, top, height), _dot(x, d, j, y, top, height)
+    last = _list_columns(columns, starts, chain, d, 0, free) - 1
     for link in range(free):
-        weakest, least = link, np.inf
-        for k in range(link, free if link >= tree.waiting[d] else link):
-            term, gain = u(chain[d, k]), 0.0
-            for j in range(u(starts[term]), u(starts[term + u(1)])):
-                gain += sums[1, j] ** 2 / sums[0, j] if sums[0, j] > floors[j] else 0.0
-            if gain < least:
-                weakest, least = k, gain
-        term = chain[d, weakest]
-        chain[d, weakest], chain[d, link], tree.reach[d, link] = chain[d, link], term, top
-        count = _list_columns(columns, starts, chain, d, link, free)
-        for last in range(count - 1, count - 1 - starts[term + 1] + starts[term], -1):
-            if _take_in(x, d, columns, last, top, height, floors):
-                for k in range(u(last)):
-                    j = u(columns[k])
-                    sums[0, j] -= x[u(d), j, u(top)] ** 2
-                    sums[1, j] -= x[u(d), j, u(top)] * x[u(d), u(y), u(top)]
-                tree.pivots[d, top] = columns[last]
-                top += 1
+        term, tree.reach[d, link] = chain[d, link], top
+        for _ in range(starts[term], starts[term + 1]):
+            tree.pivots[d, top] = columns[last]
+            top += _take_in(x, d, columns, last, top, height, floors)
+            last -= 1
         tree.bounds[d, link] = _dot(x, d, y, y, top, height)
     tree.reach[d, free] = top
 
 
 @inlined
-def _costs(x: Array, d: int, link: int, reach: Array, pivots: Array, stiffness: Array, work: Array) -> None:
+def _costs(x: Array, d: int, link: int, reach: Array, pivots: Array, stiffness: Array, work: Array, chain: Array, order: Array) -> None:
     """Put in ``work[0]`` the costs Σ cβ² of the terms before a link, least first, by back-substitution."""
     top, y = u(reach[d, 0]), u(x.shape[1] - 1)
     for i in range(top, u(reach[d, link + 1])):
@@ -147,9 +131,9 @@ def _costs(x: Array, d: int, link: int, reach: Array, pivots: Array, stiffness: 
                 work[1, i] -= coef * x[u(d), j, i]
         at = k
         while at < link - 1 and work[0, u(at + 1)] < cost:
-            work[0, u(at)] = work[0, u(at + 1)]
+            work[0, u(at)], order[u(at)] = work[0, u(at + 1)], order[u(at + 1)]
             at += 1
-        work[0, u(at)] = cost
+        work[0, u(at)], order[u(at)] = cost, chain[d, k]
 
 
 @inlined
@@ -168,7 +152,7 @@ def _room(scores: Array, prices: Array, lows: Array, size: int, most: int, rank:
 
 
 @compiled
-def _keep_free(margins: Array, tree: Tree, d: int, links: int, state: Array) -> int:
+def _keep_free(margins: Array, tree: Tree, d: int, links: int, state: Array, order: Array) -> int:
     """Hand down a node's first links, less the terms that have lost a margin. Gives how many are left."""
     chain, free, waiting = tree.chain, 0, 0
     state[:] = 0
@@ -178,7 +162,7 @@ def _keep_free(margins: Array, tree: Tree, d: int, links: int, state: Array) -> 
     for k in range(d + 1):
         state[chain[k, tree.link[k]]] = 2
     for k in range(links):
-        term, ready = chain[d, k], 2
+        term, ready = order[k], 2
         for m in range(margins.shape[1]):
             ready = min(ready, state[margins[term, m]])
         chain[d + 1, free] = term
@@ -197,6 +181,7 @@ def advance(given: Given, tree: Tree, best: Best, d: int, budget: float) -> tupl
     x, ranks, heights, chain, waiting, links, bounds, reach, pivots, lows = tree
     scores, y, tried = best.scores, starts[-1], 0
     columns, sums, state = np.empty(y + 1, np.int64), np.empty((2, y + 2)), np.empty(len(margins) + 1, np.int64)
+    order = np.empty(len(margins), np.int64)
     while d >= 0 and budget > 0:
         if links[d] == waiting[d]:
             d -= 1
@@ -209,16 +194,19 @@ def advance(given: Given, tree: Tree, best: Best, d: int, budget: float) -> tupl
             lows[size, size + more] = max(bound, lows[d, size + more])
         room = _room(scores, prices, lows, size, most, least_rank, deficit)
         if room >= 0 and link and pivots[d, top] >= 0:
-            _costs(x, d, link, reach, pivots, stiffness, sums)
+            _costs(x, d, link, reach, pivots, stiffness, sums, chain, order)
             low = bound
             for more in range(link - 1, -1, -1):
                 low += sums[0, link - 1 - more]
                 if more <= room:
                     lows[size, size + more] = max(low, lows[size, size + more])
             room = _room(scores, prices, lows, size, room, least_rank, deficit)
+        elif room > 0:
+            for k in range(link):
+                order[k] = chain[d, k]
         if room < 0:
             continue
-        free = _keep_free(margins, tree, d, link, state) if room else 0
+        free = _keep_free(margins, tree, d, link, state, order) if room else 0
 
         # The child's columns. Beyond the link's reach only the response has entries, and one will do for them.
         count, short = _list_columns(columns, starts, chain, size, 0, free), height < heights[d]
@@ -247,7 +235,7 @@ def advance(given: Given, tree: Tree, best: Best, d: int, budget: float) -> tupl
             continue
         d, ranks[size], heights[size], links[size] = size, top, height, free
         if room > 1:
-            make_chain(given, tree, d, columns, sums)
+            make_chain(given, tree, d, columns)
             budget -= count**2 * height / 2
         else:  # the children have none of their own, and it costs less to fit them than to bound them
             pivots[d, top] = -1

@@ -118,12 +118,14 @@ class Search:
             lows=np.full((depths, depths), given.perfect),
         )
         tree.x[0], tree.rank[0], tree.height[0], tree.link[0] = root.T, top, height, p
-        tree.chain[0, :p], tree.waiting[0] = np.argsort([not own for own in self.margins]), sum(map(bool, self.margins))
+        coef = np.linalg.lstsq(root[:, :-1], root[:, -1])[0]
+        costs = [-1 if own else given.stiffness[span] @ coef[span] ** 2 for own, span in zip(self.margins, self.spans)]
+        tree.chain[0, :p], tree.waiting[0] = np.argsort(costs), sum(map(bool, self.margins))
         rows = [*range(depths), *range(-1, -1 - len(self.penalties), -1)]
         null = max(float(root[top:, -1] @ root[top:, -1]), given.perfect)
         scores = np.r_[null, np.full(self.max_size, np.inf), null * given.prices[:, top]]
         best = Best(scores, np.full(len(rows), null), whole_numbers(len(rows)) + top, whole_numbers(len(rows), p) - 1)
-        make_chain(given, tree, 0, whole_numbers(width), np.zeros((2, width)))
+        make_chain(given, tree, 0, whole_numbers(width))
         depth = 0 if self.max_size else -1
         while depth >= 0:
             depth, tried = advance(given, tree, best, depth, SLICE)
