@@ -116,7 +116,9 @@ def make_chain(given: Given, tree: Tree, d: int, columns: Array) -> None:
 
 
 @inlined
-def _costs(x: Array, d: int, link: int, reach: Array, pivots: Array, stiffness: Array, work: Array, chain: Array, order: Array) -> None:
+def _costs(
+    x: Array, d: int, link: int, reach: Array, pivots: Array, stiffness: Array, work: Array, chain: Array, order: Array
+) -> None:
     """Put in ``work[0]`` the costs Σ cβ² of the terms before a link, least first, by back-substitution."""
     top, y = u(reach[d, 0]), u(x.shape[1] - 1)
     for i in range(top, u(reach[d, link + 1])):

@@ -104,7 +104,14 @@ class Search:
             row[: len(own)] = sorted(own)
         # A fit calls a column redundant at this length. n log RSS + penalty is the criterion.
         floors = 1e-7 * np.linalg.norm(root[:, :-1], axis=0) + ROUNDING * blocks.total_weight**0.5 * abs(blocks.centre)
-        given = Given(starts, margins, floors**2, *_stiffness(root[top:, :-1], floors, top), np.exp(self.penalties / nobs), 2 * perfect)
+        given = Given(
+            starts,
+            margins,
+            floors**2,
+            *_stiffness(root[top:, :-1], floors, top),
+            np.exp(self.penalties / nobs),
+            2 * perfect,
+        )
 
         def whole_numbers(*shape: int) -> Array:
             return np.zeros(shape, np.int64)

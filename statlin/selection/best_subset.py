@@ -21,7 +21,7 @@ from statlin.numerics.subsets import Search, Subset
 from statlin.numerics.threads import one_blas_thread
 from statlin.report import Figure, Part, Report, Reportable, Table, Text
 from statlin.selection.limits import check_reach
-from statlin.selection.scope import CRITERIA, DATA_OPTIONS, Scope, prepare_scope
+from statlin.selection.scope import CRITERIA, Scope, prepare_scope, split_options
 
 _WANTS: dict[str | None, Want] = {None: "any", "gaussian": "numbers", "binomial": "binary"}
 
@@ -38,7 +38,7 @@ def best_subset(
     """Find the best model of each size by branch and bound, with the answer that trying them all would give.
 
     A factor or a spline is one term, and an interaction comes only with its margins. All models are fitted
-    to the same rows. A search of more than 60 terms (30 for the binomial) needs a small ``max_size``.
+    to the same rows. A search of more than 60 terms (35 for the binomial) needs a small ``max_size``.
 
     Parameters
     ----------
@@ -90,14 +90,15 @@ def _scope_of(formula: str, data: Any, family: str | None, options: Mapping[str,
 def _search(models: Scope, size: int) -> tuple[Search, int]:
     terms, like, blocks = models.terms.terms, models.like, models.submodels.problem.blocks
     interactions = {t: set(term) for t, term in enumerate(terms) if len(term) > 1}
-    check_reach(models, size, True)
+    extent = like.family.name, len(terms), blocks.width, blocks.n, size
+    check_reach(*extent)
     margins = [
         frozenset(m for m in range(t) if interactions[t].issuperset(terms[m])) if t in interactions else frozenset()
         for t in range(len(terms))
     ]
     # A factor's coding lies between what it is beside its margins alone and what it is in the whole formula.
     shared = all(models.columns([terms[m] for m in sorted({*own, t})]) is not None for t, own in enumerate(margins))
-    check_reach(models, size, shared)
+    check_reach(*extent, recoded=not shared)
     ranks = np.arange(blocks.width + 3 if shared else like.sample.survey.rows + 3)
     penalties = np.outer([2, math.log(like.nobs)], ranks)
     penalties[:, (ranks == 0) | (like.family.has_dispersion & (ranks >= like.nobs))] = np.inf
@@ -108,7 +109,7 @@ def _search(models: Scope, size: int) -> tuple[Search, int]:
         counts = search.by_fitting(
             lambda chosen, near: models.fit([terms[t] for t in sorted(chosen)], near),
             lambda value: -2 * like.loglik_at(max(value, models.perfect)),
-            models.submodels if shared else None,
+            models.submodels if shared and blocks.width < blocks.n else None,
         )
     tried = 1
     with progress(None, None, "Models tried") as bar:
@@ -241,7 +242,6 @@ class _Again:
     criterion: str
 
     def __call__(self, recipe: Recipe, data: Any) -> Any:
-        options = {k: v for k, v in {**recipe.options, **self.names}.items() if k in DATA_OPTIONS}
-        found = best_subset(self.formula, data, family=self.family, max_size=self.max_size, **options)
-        found._models.recipe = found._models.recipe.changed(**{**recipe.options, **self.names})
-        return found.best(self.criterion)
+        early, late = split_options(recipe)
+        found = best_subset(self.formula, data, family=self.family, max_size=self.max_size, **{**early, **self.names})
+        return found.best(self.criterion).update(**late) if late else found.best(self.criterion)

@@ -27,13 +27,19 @@ from statlin.report import Part
 CRITERIA = ("aic", "bic")
 TIE = 1e-7  # criteria closer than this are equal
 OPTIMISM = "The terms were chosen on these data, so p-values are optimistic and intervals too narrow."
-DATA_OPTIONS = {*WeightedOptions.__optional_keys__, "event", "base"}
+_DATA_OPTIONS = {*WeightedOptions.__optional_keys__, "event", "base"}
+
+
+def split_options(recipe: Recipe) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The options that a repeated search uses, and those that only the fit it chooses can have."""
+    late = {name: recipe.options[name] for name in recipe.options.keys() & {"cov", "cluster", "method", "solver"}}
+    return {name: value for name, value in recipe.options.items() if name not in late}, late
 
 
 def prepare_scope(formula: str, data: Any, want: Want, options: Mapping[str, Any]) -> Sample:
     """The sample of all the terms on offer, which may be more than one model could take."""
     return prepare(
-        formula, data, want, most_columns=MOST_COLUMNS, **{k: options[k] for k in options.keys() & DATA_OPTIONS}
+        formula, data, want, most_columns=MOST_COLUMNS, **{k: options[k] for k in options.keys() & _DATA_OPTIONS}
     )
 
 

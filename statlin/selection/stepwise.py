@@ -16,7 +16,7 @@ from statlin.numerics.submodels import Submodel
 from statlin.numerics.threads import one_blas_thread
 from statlin.report import Figure, Part, Table, count
 from statlin.selection.offers import Offer, read_scope
-from statlin.selection.scope import CRITERIA, TIE, Scope, prepare_scope
+from statlin.selection.scope import CRITERIA, TIE, Scope, prepare_scope, split_options
 
 Fit = TypeVar("Fit", bound=Regression)
 
@@ -202,5 +202,7 @@ class _Again:
     criterion: str
 
     def __call__(self, recipe: Recipe, data: Any) -> Any:
-        first = replace(self.start, options={**recipe.options, **self.names}).replay(data)
-        return step(first, direction=self.direction, scope=self.scope, criterion=self.criterion)
+        early, late = split_options(recipe)
+        first = replace(self.start, options={**self.start.options, **early, **self.names}).replay(data)
+        fit = step(first, direction=self.direction, scope=self.scope, criterion=self.criterion)
+        return fit.update(**late) if late else fit
