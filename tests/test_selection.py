@@ -293,7 +293,7 @@ def test_what_cannot_be_searched_is_refused(heart, call, message):
         ("a b c d e f g", {"max_size": 2}),
         ("a b c d f", {"intercept": False}),
         ("f g a b", {"intercept": False}),
-        ("b c f a:f a:g", {}),
+        ("b c f f:a a:g", {}),
     ],
 )
 def test_best_subset_agrees_with_trying_every_subset(response, terms, options):

@@ -90,7 +90,8 @@ class Search:
             hessian = submodels.hessian(found)
             covariance = inverse(hessian + np.diag(1e-9 * hessian.diagonal() + 1e-300))  # some may be redundant
             squares[found.columns] = 0.0 if covariance is None else found.coef[0] ** 2 / covariance.diagonal()
-        return np.add.reduceat(squares, [span.start for span in self.spans]).tolist()
+        totals = [0.0, *squares.cumsum().tolist()]
+        return [totals[span.stop] - totals[span.start] for span in self.spans]
 
     def by_least_squares(self, blocks: Blocks, nobs: float, perfect: float) -> Iterator[int]:
         """Search with the compiled loop. A loss below ``perfect`` is rounding."""

@@ -97,7 +97,7 @@ def _fault(frame: Frame, name: str, rows: Array, saturated: bool) -> str:
     try:
         levels.check_typing(name)
         fault = "one level" if len(levels.values) == 1 else "an identifier"
-        levels.settled(name, None, len(rows), saturated)
+        levels.settled(name, None, len(rows), saturated, is_fold=False)
     except StatlinError:
         return fault
     return ""
