@@ -17,7 +17,9 @@ from statlin.models.glm import glm, ols
 from statlin.models.margin import margin_classifier
 from statlin.models.multinomial import multinomial
 from statlin.models.one_vs_rest import one_vs_rest
+from statlin.selection.best_subset import best_subset
 from statlin.selection.penalised import elastic_net, lasso, penalty_path, ridge
+from statlin.selection.stepwise import step
 from statlin.tables.coefficients import coef_table
 from statlin.tables.odds import odds_table
 
@@ -27,6 +29,7 @@ __all__ = [
     "SeparationWarning",
     "StatlinError",
     "StatlinWarning",
+    "best_subset",
     "coef_table",
     "compare",
     "confusion",
@@ -56,5 +59,6 @@ __all__ = [
     "rda",
     "ridge",
     "roc",
+    "step",
     "tune",
 ]

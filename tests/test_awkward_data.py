@@ -158,6 +158,8 @@ def test_oversized_input_is_refused_before_any_work():
     wide = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 50))).add_prefix("x").assign(y=[0, 1] * 30)
     assert ".^10" in message(sl.logit, "y ~ .^10", wide)
     assert "5,000" in message(sl.logit, "y ~ .^3", wide)
-    many = pd.DataFrame({"id": np.arange(200_000).astype(str), "y": np.arange(200_000) % 2}).assign(id=lambda d: "p" + d.id)
+    many = pd.DataFrame({"id": np.arange(200_000).astype(str), "y": np.arange(200_000) % 2}).assign(
+        id=lambda d: "p" + d.id
+    )
     assert "'id' has 200,000 levels" in message(sl.logit, "y ~ id", many)
     assert "too many distinct" in message(sl.multinomial, "id ~ y", many)

@@ -16,7 +16,9 @@ from statlin.formula.syntax import spell
 HEART = sl.datasets.saheart().head(80).assign(a=lambda d: np.array(list("pqrstu"))[d.typea % 6])
 
 
-@pytest.mark.parametrize("right", ["a * age", "(age + ldl + famhist)^2", "famhist / a", "0 + a + np.log(ldl)", "C(a, Sum)"])
+@pytest.mark.parametrize(
+    "right", ["a * age", "(age + ldl + famhist)^2", "famhist / a", "0 + a + np.log(ldl)", "C(a, Sum)"]
+)
 def test_least_squares_on_the_matrix_of_formulaic(right):
     matrix = formulaic.model_matrix(right, HEART)
     assert_allclose(sl.ols(f"sbp ~ {right}", HEART).coef, np.linalg.lstsq(matrix, HEART.sbp)[0], rtol=1e-7)
@@ -30,7 +32,9 @@ def test_column_names():
     ]
 
 
-@pytest.mark.parametrize("name", ["a.b", "loan size", "class", "log", "C", "T", "Intercept", "größe", "2020", "a`b", "x~y"])
+@pytest.mark.parametrize(
+    "name", ["a.b", "loan size", "class", "log", "C", "T", "Intercept", "größe", "2020", "a`b", "x~y"]
+)
 def test_any_name_works_as_a_term_in_a_call_and_in_an_update(name):
     data, quoted = HEART[["chd", "age"]].rename(columns={"age": name}), f'Q("{name}")'
     wanted = sl.logit("chd ~ age + log(age)", HEART).coef.to_numpy()
@@ -39,7 +43,9 @@ def test_any_name_works_as_a_term_in_a_call_and_in_an_update(name):
 
 def test_python_spellings():
     r = sl.logit("chd ~ log(ldl) + I(age^2) + relevel(famhist, 'Present') + I(age > 30 & !(ldl > 5))", HEART)
-    python = sl.logit("chd ~ np.log(ldl) + I(age**2) + C(famhist, Treatment('Present')) + I(age > 30 and not ldl > 5)", HEART)
+    python = sl.logit(
+        "chd ~ np.log(ldl) + I(age**2) + C(famhist, Treatment('Present')) + I(age > 30 and not ldl > 5)", HEART
+    )
     assert_allclose(python.coef, r.coef)
 
 
@@ -63,7 +69,9 @@ def test_the_response_is_never_a_predictor():
 def test_env_gives_constants_knots_functions_and_columns():
     env = {"k": 2, "knots": np.array([30, 50]), "cube": lambda x: x**3, "z": HEART.ldl[::-1], "age": 0}
     given = sl.ols("sbp ~ I(typea^k) + ns(age, knots = knots) + cube(obesity) + z", HEART, env=env)
-    assert_allclose(given.coef, sl.ols("sbp ~ I(typea^2) + ns(age, knots = c(30, 50)) + I(obesity^3) + ldl", HEART).coef)
+    assert_allclose(
+        given.coef, sl.ols("sbp ~ I(typea^2) + ns(age, knots = c(30, 50)) + I(obesity^3) + ldl", HEART).coef
+    )
     assert "replayed" in message(sl.ols, "sbp ~ centred(age)", HEART, env={"centred": lambda x: x - x.mean()})
 
 
@@ -121,7 +129,10 @@ EXPRESSIONS = st.recursive(
 
 
 @settings(max_examples=600)
-@given(st.builds("{} ~ {}".format, st.just("chd") | EXPRESSIONS, EXPRESSIONS) | st.text("age~+:*^()`'\\., 01-%=\n[", max_size=14))
+@given(
+    st.builds("{} ~ {}".format, st.just("chd") | EXPRESSIONS, EXPRESSIONS)
+    | st.text("age~+:*^()`'\\., 01-%=\n[", max_size=14)
+)
 @pytest.mark.filterwarnings("ignore::statlin.StatlinWarning")
 def test_every_string_gives_a_model_or_a_statlin_error(formula):
     with contextlib.suppress(sl.StatlinError):

@@ -32,7 +32,9 @@ def test_units_and_origin(fitter, power, origin):
 
 @every_classifier
 def test_reference_level(fitter):
-    assert_allclose(scores(fitter(FORMULA, HEART, ref={"famhist": "Present"})), scores(fitter(FORMULA, HEART)), atol=1e-6)
+    assert_allclose(
+        scores(fitter(FORMULA, HEART, ref={"famhist": "Present"})), scores(fitter(FORMULA, HEART)), atol=1e-6
+    )
 
 
 @every_classifier
@@ -48,15 +50,27 @@ def test_counts_equal_expanded_rows(fitter, seed):
 
 
 @pytest.mark.parametrize("cov", [{}, {"cov": "HC1"}, {"cov": "HC3"}, {"cluster": "typea"}])
-@pytest.mark.parametrize(("family", "y"), [("binomial", "chd"), ("gamma", "ldl"), ("gaussian", "ldl"), ("poisson", "sbp")])
+@pytest.mark.parametrize(
+    ("family", "y"), [("binomial", "chd"), ("gamma", "ldl"), ("gaussian", "ldl"), ("poisson", "sbp")]
+)
 def test_counts_equal_expanded_rows_in_inference(family, y, cov):
     counts = np.arange(len(HEART)) % 4
     data = HEART.assign(n=counts, w=1 + np.arange(len(HEART)) % 3)
     formula, options = f"{y} ~ poly(age, 2) + famhist", {"family": family, "weights": "w", **cov}
-    counted, expanded = sl.glm(formula, data, freq="n", **options), sl.glm(formula, data.loc[data.index.repeat(counts)], **options)
-    for read in (lambda f: f.tidy().iloc[:, 1:], lambda f: f.glance(), lambda f: f.marginal_effects(), lambda f: f.vif()):
+    counted, expanded = (
+        sl.glm(formula, data, freq="n", **options),
+        sl.glm(formula, data.loc[data.index.repeat(counts)], **options),
+    )
+    for read in (
+        lambda f: f.tidy().iloc[:, 1:],
+        lambda f: f.glance(),
+        lambda f: f.marginal_effects(),
+        lambda f: f.vif(),
+    ):
         assert_allclose(read(counted), read(expanded), rtol=1e-5, atol=1e-9)
-    assert_allclose(counted.influence()[counts > 0], expanded.influence().groupby(level=0).first(), rtol=1e-5, atol=1e-9)
+    assert_allclose(
+        counted.influence()[counts > 0], expanded.influence().groupby(level=0).first(), rtol=1e-5, atol=1e-9
+    )
 
 
 @few

@@ -71,9 +71,15 @@ def test_the_number_of_threads_changes_nothing(monkeypatch):
     assert found[0] == found[1]
 
 
-@pytest.mark.parametrize("loss", [kind(link) for kind in FAMILIES.values() for link in kind.convex] + [*map(Margin, NAMES)], ids=repr)
+@pytest.mark.parametrize(
+    "loss", [kind(link) for kind in FAMILIES.values() for link in kind.convex] + [*map(Margin, NAMES)], ids=repr
+)
 def test_derivatives(loss):
-    eta, y, h = np.array([[0.3, 0.8, 1.7]]), np.array([1.0, 2, 4] if hasattr(loss, "power") and loss.name != "binomial" else [0.0, 1, 1]), 1e-6
+    eta, y, h = (
+        np.array([[0.3, 0.8, 1.7]]),
+        np.array([1.0, 2, 4] if hasattr(loss, "power") and loss.name != "binomial" else [0.0, 1, 1]),
+        1e-6,
+    )
     above, below, (_, score, curvature) = (loss.rowwise(eta + step, y) for step in (h, -h, 0))
     assert_allclose(score, (below[0] - above[0]) / (2 * h), atol=1e-6)
     assert_allclose(curvature, (below[1] - above[1]) / (2 * h), atol=1e-6)

@@ -3,8 +3,10 @@
 from statlin.plot.decisions import boundaries, canonical, regions
 from statlin.plot.diagnostics import binned_residuals, calibration, influence
 from statlin.plot.effects import links, odds_ratios, probability, profile
+from statlin.plot.penalties import cv_curve, path
 from statlin.plot.performance import confusion, decision_curve, losses, margins, precision_recall, roc, tuning
 from statlin.plot.projections import densities, projection
+from statlin.plot.subsets import subsets
 
 __all__ = [
     "binned_residuals",
@@ -12,6 +14,7 @@ __all__ = [
     "calibration",
     "canonical",
     "confusion",
+    "cv_curve",
     "decision_curve",
     "densities",
     "influence",
@@ -19,11 +22,13 @@ __all__ = [
     "losses",
     "margins",
     "odds_ratios",
+    "path",
     "precision_recall",
     "probability",
     "profile",
     "projection",
     "regions",
     "roc",
+    "subsets",
     "tuning",
 ]

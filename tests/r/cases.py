@@ -70,10 +70,20 @@ ANOVA = "f.anova()[['df', 'deviance']]", "t(anova(f)[-1, c(1, 4)])"
 VIF = "f.vif()['gvif']", "vif(f)[, 1]"
 
 for right in FORMULAS:
-    outside = "f.decision_function(d[1:4].assign(ldl=[0.5, 4, 17.0]))", "predict(f, transform(d[2:4, ], ldl = c(0.5, 4, 17)))"
+    outside = (
+        "f.decision_function(d[1:4].assign(ldl=[0.5, 4, 17.0]))",
+        "predict(f, transform(d[2:4, ], ldl = c(0.5, 4, 17)))",
+    )
     if any(word in right for word in ("cut(age, 4)", "mean(", "C(", "relevel")):  # R cannot replay these on new rows
         outside = "f.decision_function(d[1:4])", "predict(f)[2:4]"
-    add(right, f"sl.logit({'chd ~ ' + right!r}, d)", f"glm(chd ~ {right}, binomial, d, epsilon = 1e-9)", COEF, DEVIANCES, outside)
+    add(
+        right,
+        f"sl.logit({'chd ~ ' + right!r}, d)",
+        f"glm(chd ~ {right}, binomial, d, epsilon = 1e-9)",
+        COEF,
+        DEVIANCES,
+        outside,
+    )
 
 for y, family, links in [
     ("chd", "binomial", ["logit", "probit", "cloglog"]),
@@ -109,34 +119,66 @@ add(
     "GLM(cases ~ famhist + k + offset(log(n)), poisson, g)",
     *(COEF, SE, AIC, DEVIANCES, ("f.drop1()[['aic', 'statistic', 'p']]", "t(drop1(f, test = 'LRT')[-1, 3:5])")),
 )
-for name, fit in [("counts", "sl.logit('cbind(cases, n - cases) ~ famhist + k + a', g)"), ("proportion", "sl.logit('I(cases / n) ~ famhist + k + a', g, weights='n')")]:
-    add(name, fit, "GLM(cbind(cases, n - cases) ~ famhist + k + a, binomial, g)", COEF, SE, AIC, DEVIANCES, *RESIDUALS, INFLUENCE, *ROBUST, ANOVA)
+for name, fit in [
+    ("counts", "sl.logit('cbind(cases, n - cases) ~ famhist + k + a', g)"),
+    ("proportion", "sl.logit('I(cases / n) ~ famhist + k + a', g, weights='n')"),
+]:
+    add(
+        name,
+        fit,
+        "GLM(cbind(cases, n - cases) ~ famhist + k + a, binomial, g)",
+        COEF,
+        SE,
+        AIC,
+        DEVIANCES,
+        *RESIDUALS,
+        INFLUENCE,
+        *ROBUST,
+        ANOVA,
+    )
 add(
     "ols",
     f"sl.ols('sbp ~ {RHS}', d, weights='w')",
     f"lm(sbp ~ {RHS}, d, weights = w)",
     *(COEF, SE, P, AIC, INFLUENCE, *ROBUST, CLUSTERED, VIF),
-    ("[f.r2, f.adj_r2, f.sigma, f.f_test.statistic]", "with(summary(f), c(r.squared, adj.r.squared, sigma, fstatistic[1]))"),
+    (
+        "[f.r2, f.adj_r2, f.sigma, f.f_test.statistic]",
+        "with(summary(f), c(r.squared, adj.r.squared, sigma, fstatistic[1]))",
+    ),
     ("f.drop1()[['statistic', 'p']]", "t(drop1(f, test = 'F')[-1, 5:6])"),
     ("f.anova()[['statistic', 'p']]", "t(anova(f)[1:5, 4:5])"),
     ("f.augment(d[:3])[['fitted', 'lower', 'upper']]", "t(predict(f, d[1:3, ], interval = 'confidence'))"),
     ("f.wald_test('a[q] = 2 * a[r] + 1, ldl').p", "linearHypothesis(f, c('aq = 2 * ar + 1', 'ldl = 0'))[2, 6]"),
     ("sl.lr_test(f.update('. ~ age'), f).p", "anova(update(f, . ~ age), f)[2, 6]"),
 )
-add("ols without intercept", "sl.ols('sbp ~ 0 + age + ldl', d)", "lm(sbp ~ 0 + age + ldl, d)", COEF, ("[f.r2, f.adj_r2]", "with(summary(f), c(r.squared, adj.r.squared))"))
+add(
+    "ols without intercept",
+    "sl.ols('sbp ~ 0 + age + ldl', d)",
+    "lm(sbp ~ 0 + age + ldl, d)",
+    COEF,
+    ("[f.r2, f.adj_r2]", "with(summary(f), c(r.squared, adj.r.squared))"),
+)
 add(
     "firth",
     "sl.logit('chd ~ z + ldl + a', s, method='firth')",
     "logistf(chd ~ z + ldl + a, s, control = tight, plcontrol = logistpl.control(1000, xconv = 1e-10, lconv = 1e-10))",
     *(COEF, SE, ("f.p", "f$prob"), ("f.confint()", "rbind(f$ci.lower, f$ci.upper)")),
-    ("f.drop1()['statistic']", "sapply(list(2, 3, 4:5), function(j) -2 * diff(logistftest(f, j, control = tight)$loglik))"),
+    (
+        "f.drop1()['statistic']",
+        "sapply(list(2, 3, 4:5), function(j) -2 * diff(logistftest(f, j, control = tight)$loglik))",
+    ),
     rtol=1e-5,
 )
 add(
     "multinomial",
     "sl.multinomial('a ~ age * b + ldl', d, weights='w')",
     "multinom(a ~ age * b + ldl, d, weights = w, reltol = 1e-15, maxit = 5000, trace = FALSE)",
-    *(("f.coef", "coef(f)"), ("f.se", "summary(f)$standard.errors"), ("f.aic", "AIC(f)"), ("f.fitted[:3]", "t(fitted(f)[1:3, ])")),
+    *(
+        ("f.coef", "coef(f)"),
+        ("f.se", "summary(f)$standard.errors"),
+        ("f.aic", "AIC(f)"),
+        ("f.fitted[:3]", "t(fitted(f)[1:3, ])"),
+    ),
     ("f.drop1()['statistic']", "Anova(f)[3:4, 1]"),
     rtol=1e-4,
 )
@@ -162,7 +204,10 @@ add(
     "sl.roc(d.chd, d.k)",
     "roc(d$chd, d$k, direction = '<', quiet = TRUE)",
     ("[f.auc, *f.auc_confint(0.9)]", "ci.auc(f, 0.9)[c(2, 1, 3)]"),
-    ("sl.delong_test(f, sl.roc(d.chd, d.sbp)).statistic", "roc.test(f, roc(d$chd, d$sbp, direction = '<', quiet = TRUE))$statistic"),
+    (
+        "sl.delong_test(f, sl.roc(d.chd, d.sbp)).statistic",
+        "roc.test(f, roc(d$chd, d$sbp, direction = '<', quiet = TRUE))$statistic",
+    ),
 )
 add(
     "hinge",
