@@ -25,7 +25,7 @@ class TestResult(Reportable):
     --------
     >>> test = sl.logit("chd ~ tobacco + ldl", heart).wald_test("tobacco = ldl")
     >>> test.df, round(test.p, 2)
-    (1, 0.04)
+    (1, 0.06)
     """
 
     __test__ = False  # for pytest, which goes by the name

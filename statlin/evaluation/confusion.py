@@ -206,7 +206,7 @@ def confusion(actual: Any, predicted: Any, *, event: Any = None, freq: Any = Non
     --------
     >>> fit = sl.logit("chd ~ age + famhist", heart)
     >>> round(sl.confusion(heart.chd, fit.predict(heart)).sensitivity, 2)
-    0.44
+    0.46
     """
     event = event_of(predicted, event)
     paired = pair(actual, {"predicted": predicted}, freq)

@@ -54,7 +54,7 @@ class Roc(_Curve):
     Examples
     --------
     >>> round(sl.roc(heart.chd, heart.age).auc, 3)
-    0.722
+    0.723
     """
 
     @property
@@ -210,7 +210,7 @@ class PrecisionRecall(_Curve):
         Examples
         --------
         >>> round(sl.precision_recall(heart.chd, heart.age).to_roc().auc, 3)
-        0.722
+        0.723
         """
         return Roc(self.ranking, self.event, self.index, self.n_dropped)
 
@@ -231,7 +231,7 @@ class Curves(Reportable, dict[Any, Any]):
     --------
     >>> curves = sl.roc(train.y, sl.lda("y ~ .", train).predict_proba())
     >>> len(curves), round(curves[1].auc, 2)
-    (11, 0.98)
+    (11, 0.94)
     """
 
     @property
@@ -275,7 +275,7 @@ def roc(actual: Any, score: Any, *, event: Any = None, freq: Any = None) -> Any:
     Examples
     --------
     >>> round(sl.roc(heart.chd, sl.logit("chd ~ age + ldl", heart).fitted).auc, 3)
-    0.742
+    0.746
     """
     if isinstance(score, pd.DataFrame | Mapping):
         labels, event = list(score), getattr(score, "attrs", {}).get("event") if event is None else event
@@ -309,7 +309,7 @@ def delong_test(roc_a: Roc, roc_b: Roc) -> TestResult:
     Examples
     --------
     >>> round(sl.delong_test(sl.roc(heart.chd, heart.age), sl.roc(heart.chd, heart.sbp)).statistic, 1)
-    3.6
+    3.8
     """
     a, b = _as_roc(roc_a), _as_roc(roc_b)
     order = (

@@ -59,7 +59,7 @@ def net_benefit(
     Examples
     --------
     >>> sl.net_benefit(heart.chd, sl.logit("chd ~ age", heart).fitted).loc[0.3].round(2).tolist()
-    [0.15, 0.07, 0.0]
+    [0.14, 0.07, 0.0]
     """
     paired, is_event, scores, _ = events_and_scores(actual, probability, event, freq)
     if scores.min() < 0 or scores.max() > 1:

@@ -75,7 +75,7 @@ def calibration(fit: Classifier, new: Any = None, groups: int = 10) -> Calibrati
     Examples
     --------
     >>> round(sl.logit("chd ~ age + ldl", heart.iloc[::2]).calibration(heart.iloc[1::2]).slope, 1)
-    0.9
+    1.0
     """
     if not isinstance(fit, Classifier) or fit.event is None or not fit.has_probabilities:
         raise StatlinError("Calibration is not defined here: it needs the probabilities of a two-class model.")

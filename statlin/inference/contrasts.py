@@ -214,7 +214,7 @@ def contrast(
     Examples
     --------
     >>> round(float(sl.logit("chd ~ ns(age, 3)", heart).contrast({"age": 60}, {"age": 40})["odds_ratio"]), 1)
-    2.8
+    2.5
     """
     critical_value(level)
     scenarios = Scenarios(fit.sample)

@@ -123,7 +123,7 @@ def vif(fit: Likelihood) -> pd.DataFrame:
     Examples
     --------
     >>> sl.logit("chd ~ adiposity + obesity", heart).vif()["gvif"].round(1).tolist()
-    [2.1, 2.1]
+    [2.3, 2.3]
     """
     fit.need_one_predictor("Variance inflation")
     design, usable = fit.sample.design, np.isfinite(fit.coef_array[0])

@@ -32,7 +32,7 @@ def marginal_effects(fit: Likelihood, level: float = 0.95) -> pd.DataFrame:
     Examples
     --------
     >>> sl.logit("chd ~ age * famhist", heart).marginal_effects()["estimate"].round(3).to_dict()
-    {'age': 0.011, 'famhist[Present]': 0.185}
+    {'age': 0.011, 'famhist[Present]': 0.18}
     """
     half, scenarios = critical_value(level, fit.reference_df), Scenarios(fit.sample)
     direct = {

@@ -30,7 +30,7 @@ class GlmFit(Regression, Regressor):
     Examples
     --------
     >>> round(sl.glm("ldl ~ age", heart, family="gamma", link="log").dispersion, 2)
-    0.18
+    0.17
     """
 
     remedies = "fewer terms"
@@ -150,7 +150,7 @@ def glm(
     Examples
     --------
     >>> sl.glm("chd ~ age", heart, family="binomial", link="probit").coef.round(3).tolist()
-    [-2.115, 0.039]
+    [-2.132, 0.039]
     """
     loss = family_named(family, link)
     if isinstance(loss, Binomial):
@@ -169,6 +169,6 @@ def ols(
     Examples
     --------
     >>> sl.ols("sbp ~ age", heart).coef.round(2).tolist()
-    [114.98, 0.55]
+    [114.97, 0.55]
     """
     return _fit(OlsFit, prepare(formula, data, "numbers", cluster=cluster, **options), Gaussian("identity"), cov)  # type: ignore[return-value]

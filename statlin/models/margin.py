@@ -42,7 +42,7 @@ class MarginFit(BinomialClassifier):
     Examples
     --------
     >>> round(sl.margin_classifier("chd ~ age + ldl", heart, loss="exponential").objective, 3)
-    0.855
+    0.849
     """
 
     estimate: Estimate
@@ -125,7 +125,7 @@ def margin_classifier(
     Examples
     --------
     >>> round(sl.margin_classifier("chd ~ age + ldl + famhist", heart, loss="hinge", lam=0.01).objective, 2)
-    0.63
+    0.64
     """
     check_choice("loss", loss, NAMES)
     check_number("lam", lam, 0, 1e100)

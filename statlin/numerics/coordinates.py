@@ -127,6 +127,7 @@ def _whitened(blocks: Blocks, columns: Array, tolerance: float) -> Coordinates:
     kept, aliased = columns[keep], columns[~keep]
     inverted = invert_upper(root[:rank, :rank])
     whitening, null = np.zeros((width, width)), np.eye(width)[:, aliased]
-    whitening[np.ix_(kept, kept)] = inverted * np.sqrt(blocks.n)
+    # With a positive diagonal, the intercept stays a column of ones.
+    whitening[np.ix_(kept, kept)] = inverted * np.sign(inverted.diagonal()) * np.sqrt(blocks.n)
     null[kept] = -inverted @ ((rotation.T @ whole[:, ~keep])[:rank] * (kept[:, None] < aliased))
     return Coordinates(blocks.centre, kept, aliased, _scaled(null, lengths, blocks), whitening)

@@ -39,7 +39,7 @@ def minimise_hinge(blocks: Blocks, ridge: Array) -> tuple[Array, float, float]:
             bound = constant + pulls @ rows[1] - (total[~free] ** 2 / ridge[~free]).sum() / 2
             gap = value - bound + np.abs(total[free]) @ (1 + np.abs(coef[free]))
             if gap <= GAP * value + 1e-13 * blocks.total_weight:
-                return coef, value, max(gap, 0.0)
+                return coef, float(value), float(max(gap, 0.0))
         if rows.shape[1] == blocks.n:
             raise ConvergenceError("The hinge could not be solved to a certified gap. Use a larger lam.")
         width *= 3

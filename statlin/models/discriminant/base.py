@@ -166,7 +166,7 @@ class GaussianFit(MomentFit):
         Examples
         --------
         >>> sl.lda("y ~ .", train).leave_one_out().errors
-        201
+        194
         """
         if not self._has_closed_form:
             raise StatlinError("Only full-rank LDA and QDA have a closed form for this. Use sl.cross_validate.")

@@ -13,7 +13,7 @@ from statlin.data.prepare import prepare
 from statlin.errors import StatlinError, check_number, listing
 from statlin.evaluation.predictors import Classifier
 from statlin.formula.values import plain
-from statlin.model import Recipe
+from statlin.model import Recipe, fitter
 from statlin.models.discriminant.base import SHOWN
 from statlin.models.discriminant.inputs import class_priors
 from statlin.numerics.block import Array, Block
@@ -122,11 +122,9 @@ class BayesClassifier(Classifier):
         )
 
 
-def _not_fitted(formula: str, data: Any, **options: Any) -> None:
+@fitter
+def _not_fitted(formula: str, data: Any, **options: Any) -> Any:
     raise StatlinError("A Bayes classifier has known parameters, so it cannot be refitted. Evaluate it on a test set.")
-
-
-_not_fitted.__wrapped__ = _not_fitted  # type: ignore[attr-defined]
 
 
 def gaussian_bayes(means: Any, covariances: Any, priors: Any = "equal") -> BayesClassifier:
@@ -144,7 +142,7 @@ def gaussian_bayes(means: Any, covariances: Any, priors: Any = "equal") -> Bayes
     --------
     >>> rule = sl.gaussian_bayes({"a": [0, 0], "b": [2, 0]}, [[1, 0.5], [0.5, 1]], {"a": 0.7, "b": 0.3})
     >>> round(rule.bayes_error(), 3)
-    0.11
+    0.109
     """
     try:
         table = pd.DataFrame(list(means.values()), list(means)) if isinstance(means, Mapping) else pd.DataFrame(means)

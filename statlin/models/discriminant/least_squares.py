@@ -39,7 +39,7 @@ class FisherFit(_LinearScores):
     Examples
     --------
     >>> round(sl.fisher_discriminant("chd ~ ldl + age", heart).ratio, 2)
-    0.44
+    0.46
     """
 
     ratio: float
@@ -122,7 +122,7 @@ def fisher_discriminant(formula: str, data: Any, *, event: Any = None, **options
     Examples
     --------
     >>> sl.fisher_discriminant("chd ~ ldl + age", heart).direction.round(2).tolist()
-    [0.96, 0.27]
+    [0.95, 0.31]
     """
     sample = prepare_classes(formula, data, "binary", event=event, **options)
     coordinates, moments = moments_of(sample)

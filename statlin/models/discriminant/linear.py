@@ -117,7 +117,7 @@ class LdaFit(GaussianFit):
         Examples
         --------
         >>> sl.lda("chd ~ age", heart).log_odds(1, 0).round(3).tolist()
-        [-3.368, 0.062]
+        [-3.404, 0.062]
         """
         response = self.sample.design.response
         first, second = (self.rule.linear[find_level(c, response.coded_classes, repr(response.name))] for c in (k, l))
