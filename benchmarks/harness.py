@@ -4,6 +4,7 @@ import gc
 import json
 import shutil
 import subprocess
+import sys
 import tempfile
 import time
 import warnings
@@ -24,11 +25,11 @@ class Line:
 
     job: str
     ours: str
-    peer: str
-    theirs: str
-    ratio: str
-    goal: str
-    met: bool
+    peer: str = ""
+    theirs: str = ""
+    ratio: str = ""
+    goal: str = ""
+    met: bool = True
 
 
 @dataclass(frozen=True)
@@ -70,6 +71,12 @@ def measure(job: Callable[[], Any] | InR) -> tuple[float, Any]:
     return min(times), answer
 
 
+def in_new_process(timed: str, setup: str = "", repeats: int = 5) -> float:
+    """The best time of some code, each time in a fresh interpreter."""
+    script = f"{setup}\nimport time\nstart = time.perf_counter()\n{timed}\nprint(time.perf_counter() - start)"
+    return min(float(subprocess.check_output([sys.executable, "-c", script])) for _ in range(repeats))
+
+
 def close(tolerance: float) -> Callable[[Any, Any], bool]:
     """Answers agree if they differ by no more than this share of the largest number in ours."""
     return lambda ours, theirs: np.abs(np.ravel(ours) - np.ravel(theirs)).max() <= tolerance * np.abs(ours).max()
@@ -107,7 +114,7 @@ def duration(seconds: float) -> str:
 
 
 def predictors(rows: int, columns: int, seed: int = 0) -> tuple[pd.DataFrame, np.ndarray, np.random.Generator]:
-    """Correlated columns x0, x1, ... in various units, a signal of variance about 1 made from them, and the generator."""
+    """Correlated columns x0, x1, ... in various units, their signal of variance about 1, and the generator."""
     random = np.random.default_rng(seed)
     shared, signal, data = random.normal(size=rows), np.zeros(rows), {}
     for j in range(columns):

@@ -113,7 +113,7 @@ def _prepare(
     layout = lay_out(terms, shapes, terms.intercept or force_intercept, most_columns)
     if not layout.names:
         raise StatlinError("The formula has no terms and no intercept, so there is nothing to estimate.")
-    clusters = survey.clusters and survey.clusters.values
+    clusters = None if survey.clusters is None else survey.clusters.values
     centre = np.zeros(len(layout.names))
     design = Design(terms, reader, roles, required, response, levels, clusters, survey.dates, layout, centre)
     rows = design.labelled(pilot, design.cases(pilot) if source.remote else cases)
@@ -150,7 +150,7 @@ def _survey_partitions(source: Source, terms: Terms, reader: Reader, roles: Role
         return Survey.of(frame, terms, cases, want), [few] * (len(few) > 0)
 
     survey, parts = source.fold(look, add) or (None, [])
-    if not parts:
+    if survey is None or not parts:
         raise no_rows(survey)
     return survey, PandasFrame(pd.concat(parts))
 

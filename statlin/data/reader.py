@@ -16,7 +16,7 @@ from statlin.formula.evaluate import Scope, learning_rounds
 from statlin.formula.functions import CONSTANTS
 from statlin.formula.syntax import Call, Name, Node, label, names_in, walk
 from statlin.formula.values import Basis, Factor, Value, as_array, as_numbers, is_missing
-from statlin.numerics.block import Array
+from statlin.numerics.block import Array, any_of
 from statlin.numerics.threads import map_reduce
 
 LARGEST = 1e100  # squares and their sums must not overflow
@@ -159,7 +159,7 @@ def _suspects(values: Sequence[Value], size: int) -> list[int]:
 
 def _impossible(value: Array | Basis) -> Array:
     numbers = value.columns if isinstance(value, Basis) else value[None]
-    return (np.abs(numbers) > np.float64(LARGEST)).any(axis=0)
+    return any_of(np.abs(numbers) > np.float64(LARGEST))
 
 
 def _constant(value: Any) -> Any:

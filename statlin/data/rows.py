@@ -70,6 +70,11 @@ class Rows:
         placed[..., self.used] = found
         return placed
 
+    @property
+    def selector(self) -> Array | slice:
+        """What picks the used rows out of a column."""
+        return slice(None) if self.used is None else self.used
+
     def chosen(self, positions: Array) -> "Rows":
         """The used rows at some positions among them."""
         return replace(self, used=positions if self.used is None else self.used[positions])

@@ -94,7 +94,7 @@ def blocks_of(rows: Rows, total_weight: float | None = None, least_weight: float
     """Rows in memory as blocks."""
     if total_weight is None:
         weights = rows.about[1]
-        weights = np.ones(len(rows)) if weights is None else weights if rows.used is None else weights[rows.used]
+        weights = np.ones(len(rows)) if weights is None else weights[rows.selector]
         total_weight, least_weight = float(weights.sum()), float(weights.min())
     return Blocks(
         functools.partial(rows.fold, cache={}),

@@ -58,7 +58,7 @@ class Survey:
                 for v in cases.values[: len(terms.variables)]
             ),
             Seen.of(cases.values[-1], used, cases.weights, want),
-            cases.cluster and Levels.of(cases.cluster, used),
+            None if cases.cluster is None else Levels.of(cases.cluster, used),
             rows if weights is None else float(weights.sum()),
             1.0 if weights is None else float(weights.min()),
             cases.prior is not None and bool((among_used(cases.prior) % 1).any()),

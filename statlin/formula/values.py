@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from statlin.errors import StatlinError, listing
-from statlin.numerics.block import Array
+from statlin.numerics.block import Array, any_of
 
 LOGICAL = (False, True)
 
@@ -81,9 +81,10 @@ def find_level(level: Any, levels: Sequence[Any], what: str) -> int:
     """The position of a level that the user named, by value or else as it prints."""
     level = plain(level)
     if isinstance(level, str | numbers.Real):
-        for candidates, wanted in ((levels, level), ([*map(str, levels)], str(level))):
-            if wanted in candidates:
-                return candidates.index(wanted)
+        if level in levels:
+            return levels.index(level)
+        if str(level) in (printed := [*map(str, levels)]):
+            return printed.index(str(level))
     raise StatlinError(f"{what} has no level {level!r}. Its levels are {listing(levels, 12, quote=True)}.")
 
 
@@ -123,7 +124,7 @@ def is_missing(value: Value) -> Array:
     """Which rows have no value."""
     if isinstance(value, Factor):
         return value.codes < 0
-    return np.isnan(value.columns).any(axis=0) if isinstance(value, Basis) else np.isnan(value)
+    return any_of(np.isnan(value.columns)) if isinstance(value, Basis) else np.isnan(value)
 
 
 def as_array(column: Column) -> Any:

@@ -14,7 +14,7 @@ from statlin.inference.diagnostics import influence, vif
 from statlin.inference.likelihood import Likelihood
 from statlin.report import Part, Report, Reportable, Text, format_cell
 
-Finding = tuple[str, bool, Any]  # the topic, whether it needs attention, and what was found
+Finding = tuple[str, Any, str | Text]  # the topic, something true if it needs attention, and what was found
 
 
 @dataclass(frozen=True, eq=False, repr=False)

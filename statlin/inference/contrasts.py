@@ -12,7 +12,7 @@ from statlin.formula.distribution import Distribution
 from statlin.inference.intervals import infer
 from statlin.inference.likelihood import Likelihood
 from statlin.inference.scenarios import Focus, Scenarios
-from statlin.numerics.block import Array, Block
+from statlin.numerics.block import Array, Block, any_of
 from statlin.significance import critical_value, ratio, two_sided_p
 
 MOST_EFFECTS = 10_000
@@ -33,11 +33,9 @@ class Effect(NamedTuple):
         focus = focus or self.focus
         if focus.levels is None and focus.name in dates:
             return str(pd.Timestamp(value, unit="D").round("s")).removesuffix(" 00:00:00")
-        return (
-            str(value)
-            if focus.levels is not None
-            else np.format_float_positional(value, 10 if abs(value) >= 1e4 else 4, fractional=False, trim="-")
-        )
+        if focus.levels is not None:
+            return str(value)
+        return np.format_float_positional(value, 10 if abs(value) >= 1e4 else 4, fractional=False, trim="-")
 
     def held(self, dates: Any) -> str:
         """Where the partners are held, in words."""
@@ -115,22 +113,19 @@ def infer_effects(
 ) -> dict[str, Array]:
     """`infer` for some effects. A redundant term that the focus is no part of counts as left out."""
     critical_value(level)
-    rows, spans = (
-        np.reshape([effect.row for effect in effects], (-1, fit.coef_array.shape[1])),
-        fit.sample.design.layout.spans,
-    )
+    spans = fit.sample.design.layout.spans
+    rows = np.reshape([effect.row for effect in effects], (-1, fit.coef_array.shape[1]))
     broken = fit.coordinates.undetermined(Block(rows.T))
     for i in np.flatnonzero(broken.any(axis=0)):
         own = [column for t in scenarios.terms_with(effects[i].focus.variables) for column in spans[t]]
         broken[:, i] &= np.isin(fit.coordinates.aliased, own)
-    return _infer_rows(fit, rows, ~broken.any(axis=0), level, method)
+    return _infer_rows(fit, rows, ~any_of(broken), level, method)
 
 
 def _infer_rows(fit: Likelihood, rows: Array, known: Array, level: float, method: str | None) -> dict[str, Array]:
     rows = fit.coordinates.rows(rows)
-    return infer(fit, rows, np.where(known, fit.estimate.combinations(rows), np.nan), level, method, known) | {
-        "known": known
-    }
+    values = np.where(known, fit.estimate.combinations(rows), np.nan)
+    return infer(fit, rows, values, level, method, known) | {"known": known}
 
 
 def exponentiated(values: Any) -> Any:
@@ -221,7 +216,7 @@ def contrast(
     settings = [scenarios.checked(first), scenarios.checked(second)]
     a, b = (scenarios.rows(setting, [*settings[0], *settings[1]]).block() for setting in settings)
     row = a.full() - b.full()
-    known = ~fit.coordinates.undetermined(Block(row)).any(axis=0)
+    known = ~any_of(fit.coordinates.undetermined(Block(row)))
     if not known.all():
         warn(f"The data cannot determine this contrast, so it is NaN: {listing(fit.aliased)} is redundant.")
     found = _infer_rows(fit, row.T, known, level, method)

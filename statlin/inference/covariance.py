@@ -111,7 +111,7 @@ def _cluster_meat(sample: Sample, sizes: Array, gradients: Any) -> Array:
 
     def on_frame(_: Frame, rows: Rows) -> tuple[pd.DataFrame, Any]:
         cluster: Any = rows.about[5]
-        order = np.argsort(cluster if rows.used is None else cluster[rows.used], kind="stable")
+        order = np.argsort(cluster[rows.selector], kind="stable")
         return rows.chosen(order).fold(on_block, merge)
 
     return sample.fold(on_frame, merge)[1]

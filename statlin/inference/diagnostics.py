@@ -10,7 +10,7 @@ from statlin.errors import check_choice
 from statlin.inference.covariance import leverage, working_weights
 from statlin.inference.likelihood import Likelihood
 from statlin.numerics.block import Array, Block
-from statlin.numerics.linalg import invert_upper
+from statlin.numerics.linalg import invert_upper, triangle
 from statlin.significance import ratio
 
 
@@ -131,17 +131,12 @@ def vif(fit: Likelihood) -> pd.DataFrame:
     # The covariance is RRᵀ. Working with R avoids squaring its condition number.
     spread = np.sqrt(fit.estimate.metric.diagonal())
     sizes, vectors = np.linalg.eigh(fit.bread * np.outer(spread, spread))
-    root = (fit.coordinates.coefficient_rows / np.where(spread > 0, spread, 1))[usable] @ (
-        vectors * np.sqrt(sizes.clip(0))
-    )
-    root = np.linalg.qr((root / np.linalg.norm(root, axis=1, keepdims=True)).T, mode="r")
+    to_coef = fit.coordinates.coefficient_rows[usable] / np.where(spread > 0, spread, 1)
+    root = to_coef @ (vectors * np.sqrt(sizes.clip(0)))
+    root = triangle((root / np.linalg.norm(root, axis=1, keepdims=True)).T)
     dual, rows = invert_upper(root).T, []
     for span in design.layout.spans:
         at = (np.cumsum(usable) - 1)[span][usable[span]]
-        logs = (
-            sum(np.log(np.linalg.svd(each[:, at], compute_uv=False)).sum() for each in (root, dual))
-            if len(at)
-            else np.nan
-        )
+        logs = sum(np.log(np.linalg.svdvals(each[:, at])).sum() for each in (root, dual)) if len(at) else np.nan
         rows.append((np.exp(2 * logs), len(at), np.exp(ratio(logs, len(at)))))
     return pd.DataFrame(rows, pd.Index(design.terms.labels), ["gvif", "df", "adjusted"])

@@ -43,7 +43,7 @@ def interpret(
     for k, i in np.ndindex(found["estimate"].shape):
         outcome = f"{response.name} = {response.coded_classes[k + 1]}" if response.classes else response.name
         outcome += f" against {response.coded_classes[0]}" if fit.is_multinomial else ""
-        ends = [found[name][k, i] for name in ("estimate", "lower", "upper")]
+        ends = [float(found[name][k, i]) for name in ("estimate", "lower", "upper")]
         lines.append(format_cell(Text("{}, {}", _change(effects[i], fit), _result(fit, outcome, ends, level))))
     return Sentences("\n".join(lines))
 
@@ -54,23 +54,19 @@ def _change(effect: Effect, fit: Likelihood) -> str:
         words = f"For {name} = {effect.shown(effect.high, dates)} against {effect.shown(effect.low, dates)}"
     else:
         unit, size = "day" if name in dates else "unit", abs(effect.units)
-        words = (
-            f"For each {unit if size == 1 else f'{size:,g} {unit}s'} {'less' if effect.units < 0 else 'more'} of {name}"
-        )
+        amount = unit if size == 1 else f"{size:,g} {unit}s"
+        words = f"For each {amount} {'less' if effect.units < 0 else 'more'} of {name}"
     return f"{words}, at {effect.held(dates)}" if effect.given else words
 
 
 def _result(fit: Likelihood, outcome: str, ends: list[float], level: float) -> Text:
     estimate, name = ends[0], fit.ratio_name
-    scale = (
-        name.split()[0]
-        if name
-        else {"identity": "mean", "probit": "probit"}.get(fit.family.link, f"{fit.family.link} of the mean")
-    )
-    subject, way = (
-        f"the {scale} of {outcome} {'are' if scale == 'odds' else 'is'}",
-        "higher" if estimate >= 0 else "lower",
-    )
+    if name:
+        scale = name.split()[0]
+    else:
+        scale = {"identity": "mean", "probit": "probit"}.get(fit.family.link, f"{fit.family.link} of the mean")
+    subject = f"the {scale} of {outcome} {'are' if scale == 'odds' else 'is'}"
+    way = "higher" if estimate >= 0 else "lower"
     if np.isnan(estimate):
         return Text("the data cannot tell the effect on {}.", outcome)
     if np.isinf(estimate):

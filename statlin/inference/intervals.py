@@ -48,7 +48,7 @@ def infer(
     for k, j in np.ndindex(values.shape):
         if (known is not None and not known[j]) or se[k, j] == 0 or not rows[j].any() or np.isnan(scale):
             continue
-        value = values[k, j]
+        value = float(values[k, j])
         profile = profile_of(fit, rows[j], k, value, problem)
         for side, name in ((-1, "lower"), (1, "upper")) if level is not None else ():
             height = critical_value(level) ** 2 / 2 * scale  # type: ignore[arg-type]

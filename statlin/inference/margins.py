@@ -1,5 +1,6 @@
 """Average marginal effects, and predictions with their intervals."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -35,26 +36,20 @@ def marginal_effects(fit: Likelihood, level: float = 0.95) -> pd.DataFrame:
     {'age': 0.011, 'famhist[Present]': 0.18}
     """
     half, scenarios = critical_value(level, fit.reference_df), Scenarios(fit.sample)
-    direct = {
-        f.key: c[0]
-        for f in scenarios.foci
-        if f.linear
-        and (c := scenarios.own_columns(f))
-        and not fit.is_multinomial
-        and not fit.sample.design.terms.offsets
-    }
+    design = fit.sample.design
+    linear = [] if fit.is_multinomial or design.terms.offsets else [f for f in scenarios.foci if f.linear]
+    direct = {focus.key: own[0] for focus in linear if (own := scenarios.own_columns(focus))}
     shortcut = _slopes(fit) if direct else None
-    labels, sums = [], []
+    labels: list[str] = []
+    sums: list[Array] = []
     for focus in scenarios.foci:
         labels += [focus.name] if focus.levels is None else [f"{focus.name}[{level}]" for level in focus.levels[1:]]
-        sums += (
-            [shortcut(direct[focus.key])] if shortcut and focus.key in direct else _differences(fit, scenarios, focus)
-        )
-    means = len(fit.sample.design.response.classes) if fit.is_multinomial else 1
-    found = (
-        np.reshape(sums, (len(labels), means, 2 + fit.estimate.coef.size)).transpose(1, 0, 2)
-        / fit.sample.survey.total_weight
-    )
+        if shortcut and focus.key in direct:
+            sums.append(shortcut(direct[focus.key]))
+        else:
+            sums += _differences(fit, scenarios, focus)
+    shape = len(labels), len(design.response.classes) if fit.is_multinomial else 1, 2 + fit.estimate.coef.size
+    found = np.reshape(sums, shape).transpose(1, 0, 2) / fit.sample.survey.total_weight
     estimate, lost, gradient = found[..., 0], found[..., 1] != 0, found[..., 2:]
     se = np.where(lost, np.nan, np.sqrt(np.maximum(((gradient @ fit.covariance) * gradient).sum(axis=2), 0)))
     if unknown := [name for name, row in zip(labels, estimate.T) if np.isnan(row).any() and name not in fit.aliased]:
@@ -69,14 +64,7 @@ def marginal_effects(fit: Likelihood, level: float = 0.95) -> pd.DataFrame:
 def _totals(fit: Likelihood, rows: Rows, scale: Any, own: Array) -> Array:
     """For each mean: its weighted sum, the rows at the limit, and the sum's gradient."""
     weights = scale if rows.about[1] is None else scale * rows.about[1]
-    rows = Rows(
-        rows.layout,
-        rows.centre,
-        rows.values,
-        rows.size,
-        rows.used,
-        (None, np.broadcast_to(weights, rows.size), rows.about[2]),
-    )
+    rows = replace(rows, about=(None, np.broadcast_to(weights, rows.size), rows.about[2]))
 
     def sums(centred: Block) -> Array:
         block = fit.coordinates.block(centred)

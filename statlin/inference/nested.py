@@ -1,5 +1,6 @@
 """The likelihood-ratio test of two fits, and the checks that it is one."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -51,10 +52,10 @@ def _fingerprint(fit: Likelihood) -> int:
     response = fit.sample.design.response
 
     def hashed(frame: Any, rows: Any) -> int:
-        used = slice(None) if rows.used is None else rows.used
+        used = rows.selector
         y, weights = (np.ones(len(rows)) if each is None else each[used] for each in rows.about[:2])
         if response.classes:
-            y = np.abs(y - response.order[0]) if response.kind == "binary" else np.array(response.order)[y]
+            y = np.abs(y - response.order[0]) if response.kind == "binary" else np.take(response.order, y.astype(int))
         table = pd.DataFrame({"y": np.round(y, 12), "weights": weights}, frame.index[used], dtype=float)
         return int(pd.util.hash_pandas_object(table).to_numpy().sum())
 
@@ -70,15 +71,14 @@ def _nested(small: Likelihood, big: Likelihood) -> bool:
     ):
         return True
     frames = [fit.sample.source.in_memory("Checking that different terms are nested") for fit in (small, big)]
-    probe = np.cos(np.arange(small.estimate.coef.shape[1]) + 1.0) * np.isin(
-        np.arange(len(small.coordinates.centre)), small.coordinates.kept
-    )
+    columns = np.arange(len(small.coordinates.centre))
+    probe: Array = np.cos(columns + 1.0) * np.isin(columns, small.coordinates.kept)
     probe /= np.sqrt(np.maximum(small.estimate.metric.diagonal()[: len(probe)], 1e-300) / small.nobs)
     target = small.sample.rows(frames[0]).each(lambda b: small.coordinates.block(b).predictor(probe[None])[0])
     rows = big.sample.rows(frames[1])
     if not frames[0].index.equals(frames[1].index):
         target = pd.Series(target, frames[0].index).groupby(level=0).first().reindex(frames[1].index).to_numpy()
-    rows = type(rows)(rows.layout, rows.centre, rows.values, rows.size, rows.used, (target, None, rows.about[2]))
+    rows = replace(rows, about=(target, None, rows.about[2]))
 
     def sums(block: Block) -> tuple[Array, Array, float]:
         block, kept = big.coordinates.block(block), big.coordinates.kept

@@ -131,7 +131,7 @@ class Scenarios:
         wanted = [key for key in dict.fromkeys(keys) if key not in known]
 
         def look(frame: Frame, rows: Rows) -> tuple[Distribution | Levels, ...]:
-            used, found = slice(None) if rows.used is None else rows.used, []
+            used, found = rows.selector, []
             counts = None if rows.about[3] is None else rows.about[3][used]
             for key in wanted:
                 column = frame.column(key) if isinstance(key, str) else np.atleast_2d(rows.values[key])[0]

@@ -78,7 +78,8 @@ def _equations(text: str, places: dict[str, Array], size: int) -> list[Array]:
     names = "|".join(re.escape(name) for name in sorted(compact, key=len, reverse=True) if name in rest) or "(?!)"
     number = r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
     piece = re.compile(rf"([-+]?)(?:(?:({number})\*?)?({names})(?:([*/])({number}))?|({number}))(?=$|[-+=,])([=,]?)")
-    rows, sides, at = [], [np.zeros((1, size + 1))], 0
+    rows: list[Array] = []
+    sides, at = [np.zeros((1, size + 1))], 0
     while at < len(rest) or not at:
         match = piece.match(rest, at)
         if match is None or (match[4] == "/" and not float(match[5])):

@@ -47,15 +47,12 @@ class BinomialFit(ClassRegression, BinomialClassifier):
 
     @property
     def name(self) -> str:  # type: ignore[override]
-        return {"logit": "Logistic", "probit": "Probit", "cloglog": "Complementary log-log"}[
-            self.family.link
-        ] + " regression"
+        names = {"logit": "Logistic", "probit": "Probit", "cloglog": "Complementary log-log"}
+        return f"{names[self.family.link]} regression"
 
     @property
     def remedies(self) -> str:  # type: ignore[override]
-        return (
-            'method="firth" or sl.ridge' if self.family.link == "logit" else 'sl.logit with method="firth", or sl.ridge'
-        )
+        return "sl.logit with " * (self.family.link != "logit") + 'method="firth" or sl.ridge'
 
     def _scores(self, block: Block) -> Array:
         return self.estimate.predictor(block)
@@ -67,12 +64,12 @@ class BinomialFit(ClassRegression, BinomialClassifier):
         response, weights = self.sample.design.response, self.class_weights
         scale, rows = "Odds" if self.family.link == "logit" else "Probability", counted(self.nobs, "row")
         if response.grouped:
-            event = f"{'success' if response.event else 'failure'} in {response.name}"
-            return f"{scale} of {event}, with {counted(weights[1], 'event')} in {counted(weights.sum(), 'trial')} and {rows}."
-        weighted = "weighted " * bool(self.sample.design.roles.weights)
-        return (
-            f"{scale} of {response.name} = {response.event}, with {counted(weights[1], weighted + 'event')} in {rows}."
-        )
+            event, noun = f"{'success' if response.event else 'failure'} in {response.name}", "event"
+            rows = f"{counted(weights.sum(), 'trial')} and {rows}"
+        else:
+            event = f"{response.name} = {response.event}"
+            noun = "weighted event" if self.sample.design.roles.weights else "event"
+        return f"{scale} of {event}, with {counted(weights[1], noun)} in {rows}."
 
 
 def fit_binomial(

@@ -128,11 +128,9 @@ class Regression(Likelihood):
     def _error_facts(self) -> list[str]:
         clusters = self.sample.survey.clusters
         if clusters is not None:
-            groups = np.count_nonzero(clusters.weights)
-            few = " With so few, the intervals are too narrow." * bool(groups < 30)
-            return [
-                f"Standard errors: clustered by {self.sample.design.roles.cluster} ({counted(groups, 'cluster')}, {self.cov}).{few}"
-            ]
+            name, groups = self.sample.design.roles.cluster, int(np.count_nonzero(clusters.weights))
+            few = " With so few, the intervals are too narrow." * (groups < 30)
+            return [f"Standard errors: clustered by {name} ({counted(groups, 'cluster')}, {self.cov}).{few}"]
         if self.is_robust:
             return [f"Standard errors: robust ({self.cov})."]
         if self.firth:

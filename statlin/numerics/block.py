@@ -11,6 +11,11 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 
 
+def any_of(flags: Array) -> Array:
+    """For each row of the data, whether any of its flags is set."""
+    return np.logical_or.reduce(flags, axis=0)
+
+
 @dataclass
 class Block:
     """Rows of the design X, stored as Xᵀ so that each column is contiguous.

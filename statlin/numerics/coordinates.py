@@ -8,7 +8,7 @@ from scipy.linalg import cho_solve, qr_delete
 
 from statlin.numerics.block import Array, Block
 from statlin.numerics.fold import Blocks
-from statlin.numerics.linalg import independent_columns, inverse, invert_upper
+from statlin.numerics.linalg import independent_columns, inverse, invert_upper, triangle
 
 INFLATION = 1e6  # normal equations lose this factor of accuracy at most; beyond it the columns are whitened
 ROUNDING = 1e-13  # variation this far below a column's own size is not data
@@ -109,9 +109,9 @@ def _whitened(blocks: Blocks, columns: Array, tolerance: float) -> Coordinates:
 
     def factor(block: Block) -> Array:
         rooted = block.full()[columns] * np.sqrt(block.weighted(np.ones(len(block))) / unit)
-        return np.linalg.qr(rooted.T, mode="r")
+        return triangle(rooted.T)
 
-    whole = blocks.fold(factor, lambda a, b: np.linalg.qr(np.vstack([a, b]), mode="r"))
+    whole = blocks.fold(factor, lambda a, b: triangle(np.vstack([a, b])))
     whole = np.vstack([whole, np.zeros((len(columns) - len(whole), len(columns)))])
     lengths = np.zeros(width)
     lengths[columns] = np.linalg.norm(whole, axis=0)

@@ -54,6 +54,11 @@ def invert_upper(root: Array) -> Array:
     return solve_triangular(root, np.eye(len(root)), check_finite=False) if len(root) else root
 
 
+def triangle(columns: Array) -> Array:
+    """The R of a QR decomposition."""
+    return np.asarray(np.linalg.qr(columns, mode="r"))
+
+
 def complement(vectors: Array) -> Array:
     """Orthonormal columns that span everything orthogonal to the given independent columns."""
     return np.linalg.qr(vectors, mode="complete")[0][:, vectors.shape[1] :]

@@ -104,7 +104,7 @@ def _improves(point: Point, trial: Point, move: Array) -> bool:
     if trial.value <= point.value - 1e-4 * promised:
         return True
     # Next to the minimum the gain drowns in the rounding of the value, but the slope still shows it.
-    return trial.value <= point.value + 1e-7 * abs(point.value) and trial.gradient @ move > -promised / 2
+    return trial.value <= point.value + 1e-7 * abs(point.value) and float(trial.gradient @ move) > -promised / 2
 
 
 def _bfgs(curvature: Array, step: Array, change: Array) -> Array:

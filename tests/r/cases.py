@@ -44,7 +44,8 @@ FORMULAS = [
     "ifelse(age > 40, ldl, 0)", "ifelse(age > 40, 'old', 'young')", "pmin(age, 50) + pmax(ldl, 3, k)",
     "poly(age, 4)", "poly(ldl, 2, raw = TRUE)", "poly(age, 2):a", "ns(age, 3) * b", "ns(dose, 4)", "ns(gap, 3) + age",
     "ns(age, knots = c(30, 50), Boundary.knots = c(20, 60))", "splines::bs(age, 6)", "bs(ldl, degree = 1, knots = 4)",
-    "ns(log(ldl), df = 2)", "ns(age, knots = quantile(age, c(0.3, 0.6)))", "scale(gap) + age", "scale(age, scale = FALSE)",
+    "ns(log(ldl), df = 2)", "ns(age, knots = quantile(age, c(0.3, 0.6)))",
+    "scale(gap) + age", "scale(age, scale = FALSE)",
     "I((age - mean(age)) / sd(age))", "factor(k)", "factor(k, levels = c(2, 1, 0, 3))", "relevel(factor(k), ref = '2')",
     "cut(age, 4)", "cut(age, c(15, 40, 64), include.lowest = TRUE)", "cut(ldl, c(0, 4, 6, Inf), right = FALSE)",
     "C(a, contr.sum)", "C(a, contr.helmert) * b", "C(factor(k), contr.poly)", "interaction(a, b)",
@@ -220,7 +221,7 @@ add(
 
 def ask_r():
     lines = [
-        "for (p in c('splines', 'MASS', 'nnet', 'sandwich', 'car', 'logistf', 'pROC', 'e1071')) library(p, character.only = TRUE)",
+        *(f"library({name})" for name in "splines MASS nnet sandwich car logistf pROC e1071".split()),
         "tight <- logistf.control(1000, xconv = 1e-10, gconv = 1e-10, lconv = 1e-10); out <- list()",
         *(f"{name} <- read.csv('{name}.csv', stringsAsFactors = TRUE)" for name in frames()),
         "d$smokes <- d$smokes == 'True'",

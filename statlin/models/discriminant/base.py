@@ -12,7 +12,7 @@ from statlin.errors import StatlinError, counted, listing
 from statlin.evaluation.confusion import Confusion, tabulate
 from statlin.evaluation.predictors import Classifier
 from statlin.evaluation.scored import Evaluation, Scored
-from statlin.numerics.block import Array, Block
+from statlin.numerics.block import Array, Block, any_of
 from statlin.numerics.gaussian import GaussianRule, whitener
 from statlin.numerics.moments import Moments, class_moments
 from statlin.report import Part, Percent, Report, Table, Text, count
@@ -153,7 +153,7 @@ class GaussianFit(MomentFit):
         if not self.leaving_out:
             return super()._scored_block(block, rule)
         scores = self._scores_without_each_row(block)
-        return self._scored(block, np.nan_to_num(scores), rule)[~np.isnan(scores).any(axis=0)]
+        return self._scored(block, np.nan_to_num(scores), rule)[~any_of(np.isnan(scores))]
 
     @property
     def _has_closed_form(self) -> bool:
