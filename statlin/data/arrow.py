@@ -1,62 +1,217 @@
-"""polars frames and Arrow tables, through narwhals. Columns are read one by one, most without a copy."""
+"""polars frames, Arrow tables and lazy queries. Columns are read one by one, most without a copy.
 
-from collections.abc import Collection
+Each library's own calls read its columns: a common wrapper around them doubles the time of a small fit.
+"""
+
+import re
+from collections.abc import Callable, Collection, Sequence
 from typing import Any, Self
 
-import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 
-from statlin.data.columns import factor_from, read_vector
+from statlin.data.columns import factor_from, read_column, read_vector
 from statlin.data.frames import Frame, tidy_names
-from statlin.formula.values import Column
+from statlin.errors import StatlinError
+from statlin.formula.values import LOGICAL, Column, Factor
+from statlin.numerics.block import Array
+
+_STORED_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")
 
 
-class ArrowFrame(Frame):
-    """An eager or lazy frame. A lazy one is collected for the columns in use, and no others."""
+def _variables(names: Sequence[str]) -> list[int]:
+    """The positions of all columns but a stored pandas index, which `.` must not take for a predictor."""
+    return [i for i, name in enumerate(names) if not (name.startswith("__") and _STORED_INDEX.fullmatch(name))]
+
+
+class _Table(Frame):
+    """Columns in memory, with no row labels."""
+
+    def __init__(self, data: Any, names: Sequence[str]) -> None:
+        self.data, self.places = data, _variables(names)
+        super().__init__({}, pd.RangeIndex.from_range(range(len(data))), tidy_names([names[i] for i in self.places]))
+
+    def _read(self, name: str) -> Column:
+        place = self.places[self.position(name)]
+        return self._convert(place, name) if len(self) else np.empty(0)
+
+    def _convert(self, place: int, name: str) -> Column:
+        raise NotImplementedError
+
+
+def _spread(codes: Array, distinct: list[Any], name: str) -> Column:
+    """A column from its distinct values, which are read as they would be from pandas. A code of −1 is missing."""
+    return read_column(np.array([*distinct, None], dtype=object), name)[codes]
+
+
+class ArrowFrame(_Table):
+    """An Arrow table."""
 
     def __init__(self, data: Any) -> None:
-        self.data = data if isinstance(data, nw.LazyFrame) else data.clone()
-        self.given = list(self.data.collect_schema())
-        self.series: dict[str, Any] = {}
-        self.columns, self.dates, self.names = {}, set(), tidy_names(self.given)
+        super().__init__(data, data.schema.names)
+
+    def _convert(self, place: int, name: str) -> Column:
+        import pyarrow as pa
+
+        values = self.data.column(place)
+        kind = values.type
+        if pa.types.is_floating(kind) or pa.types.is_integer(kind):
+            return read_column(values.to_numpy(), name)
+        if pa.types.is_boolean(kind):
+            return Factor(values.cast(pa.int8()).fill_null(-1).to_numpy(), LOGICAL)
+        if pa.types.is_decimal(kind):  # by way of text, since the direct cast can miss the nearest float
+            return values.cast(pa.string()).cast(pa.float64()).to_numpy()
+        if pa.types.is_string_view(kind):
+            values = values.cast(kind := pa.large_string())
+        is_text = pa.types.is_string(kind) or pa.types.is_large_string(kind)
+        if not is_text and not pa.types.is_dictionary(kind):
+            return read_vector(values.to_pandas(date_as_object=False), name)
+        if is_text:
+            coded = values.dictionary_encode().combine_chunks()
+        elif values.num_chunks == 1:
+            coded = values.chunk(0)
+        else:  # chunks may differ in their dictionaries, and together outgrow a narrow index
+            coded = values.cast(pa.dictionary(pa.int32(), kind.value_type, kind.ordered)).combine_chunks()
+        codes, levels = coded.indices, coded.dictionary.to_pylist()
+        if codes.null_count or not pa.types.is_signed_integer(codes.type):
+            codes = codes.cast(pa.int32()).fill_null(-1)
+        if is_text:
+            return _spread(codes.to_numpy(), levels, name)
+        levels = ["" if level is None else level for level in levels]
+        return factor_from(codes.to_numpy(), levels, own_order=True, ordered=kind.ordered)
+
+    def to_pandas(self) -> pd.DataFrame:
+        return self.data.select(self.places).to_pandas(ignore_metadata=True, date_as_object=False)
+
+
+class PolarsFrame(_Table):
+    """A polars frame as it was when it was given. Nothing here needs pyarrow."""
+
+    def __init__(self, data: Any) -> None:
+        super().__init__(data.clone(), data.columns)
+
+    def _convert(self, place: int, name: str) -> Column:
+        return _from_polars(self.data.to_series(place), name)
+
+    def to_pandas(self) -> pd.DataFrame:
+        columns = map(self.data.to_series, self.places)
+        return pd.DataFrame({series.name: _for_pandas(series) for series in columns}, self.index)
+
+
+def _from_polars(series: Any, name: str) -> Column:
+    import polars as pl
+
+    dtype = series.dtype
+    if dtype.is_numeric():
+        as_it_is = dtype.is_float() or (dtype.is_integer() and not series.null_count() and "128" not in str(dtype))
+        return read_column((series if as_it_is else series.cast(pl.Float64)).to_numpy(), name)
+    if dtype == pl.String:
+        return _spread(*_text_codes(series), name)
+    if dtype == pl.Boolean:
+        return Factor(_codes(series, pl.Int8), LOGICAL)
+    if dtype == pl.Enum:
+        return factor_from(_codes(series, pl.Int32), dtype.categories.to_list(), own_order=True, ordered=True)
+    if dtype == pl.Categorical:  # its codes are an accident of arrival, shared with other columns
+        codes = _codes(series, pl.Int64)
+        example = np.full(codes.max(initial=-1) + 2, -1)
+        example[codes] = np.arange(len(codes))
+        present = example[:-1] >= 0
+        levels = series.gather(example[:-1][present]).to_list()
+        return factor_from(np.append(np.cumsum(present) - 1, -1), levels)[codes]
+    return read_vector(_for_pandas(series), name)
+
+
+def _codes(series: Any, dtype: Any) -> Array:
+    """The integers behind a Boolean, Enum or Categorical, with −1 for a missing value."""
+    codes = series.to_physical().cast(dtype)
+    return (codes.fill_null(-1) if codes.null_count() else codes).to_numpy()
+
+
+def _text_codes(series: Any) -> tuple[Array, list[Any]]:
+    import polars as pl
+
+    if len(series) < 1000:
+        codes, distinct = pd.factorize(series.to_numpy())
+        return codes, distinct.tolist()
+    # A few rows usually hold every level, which saves a pass to find them.
+    levels = series.gather_every(len(series) // 1000).unique().drop_nulls()
+    coded = series.cast(pl.Enum(levels), strict=False)
+    if coded.null_count() > series.null_count():
+        levels = pl.concat([levels, series.filter(coded.is_null()).unique().drop_nulls()])
+        coded = series.cast(pl.Enum(levels))
+    return _codes(coded, pl.Int32), levels.to_list()
+
+
+def _for_pandas(series: Any) -> Any:
+    import polars as pl
+
+    dtype = series.dtype
+    if dtype in (pl.Enum, pl.Categorical):
+        own = dtype == pl.Enum
+        return pd.Categorical(series.to_numpy(), dtype.categories.to_list() if own else None, ordered=own)
+    if dtype.is_nested() or "Int128" in str(dtype):
+        return pd.Series(series.to_list(), dtype=object)
+    zone = getattr(dtype, "time_zone", None)
+    return pd.to_datetime(series.to_numpy(), utc=True).tz_convert(zone) if zone else series.to_numpy()
+
+
+class LazyFrame(Frame):
+    """A query, which is run for the columns in use and no others. ``collect`` takes their positions."""
+
+    def __init__(self, names: Sequence[str], collect: Callable[[list[int]], Frame]) -> None:
+        self.collect, self.places = collect, _variables(names)
+        self.names = tidy_names([names[i] for i in self.places])
+        self.columns, self.dates = {}, set()
+        self.held: dict[str, tuple[Frame, Array | None]] = {}  # the run that gave a column, and its order of rows
 
     @property
-    def index(self) -> pd.Index:
-        if not self.series and self.names:
-            self.reading(self.names[:1])
-        return pd.RangeIndex(len(next(iter(self.series.values()), ())))
+    def index(self) -> pd.Index:  # type: ignore[override]
+        return (next(iter(self.held.values()))[0] if self.held else self.collect(self.places[:1])).index
 
     def reading(self, names: Collection[str]) -> Self:
-        names = [name for name in names if name not in self.columns and name in self._positions]
-        if set(names) <= self.series.keys():
-            return self
-        # One query for old and new columns alike: a lazy frame need not give its rows in one order twice.
-        wanted = {name: self.given[self.position(name)] for name in [*self.series, *names] if name in self.names}
-        eager = self.data.select(list(wanted.values())).collect() if isinstance(self.data, nw.LazyFrame) else self.data
-        if isinstance(self.data, nw.LazyFrame):
-            self.columns = {name: column for name, column in self.columns.items() if name not in wanted}
-        self.series = {name: eager.get_column(given) for name, given in wanted.items()}
+        wanted = [name for name in dict.fromkeys(names) if name in self._positions and name not in self.held]
+        if wanted:
+            run = self._run([self.places[i] for i in sorted(map(self.position, [*self.held, *wanted]))])
+            self.held.update(dict.fromkeys(wanted, run))
         return self
+
+    def _run(self, places: list[int]) -> tuple[Frame, Array | None]:
+        """Run the query, and find the order in which its rows match those that are held already.
+
+        A join or a grouping need not give its rows in one order twice. Rows that agree in every column
+        that is held are interchangeable, so sorting both runs by those columns matches them.
+        """
+        run = self.collect(places)
+        if not self.held:
+            return run, None
+        before, now = [], []
+        for name in self.held:
+            old, new = self._held(name), run.column(name)
+            before.append(old.codes if isinstance(old, Factor) else old)
+            now.append(new.recoded(getattr(old, "levels", ()), unseen=-2) if isinstance(new, Factor) else new)
+        if len(run) == len(self):
+            if _same(before, now):
+                return run, None
+            order = np.empty(len(run), dtype=np.intp)
+            order[np.lexsort(before)] = np.lexsort(now)
+            if _same(before, [column[order] for column in now]):
+                return run, order
+        raise StatlinError("The lazy frame gives other rows than when it was fitted. Collect it, and fit to that.")
+
+    def _held(self, name: str) -> Column:
+        run, order = self.held[name]
+        return run.column(name) if order is None else run.column(name)[order]
 
     def _read(self, name: str) -> Column:
         self.position(name)
-        series = self.reading([name]).series[name]
-        dtype = series.dtype
-        if dtype.is_float() or dtype.is_integer():
-            return series.to_numpy()
-        if not series.implementation.is_polars():
-            return read_vector(series.to_pandas(), name)
-        if dtype not in (nw.String, nw.Categorical, nw.Enum):
-            zoned = dtype == nw.Datetime and dtype.time_zone
-            return read_vector((series.dt.convert_time_zone("UTC") if zoned else series).to_numpy(), name)
-        # Only an Enum declares an order; the codes of a polars Categorical are an accident of arrival.
-        levels = list(dtype.categories) if dtype == nw.Enum else series.drop_nulls().unique().to_list()
-        coded = series.cast(nw.Enum(levels)).to_native().to_physical().cast(int).fill_null(-1)
-        own = dtype == nw.Enum
-        return factor_from(np.asarray(coded), levels, own_order=own, ordered=own, is_text=dtype == nw.String)
+        column = self.reading([name])._held(name)
+        self.dates.update(self.held[name][0].dates)
+        return column
 
     def to_pandas(self) -> pd.DataFrame:
-        for name in self.reading(self.names).names:
-            self.column(name)
-        return super().to_pandas()
+        run, order = [*self.reading(self.names).held.values()][-1]  # the last run has every column
+        return run.to_pandas() if order is None else run.to_pandas().iloc[order].reset_index(drop=True)
+
+
+def _same(these: list[Array], those: list[Array]) -> bool:
+    return all(np.array_equal(a, b, equal_nan=True) for a, b in zip(these, those))

@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from statlin.data.arrow import ArrowFrame, LazyFrame, PolarsFrame
 from statlin.data.frames import PandasFrame, Source
 from statlin.errors import StatlinError
 
@@ -16,25 +17,44 @@ def as_source(data: Any) -> Source:
     if isinstance(data, Source):
         return data
     if isinstance(data, Mapping):
+        for name, values in data.items():
+            refuse_dask_column(values, name)
         try:
             scalars = not any(map(pd.api.types.is_list_like, data.values()))
             return PandasFrame(pd.DataFrame([data] if scalars else data))
         except ValueError as error:
             raise StatlinError(f"The data are not a table of columns: {error}.") from None
+    return _other_source(data)
+
+
+def refuse_dask_column(values: Any, name: str) -> None:
+    """Refuse a Dask column where only values in memory will do."""
+    if hasattr(values, "__dask_graph__"):
+        raise StatlinError(
+            f"This would collect the Dask column {name!r} on one machine. "
+            "Make it a column of a Dask frame, or call .compute() on it first."
+        )
+
+
+def _other_source(data: Any) -> Source:
     import narwhals.stable.v2 as nw
 
+    if nw.dependencies.is_polars_dataframe(data):
+        return PolarsFrame(data)
+    if nw.dependencies.is_pyarrow_table(data):
+        return ArrowFrame(data)
+    if nw.dependencies.is_polars_lazyframe(data):
+        import polars as pl
+
+        return LazyFrame(data.collect_schema().names(), lambda at: PolarsFrame(data.select(pl.nth(at)).collect()))
     if nw.dependencies.is_dask_dataframe(data):
         from statlin.data.partitions import Partitions
 
         return Partitions(data)
-    try:
-        frame = nw.from_native(data, pass_through=True)
-    except nw.exceptions.NarwhalsError as error:
-        raise StatlinError(f"Cannot read the data: {error}") from None
+    frame = nw.from_native(data, pass_through=True)
     if isinstance(frame, nw.DataFrame | nw.LazyFrame):
-        from statlin.data.arrow import ArrowFrame
-
-        return ArrowFrame(frame)
+        names, query = frame.collect_schema().names(), frame.lazy()
+        return LazyFrame(names, lambda at: ArrowFrame(query.select([names[i] for i in at]).collect().to_arrow()))
     raise StatlinError(
         f"The data must be a pandas, polars, Arrow or Dask frame with named columns; got a {type(data).__name__}."
     )
