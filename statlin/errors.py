@@ -91,6 +91,11 @@ def listing(items: Iterable[Any], most: int = 6, quote: bool = False) -> str:
     return " and ".join([", ".join(shown[:-1]), shown[-1]]) if len(shown) > 1 else "".join(shown)
 
 
+def agreeing(items: Collection[Any], singular: str, plural: str, most: int = 6, quote: bool = False) -> str:
+    """A listing as the subject of a verb: "a has", "a and b have"."""
+    return f"{listing(items, most, quote)} {singular if len(items) == 1 else plural}"
+
+
 def counted(n: float, noun: str, plural: str = "") -> str:
     """A count with its noun: "1 row", "1,200 rows"."""
     number = f"{n:,.0f}" if n == round(n) else f"{n:,.1f}"

@@ -72,7 +72,7 @@ class Reader:
     def read(
         self, frame: Frame, nodes: Sequence[Node], lenient: bool = False, idle: Array | None = None
     ) -> tuple[list[Value], dict[str, Array]]:
-        """Each variable's values, and the missing rows of those that have any.
+        """Each variable's values, and the rows that each column leaves missing.
 
         A value that is infinite, or that a transform failed to make, is an error, unless its row is dropped
         for another reason or is ``idle``. If ``lenient`` it is missing.
@@ -83,16 +83,19 @@ class Reader:
             shape = value.columns.shape[1:] if isinstance(value, Basis) else getattr(value, "codes", value)
             if getattr(shape, "shape", shape if isinstance(value, Basis) else None) != (size,):
                 raise StatlinError(f"{label(node)} does not have one value for each row, so it cannot be a term.")
-        missing, failed = {}, {}
+        missing: dict[str, Array] = {}
+        failed = {}
         for i in _suspects(values, size):
             node, value, absent = nodes[i], values[i], is_missing(values[i])
             broken = np.zeros(size, dtype=bool) if isinstance(value, Factor) else _impossible(value)
-            if not isinstance(node, Name) and not {"NA", "NaN", "np.nan"}.intersection(names_in(node)):
-                inputs = [is_missing(frame.column(name)) for name in self.columns_in(node)]
-                broken |= absent & ~np.any(inputs, axis=0)
+            causes = {name: absent & is_missing(frame.column(name)) for name in self.columns_in(node)}
+            made = absent & ~np.any([*causes.values()], axis=0)  # by the term itself, from values that are there
+            if {"NA", "NaN", "np.nan"}.isdisjoint(names_in(node)):
+                broken |= made
             failed[node] = broken
-            if (absent := absent | broken if lenient else absent & ~broken).any():
-                missing[label(node)] = absent
+            for name, rows in [*causes.items(), (label(node), made | broken if lenient else made & ~broken)]:
+                if rows.any():
+                    missing[name] = missing.get(name, False) | rows
         if failed and not lenient:
             excused = functools.reduce(np.logical_or, missing.values(), np.zeros(size, bool) if idle is None else idle)
             for node, broken in failed.items():

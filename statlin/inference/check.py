@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from statlin.errors import counted, listing
+from statlin.errors import agreeing, counted, listing
 from statlin.inference.calibration import calibration
 from statlin.inference.covariance import pearson_dispersion
 from statlin.inference.diagnostics import influence, vif
@@ -66,7 +66,7 @@ def _findings(fit: Any) -> Iterator[Finding]:
     design, survey = fit.sample.design, fit.sample.survey
     if fit.family.separable and not fit.firth:
         yield "Separation", fit.is_limit, fit.separation_note() or "none; every estimate is finite."
-    redundant = f"{listing(fit.aliased)} adds nothing to the columns before. Take it out, or merge levels."
+    redundant = f"{agreeing(fit.aliased, 'adds', 'add')} nothing to the columns before. Drop terms or merge levels."
     yield "Redundancy", len(fit.aliased), redundant if len(fit.aliased) else "none."
     share = survey.dropped / (survey.dropped + survey.nobs)
     yield "Missing values", share > 0.1, f"{counted(survey.dropped, 'row')} dropped ({share:.0%})."

@@ -218,7 +218,9 @@ def contrast(
     row = a.full() - b.full()
     known = ~any_of(fit.coordinates.undetermined(Block(row)))
     if not known.all():
-        warn(f"The data cannot determine this contrast, so it is NaN: {listing(fit.aliased)} is redundant.")
+        warn(
+            f"The data cannot determine this contrast, so it is NaN: it rests on the redundant {listing(fit.aliased)}."
+        )
     found = _infer_rows(fit, row.T, known, level, method)
     if a.offset is not None and b.offset is not None and (shift := a.offset[0] - b.offset[0]):
         found |= {name: found[name] + shift for name in ("estimate", "lower", "upper")}

@@ -53,7 +53,7 @@ def marginal_effects(fit: Likelihood, level: float = 0.95) -> pd.DataFrame:
     estimate, lost, gradient = found[..., 0], found[..., 1] != 0, found[..., 2:]
     se = np.where(lost, np.nan, np.sqrt(np.maximum(((gradient @ fit.covariance) * gradient).sum(axis=2), 0)))
     if unknown := [name for name, row in zip(labels, estimate.T) if np.isnan(row).any() and name not in fit.aliased]:
-        warn(f"{listing(unknown)} has no marginal effect: some rows have no slope, or need a cell without data.")
+        warn(f"There is no marginal effect of {listing(unknown)}: some rows have no slope, or need an empty cell.")
     z, order = (ratio(estimate, se), np.argsort(fit.sample.design.response.order) if fit.is_multinomial else [0])
     columns = {"estimate": estimate, "se": se, "z": z, "p": two_sided_p(z, fit.reference_df)}
     columns |= {"lower": estimate - half * se, "upper": estimate + half * se}

@@ -125,7 +125,8 @@ def overall_test(fit: Likelihood) -> TestResult | None:
     if df <= 0 or (fit.is_robust and fit.is_limit) or np.isnan(fit.dispersion):
         return None
     if fit.is_robust:
-        return wald_of_columns(fit, range(first, fit.coef_array.shape[1]), "Wald test")
+        test = wald_of_columns(fit, range(first, fit.coef_array.shape[1]), "Wald test")
+        return None if np.isnan(test.statistic) else test  # there are fewer clusters than coefficients
     null = restricted_fits(fit, [np.arange(first)])[0].value if fit.firth else fit.null_value
     name = "Penalised LR test" if fit.firth else "Overall" if fit.family.quadratic else "LR test"
     return likelihood_ratio(fit, name, null - fit.estimate.value, df)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from statlin.errors import StatlinError, listing, suggestion
+from statlin.errors import StatlinError, agreeing, suggestion
 from statlin.inference.likelihood import Likelihood
 from statlin.numerics.block import Array
 from statlin.numerics.linalg import independent_columns
@@ -63,8 +63,8 @@ def wald_test(fit: Likelihood, hypothesis: str | Sequence[str]) -> TestResult:
     system = np.vstack([rows for text in equations for rows in _equations(text, places, q * width)])
     used = system[:, :-1].any(axis=0).reshape(q, width) & ~np.isfinite(fit.coef_array)
     if used.any():
-        names = listing(design.layout.index[used.any(axis=0)])
-        raise StatlinError(f"Wald's test needs finite estimates, and {names} has none. Use drop1 or sl.lr_test.")
+        names = agreeing(design.layout.index[used.any(axis=0)], "has", "have")
+        raise StatlinError(f"Wald's test needs finite estimates, and {names} none. Use drop1 or sl.lr_test.")
     if not system.any() or np.linalg.matrix_rank(system[:, :-1]) < np.linalg.matrix_rank(system):
         raise StatlinError(f"The hypothesis {hypothesis!r} says nothing of the coefficients, or contradicts itself.")
     system = system[independent_columns(system[:, :-1] @ system[:, :-1].T, 1e-12)[0]]

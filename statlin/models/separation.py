@@ -3,7 +3,7 @@
 import numpy as np
 
 from statlin.data.sample import Sample
-from statlin.errors import SeparationError, SeparationWarning, counted, listing, warn
+from statlin.errors import SeparationError, SeparationWarning, agreeing, counted, warn
 from statlin.model import in_sub_fit
 from statlin.numerics.estimate import Estimate, estimate
 from statlin.numerics.problem import Problem
@@ -15,13 +15,17 @@ def describe_separation(found: Estimate, sample: Sample, remedies: str) -> str:
         return ""
     response, lost = sample.design.response, found.separated()
     apart = found.limit.rows_apart
-    words = [f"Quasi-complete separation: {listing(sample.design.layout.index[lost], 12)} has no finite estimate."]
+    subject = agreeing(sample.design.layout.index[lost], "has", "have", 12)
+    words, advice = [f"Quasi-complete separation: {subject} no finite estimate."], "Merge rare levels"
     if len(apart) > 1:
         sizes = sample.blocks().fold(lambda block: np.bincount(block.y, minlength=len(apart)))
         alone = [name for name, n, size in zip(response.coded_classes, apart, sizes) if n == size]
-        words += [f"The class {listing(alone, quote=True)} stands apart from the others."] * bool(alone)
+        if alone:
+            subject = agreeing(alone, "stands", "stand", quote=True)
+            words.append(f"The class{'es' * (len(alone) > 1)} {subject} apart from the others.")
+            advice = "Choose another base= to compare the other classes" if apart[0] == sizes[0] else "Fit the others"
     words += [f"The fit is perfect on {counted(apart.sum(), 'row')}."] * bool(apart.sum())
-    return " ".join([*words, f"These numbers are the likelihood's limit. Merge rare levels, or use {remedies}."])
+    return " ".join([*words, f"These numbers are the likelihood's limit. {advice}, or use {remedies}."])
 
 
 def announce_separation(found: Estimate, sample: Sample, remedies: str, fatal: bool = False) -> None:
@@ -32,8 +36,9 @@ def announce_separation(found: Estimate, sample: Sample, remedies: str, fatal: b
         warn(describe_separation(found, sample, remedies), SeparationWarning)
         return
     kind = "Complete" if found.limit.complete else "Quasi-complete"
+    subject = agreeing(_culprits(found, sample), "predicts", "together predict", 12)
     raise SeparationError(
-        f"{kind} separation: {listing(_culprits(found, sample), 12)} predicts {sample.design.response.name} "
+        f"{kind} separation: {subject} {sample.design.response.name} "
         f"perfectly{'' if found.limit.complete else ' in some rows'}, so no finite estimate exists. "
         f"Check that no predictor gives the outcome away, or use {remedies}."
     )

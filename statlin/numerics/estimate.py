@@ -11,7 +11,7 @@ from statlin.numerics.coordinates import Coordinates, find_coordinates, well_con
 from statlin.numerics.fold import Blocks
 from statlin.numerics.linalg import complement, inverse, restricted, solve
 from statlin.numerics.losses import Loss
-from statlin.numerics.newton import Solution, descend, minimise
+from statlin.numerics.newton import descend, minimise
 from statlin.numerics.problem import Limit, Point, Problem
 from statlin.numerics.separation import find_limit, has_collapsed
 
@@ -146,20 +146,23 @@ def _finish(
     """Run Newton to the minimum, or to the limit if there is none; None if neither is reached."""
     loss, free = problem.loss, coordinates.free(problem.loss.predictors)
     separable = loss.separable and problem.ridge is None
-
-    def covariance_at(solution: Solution) -> tuple[Array, Array | None]:
+    kept, history, hasty = free, [point.value], separable
+    while True:  # some rows can run off long before others, so a limit may have to be widened
+        solution = minimise(problem, point, curvature, free, stop_if_drifting=hasty)
+        history, coef = history + solution.history[1:], solution.coef
         hessian = metric if solution.point.hessian is None else solution.point.hessian
-        return hessian, inverse(hessian, free) if solution.converged else None
-
-    solution = minimise(problem, point, curvature, free, stop_if_drifting=separable)
-    history, (hessian, covariance) = solution.history, covariance_at(solution)
-    if separable and has_collapsed(covariance, metric) and math.isfinite(solution.value):
-        limit, coef = find_limit(problem, solution.coef, metric, free), solution.coef
-        if limit is not None:
-            problem, free = replace(problem, limit=limit), finite_axes(limit, metric, free)
-            coef = free @ np.linalg.solve(restricted(metric, free), free.T @ metric @ coef)
-        solution = minimise(problem, problem.at(coef, hessian=True), metric, free)
-        history, (hessian, covariance) = history + solution.history[1:], covariance_at(solution)
+        covariance = inverse(hessian, free) if solution.converged else None
+        if not (separable and has_collapsed(covariance, metric) and math.isfinite(solution.value)):
+            break
+        limit = find_limit(problem, coef, metric, kept)
+        if limit is not None and (problem.limit is None or limit.size > problem.limit.size):
+            problem, free, hasty = replace(problem, limit=limit), finite_axes(limit, metric, kept), True
+            coef = free @ (metric.diagonal() * coef @ free)  # this moves no row that the limit leaves finite
+        elif hasty and not solution.converged:
+            hasty = False
+        else:
+            break
+        point, curvature = problem.at(coef, hessian=True), metric
     if covariance is None:
         return None
     coef = solution.coef.reshape(loss.predictors, -1)
@@ -167,10 +170,10 @@ def _finish(
 
 
 def finite_axes(limit: Limit, metric: Array, free: Array | None) -> Array:
-    """Axes for the part of the coefficients that the limit leaves finite."""
+    """Axes for the part of the coefficients that the limit leaves finite, orthonormal in the metric's diagonal."""
     axes = np.eye(len(metric)) if free is None else free
     spread = np.sqrt(restricted(metric, free).diagonal())
-    return axes / spread @ complement(spread[:, None] * (axes.T @ limit.loose))
+    return axes / spread @ complement(spread[:, None] * (np.linalg.pinv(axes) @ limit.loose))
 
 
 def by_gradient_descent(found: Estimate, blocks: Blocks) -> Estimate:

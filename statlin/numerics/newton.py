@@ -70,18 +70,27 @@ def minimise(
                 trial = problem.at(point.coef - move, fresh)
                 if _improves(point, trial, move):
                     break
-            damping = max(10 * damping, 0.01)
+            damping = max(10 * damping, _bend(step, curvature, metric))  # at least halves the step
         else:
             break
         assert step is not None
+        if damping:
+            damping = damping / 10 if damping > _bend(step, curvature, metric) / 2 else 0.0
         if trial.hessian is not None:
             curvature, stale = restricted(trial.hessian, free), 0
         elif not problem.loss.quadratic:
             change = point.gradient - trial.gradient
             curvature, stale = _bfgs(curvature, step, change if free is None else change @ free), stale + 1
-        point, damping = trial, damping / 10 if damping > 1e-3 else 0.0
+        point = trial
         history.append(point.value)
     return Solution(point.coef, point.value, point, history, False)
+
+
+def _bend(step: Array | None, curvature: Array, metric: Array) -> float:
+    """The curvature along a step as a share of the metric's, which is the scale on which damping tells."""
+    with np.errstate(all="ignore"):
+        share = math.nan if step is None else float(step @ curvature @ step / (step @ metric @ step))
+    return min(max(share, 1e-10), 1.0) if math.isfinite(share) else 0.01
 
 
 def _rounding(point: Point, curvature: Array, free: Array | None) -> float:

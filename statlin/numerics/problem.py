@@ -25,9 +25,10 @@ class Limit:
 
     direction: Array  # a row per linear predictor
     tolerance: float  # a smaller movement of a linear predictor is rounding
-    loose: Array  # orthonormal columns that span every direction which the other rows leave free
+    loose: Array  # columns that span every direction which the other rows leave free
     complete: bool  # no row is left
     rows_apart: Array  # how many rows it predicts perfectly; by class, for the multinomial
+    size: int  # how many margins it takes to infinity
 
 
 @dataclass(frozen=True)

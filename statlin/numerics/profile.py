@@ -1,5 +1,6 @@
 """The profile likelihood of one linear combination of the coefficients."""
 
+import functools
 import math
 from dataclasses import dataclass, replace
 
@@ -7,10 +8,11 @@ import numpy as np
 
 from statlin.errors import ConvergenceError
 from statlin.numerics.block import Array
-from statlin.numerics.estimate import Estimate
+from statlin.numerics.estimate import Estimate, finite_axes
 from statlin.numerics.linalg import complement, inverse, restricted
 from statlin.numerics.newton import minimise
 from statlin.numerics.problem import Problem
+from statlin.numerics.separation import find_limit
 
 
 @dataclass
@@ -26,26 +28,32 @@ class Profile:
     coef: Array
     error: float  # a typical size for it
     exact: bool
+    flat: bool = False  # the same rows can be separated at any value
 
     @classmethod
     def of(cls, problem: Problem, found: Estimate, row: Array, finite: bool) -> "Profile":
-        """Set up a profile. That of an infinite combination is taken from zero, without the limit."""
+        """Set up a profile. That of an infinite combination starts from zero, in the limit that is left to it."""
         free, metric, coef = found.free, found.hessian, found.coef.ravel()
         if not finite:
-            problem, metric, coef = replace(problem, limit=None), found.metric, np.zeros(len(row))
-            free = found.coordinates.free(found.loss.predictors)
+            free, metric = found.coordinates.free(found.loss.predictors), found.metric
         axes = np.eye(len(row)) if free is None else free
         spread = np.sqrt(restricted(metric, free).diagonal())
         covariance = found.covariance if finite else inverse(metric, free)
         assert covariance is not None
         variance = float(row @ covariance @ row)
         others = axes / spread @ complement((row @ axes / spread)[:, None])
-        return cls(
-            problem, row, found.value, metric, others, covariance @ row / variance, coef, variance**0.5, not finite
-        )
+        along, flat = covariance @ row / variance, False
+        if found.limit is not None and not finite:
+            left = find_limit(problem, coef, metric, others)
+            problem, coef = replace(problem, limit=left), np.zeros(len(row))
+            if left is not None:
+                others, flat = finite_axes(left, metric, others), left.size == found.limit.size
+        return cls(problem, row, found.value, metric, others, along, coef, variance**0.5, not finite, flat)
 
     def rise(self, value: float) -> tuple[float, float]:
         """How far the loss lies above its minimum at this value, and the slope there."""
+        if self.flat:
+            return 0.0, 0.0
         for share in 0.5 ** np.arange(30):  # approach by stages if the start would be impossible
             goal = self.row @ self.coef + share * (value - self.row @ self.coef)
             point = self.problem.at(self.coef + self.along * (goal - self.row @ self.coef), self.exact)
@@ -82,6 +90,7 @@ class Profile:
         """The limit on one side of an infinite estimate; infinite too if the loss never rises that far."""
         from scipy.optimize import brentq
 
+        @functools.cache
         def excess(value: float) -> float:
             return min(self.rise(value)[0], 1e300) - height
 

@@ -34,8 +34,11 @@ def find_limit(problem: Problem, coef: Array, metric: Array, free: Array | None)
     axes = axes * np.sqrt(problem.blocks.total_weight / restricted(metric, free).diagonal())
 
     def doubtful(block: Block) -> Array:
+        eta, apart = block.predictor(coef.reshape(q, -1)), np.zeros(1, dtype=bool)
+        if problem.limit is not None:
+            eta, apart = loss.limit(eta, block.times(problem.limit.direction), NOISE), problem.apart(block)
         with np.errstate(all="ignore"):
-            return loss.misses(block.predictor(coef.reshape(q, -1)), block.y) < DOUBTFUL
+            return apart | (loss.misses(eta, block.y) < DOUBTFUL)
 
     def margins(block: Block, direction: Array) -> Array:
         return loss.margins(block.times(direction.reshape(q, -1)), block.y)
@@ -49,7 +52,7 @@ def find_limit(problem: Problem, coef: Array, metric: Array, free: Array | None)
             return loss.gram(block.with_weights(None), curvature)
 
         sizes, vectors = np.linalg.eigh(restricted(problem.blocks.fold(gram), axes))
-        return axes @ vectors[:, sizes <= 1e-12 * max(sizes[-1], 1e-6)]
+        return axes @ vectors[:, sizes <= 1e-12 * sizes.max(initial=1e-6)]
 
     def unit(direction: Array) -> Array:
         return direction / (np.linalg.norm(np.linalg.pinv(axes) @ direction) or 1.0)
@@ -79,12 +82,12 @@ def find_limit(problem: Problem, coef: Array, metric: Array, free: Array | None)
         apart = along > NOISE
         perfect = apart.sum(axis=0) >= q
         counts = np.bincount(block.y[perfect], minlength=q + 1) if len(along) > 1 else perfect.sum(keepdims=True)
-        return int(apart.sum()), int((along < -100 * NOISE).sum()), counts
+        return int(apart.sum()), int((along < -NOISE).sum()), counts
 
     apart, violated, perfect = problem.blocks.fold(tally)
     if not apart or violated or not null.shape[1]:
         return None
-    return Limit(direction.reshape(q, -1), NOISE, null, perfect.sum() == problem.blocks.n, perfect)
+    return Limit(direction.reshape(q, -1), NOISE, null, perfect.sum() == problem.blocks.n, perfect, apart)
 
 
 def _gathered(a: Array, b: Array) -> Array:

@@ -11,7 +11,7 @@ from statlin.data.layout import MOST_COLUMNS
 from statlin.data.prepare import MOST_COEFFICIENTS, prepare
 from statlin.data.response import Want
 from statlin.data.sample import Sample
-from statlin.errors import StatlinError, check_number, counted, listing
+from statlin.errors import StatlinError, agreeing, check_number, counted, listing
 from statlin.formula.values import find_level
 from statlin.numerics.block import Array
 from statlin.numerics.coordinates import Coordinates, find_coordinates
@@ -19,7 +19,7 @@ from statlin.numerics.gaussian import whitener
 from statlin.numerics.moments import Detail, Moments, class_moments
 
 MOST_SCATTER = 100_000_000  # numbers in all the class covariances together
-REMEDY = "Take it out, or use sl.rda(gamma=0.5)."
+REMEDY = "Change the formula, or use sl.rda(gamma=0.5)."
 
 
 def prepare_classes(formula: str, data: Any, want: Want = "classes", **options: Any) -> Sample:
@@ -85,8 +85,8 @@ def whitened(
     if coordinates.whitening is not None and coordinates.whitening.shape[1] < len(coordinates.centre):
         raise StatlinError(f"The covariance within {where} {response.name} is singular. Use a smaller gamma or alpha.")
     plain = coordinates.whitening is None and (covariance.diagonal()[found] <= 1e-26 * scale[found]).all()
-    fault = "is constant" if plain else "is constant, or a combination of the columns before it,"
-    raise StatlinError(f"{listing(names, quote=True)} {fault} within {where} {response.name}. {REMEDY}")
+    fault = "constant" if plain else "constant, or explained by earlier columns,"
+    raise StatlinError(f"{agreeing(names, 'is', 'are', quote=True)} {fault} within {where} {response.name}. {REMEDY}")
 
 
 def class_priors(priors: Any, classes: tuple[Any, ...], counts: Array, partial: bool = False) -> Array:

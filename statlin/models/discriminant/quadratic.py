@@ -24,7 +24,7 @@ def _fit(sample: Sample, alpha: float, gamma: float, priors: Any, name: str) -> 
         raise StatlinError(
             f"The class {response.coded_classes[smallest]!r} of {response.name} has "
             f"{counted(moments.counts[smallest], 'row')}, and a covariance of its own needs {needed:,}. "
-            f"Use sl.lda, or sl.rda(gamma=0.5{', alpha=0' * (moments.counts[smallest] < 2)})."
+            f"Use sl.lda, or sl.rda(gamma=0.5{', alpha=0' * bool(moments.counts[smallest] < 2)})."
         )
     check_enough_rows(sample, 1 if ridged else columns)
     covariances = regularised(moments, alpha, gamma, len(sample.design.centre) - 1)

@@ -1,0 +1,83 @@
+"""The likelihood's limit, against a linear program that finds the separated rows and the score equations of the others."""
+
+import warnings
+
+import formulaic
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+from fitters import message
+from numpy.testing import assert_allclose
+from scipy.optimize import linprog
+from sklearn.datasets import load_iris
+
+import statlin as sl
+
+
+def separated_rows(x, y):
+    signed, (n, p) = x * (2 * y - 1)[:, None], x.shape
+    bounds = [(None, None)] * p + [(0, 1)] * n
+    return linprog(np.r_[np.zeros(p), -np.ones(n)], np.c_[-signed, np.eye(n)], np.zeros(n), bounds=bounds).x[p:] > 0.5
+
+
+@pytest.mark.parametrize("link", ["logit", "probit", "cloglog"])
+@pytest.mark.parametrize("formula", ["y ~ g + x + k", "y ~ g * x + k"])
+@pytest.mark.parametrize("seed", [*range(8), 24, 42, 182, 223, 301, 382])  # in the last six, rows run off at odd rates
+def test_small_random_tables(seed, formula, link):
+    random = np.random.default_rng(seed)
+    n = random.integers(12, 45)
+    data = pd.DataFrame({"g": np.resize(list("abcd"), n), "k": random.integers(3, size=n), "x": random.normal(size=n)})
+    data["y"] = (random.logistic(size=n) < 2 * data.x + 3 * (data.g == "a") - data.k).astype(int)
+    x = formulaic.model_matrix(formula, data).rhs.to_numpy()
+    apart = separated_rows(x, data.y.to_numpy())
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        if apart.all():
+            assert "Complete separation" in message(sl.glm, formula, data, family="binomial", link=link)
+            return
+        fit = sl.glm(formula, data, family="binomial", link=link)
+    assert [warning.category for warning in caught] == [sl.SeparationWarning] * bool(apart.any())
+    assert (np.isinf(fit.decision_function()) == apart).all()
+    links = {"logit": "Logit", "probit": "Probit", "cloglog": "CLogLog"}
+    curve, eta = getattr(sm.families.links, links[link])(), fit.decision_function()[~apart]
+    with np.errstate(over="ignore"):
+        p, slope = curve.inverse(eta), curve.inverse_deriv(eta)
+    score = (data.y[~apart] - p) * slope / np.maximum(p * (1 - p), 1e-12)
+    assert_allclose(score @ x[~apart], 0, atol=1e-6)  # the likelihood is concave, so this is its maximum
+
+
+def test_a_profile_is_flat_if_the_rows_can_be_separated_without_the_coefficient(heart):
+    rare = (heart.index < 12) & (heart.chd == 1)
+    with pytest.warns(sl.SeparationWarning):
+        fit = sl.logit("chd ~ age + rare + rare:ldl", heart.assign(rare=rare * 1))
+    assert fit.confint(method="profile")[-2:].to_numpy().tolist() == [[-np.inf, np.inf]] * 2
+
+
+def test_a_level_of_zeros_in_a_poisson_model(heart):
+    data = heart.assign(visits=(heart.ldl * (heart.age > 20)).astype(int), young=heart.age <= 20)
+    with pytest.warns(sl.SeparationWarning, match=r"young\[True\] has"):
+        fit = sl.glm("visits ~ sbp + young", data, family="poisson")
+    rest = sm.Poisson(data.visits[~data.young], sm.add_constant(data.sbp[~data.young])).fit(disp=False)
+    assert_allclose([fit.coef, fit.se], [[*rest.params, -np.inf], [*rest.bse, np.nan]], rtol=1e-6)
+    lower, upper = fit.confint(method="profile").iloc[-1]
+    held = sl.glm("visits ~ sbp + offset(upper * young)", data, family="poisson", env={"upper": upper})
+    assert lower == -np.inf and held.deviance - fit.deviance == pytest.approx(3.841459, abs=1e-5)
+
+
+def test_a_class_that_stands_apart():
+    x, y = load_iris(return_X_y=True, as_frame=True)
+    data = x.assign(y=np.array(["setosa", "versicolor", "virginica"])[y])
+    with pytest.warns(sl.SeparationWarning, match="'setosa' stands apart.*another base="):
+        first = sl.multinomial("y ~ .", data)
+    with pytest.warns(sl.SeparationWarning):
+        second = first.update(base="versicolor")
+    rest = sm.Logit(y[50:] - 1, sm.add_constant(x[50:])).fit(disp=False)
+    assert_allclose([second.coef["virginica"], second.se["virginica"]], [rest.params, rest.bse], rtol=1e-6)
+    assert_allclose(first.predict_proba()["virginica"], np.r_[np.zeros(50), rest.predict()], atol=1e-8)
+
+
+def test_a_steep_fit_that_one_pair_of_rows_keeps_finite():
+    x = np.r_[-np.geomspace(1, 1e4, 500), 0.01, -0.01, np.geomspace(1, 1e4, 500)]
+    fit = sl.logit("y ~ x", {"x": x, "y": np.arange(1002) > 500})
+    assert not len(fit.separated) and (fit.residuals("response") * x).sum() == pytest.approx(0, abs=1e-9)
