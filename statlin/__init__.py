@@ -5,8 +5,8 @@ from statlin.errors import ConvergenceError, SeparationError, SeparationWarning,
 from statlin.evaluation.comparison import compare, tune
 from statlin.evaluation.confusion import confusion
 from statlin.evaluation.cross_validation import cross_validate
-from statlin.evaluation.curves import delong_test, precision_recall, roc
 from statlin.evaluation.decisions import net_benefit
+from statlin.evaluation.roc import delong_test, precision_recall, roc
 from statlin.inference.nested import lr_test
 from statlin.models.binomial import logit
 from statlin.models.discriminant.bayes import gaussian_bayes

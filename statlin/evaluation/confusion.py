@@ -9,7 +9,7 @@ import pandas as pd
 from statlin.data.levels import Levels
 from statlin.errors import StatlinError, counted, listing
 from statlin.evaluation.labels import classes_of, event_of, pair
-from statlin.formula.values import find_level
+from statlin.formula.values import Factor, find_level
 from statlin.numerics.block import Array
 from statlin.report import Interval, Part, Report, Reportable, Table, Text, count
 from statlin.significance import critical_value, ratio
@@ -61,15 +61,15 @@ class Confusion(Reportable):
     counts: Array
     classes: tuple[Any, ...]
     event: Any = None
-    n_dropped: int = 0
+    n_dropped: float = 0
+    squares: Array | None = None  # with sampling weights, the sum of their squares in each cell
 
     sensitivity, specificity, ppv, npv, fpr, fnr, f1, lr_positive, lr_negative = map(_rate, _RATES)
 
     @property
     def table(self) -> pd.DataFrame:
-        counts = self.counts.round().astype(int) if np.allclose(self.counts, self.counts.round(), 0) else self.counts
         labels = pd.Index(self.classes)
-        return pd.DataFrame(counts, labels.rename("actual"), labels.rename("predicted"), copy=True)
+        return pd.DataFrame(_whole(self.counts), labels.rename("actual"), labels.rename("predicted"), copy=True)
 
     @property
     def accuracy(self) -> float:
@@ -84,29 +84,18 @@ class Confusion(Reportable):
         chance = self.counts.sum(axis=0) @ self.counts.sum(axis=1) / self.counts.sum() ** 2
         return float(ratio(self.accuracy - chance, 1 - chance))
 
-    def _cells(self) -> tuple[Array, Array, Array, Array]:
-        """True positives, false negatives, false positives and true negatives, for each class."""
-        tp = self.counts.diagonal()
-        fn, fp = self.counts.sum(axis=1) - tp, self.counts.sum(axis=0) - tp
-        return tp, fn, fp, np.maximum(self.counts.sum() - tp - fn - fp, 0)
-
-    def _proportions(self) -> dict[str, tuple[Array, Array]]:
-        """Each rate that is a proportion, as its hits and misses."""
-        tp, fn, fp, tn = self._cells()
-        return dict(zip(_RATES, [(tp, fn), (tn, fp), (tp, fp), (tn, fn), (fp, tn), (fn, tp)]))
-
     @property
     def by_class(self) -> pd.DataFrame:
-        tp, fn, fp, _ = self._cells()
-        rates = {name: ratio(hits, hits + misses) for name, (hits, misses) in self._proportions().items()}
-        rates["f1"] = ratio(2 * tp, 2 * tp + fn + fp)
+        cells = _proportions(self.counts)
+        rates = {name: ratio(hits, total) for name, (hits, total) in cells.items()}
+        rates["f1"] = ratio(2 * cells["f1"][0], sum(cells["f1"]))
         rates["lr_positive"] = ratio(rates["sensitivity"], rates["fpr"])
         rates["lr_negative"] = ratio(rates["fnr"], rates["specificity"])
-        return pd.DataFrame({"n": self.table.sum(axis=1).to_numpy(), **rates}, pd.Index(self.classes, name="class"))
+        return pd.DataFrame({"n": _whole(self.counts.sum(axis=1)), **rates}, pd.Index(self.classes, name="class"))
 
     @property
     def averages(self) -> pd.DataFrame:
-        present = self.by_class.query("n > 0")
+        present = self.by_class[self.counts.any(axis=1)]
         rates = present[list(_RATES[:7])]
         weighted = rates.mul(present["n"] / present["n"].sum(), axis=0).sum(skipna=False)
         return pd.DataFrame({"macro": rates.mean(skipna=False), "weighted": weighted}).T
@@ -123,34 +112,32 @@ class Confusion(Reportable):
         >>> sl.logit("chd ~ age", heart).evaluate().confusion.confint().loc["accuracy"].round(2).tolist()
         [0.68, 0.64, 0.72]
         """
-        z, n, rates = critical_value(level), self.counts.sum(), self.by_class
-        tp, fn, fp, tn = self._cells()
-        ends = {name: wilson(hits, hits + misses, z) for name, (hits, misses) in self._proportions().items()}
-        jaccard = wilson(tp, tp + fn + fp, z)
-        ends["f1"] = 2 * jaccard / (1 + jaccard)
-        for name, top, bottom in (("lr_positive", tp, fp), ("lr_negative", fn, tn)):
-            variance = ratio(tp + fn - top, top * (tp + fn)) + ratio(fp + tn - bottom, bottom * (fp + tn))
+        z, rates = critical_value(level), self.by_class
+        squares = self.counts if self.squares is None else self.squares
+        # Kish's effective number of cases, which is the count itself unless there are sampling weights.
+        cells, squared = _proportions(self.counts), _proportions(squares)
+        sizes = {name: np.nan_to_num(ratio(total**2, squared[name][1])) for name, (_, total) in cells.items()}
+        ends = {name: wilson(ratio(*cells[name]) * n, n, z) for name, n in sizes.items()}
+        ends["f1"] = 2 * ends["f1"] / (1 + ends["f1"])
+        for name, parts in (("lr_positive", ("sensitivity", "fpr")), ("lr_negative", ("fnr", "specificity"))):
+            variance = sum(ratio(1 - rates[part], rates[part] * sizes[part]).to_numpy() for part in parts)
             spread = np.where(np.isfinite(variance), z * np.sqrt(variance), np.nan)
             ends[name] = rates[name].to_numpy() * np.exp([-spread, spread])
-        rows = {
-            name: [v, *wilson(v * n, n, z)] for name, v in [("accuracy", self.accuracy), ("base_rate", self.base_rate)]
-        }
+        n, overall = self.counts.sum() ** 2 / squares.sum(), {"accuracy": self.accuracy, "base_rate": self.base_rate}
+        rows = {name: [value, *wilson(value * n, n, z)] for name, value in overall.items()}
         for name in _RATES:
-            for k, label in enumerate(self.classes):
+            for label, *row in zip(self.classes, rates[name], *ends[name]):
                 if self.event is None or label == self.event:
-                    rows[name if self.event is not None else f"{name}[{label}]"] = [
-                        rates[name].iloc[k],
-                        *ends[name][:, k],
-                    ]
-        rows["kappa"] = [self.kappa, *np.clip(self.kappa + np.array([-z, z]) * self._kappa_error(), -1, 1)]
-        return pd.DataFrame.from_dict(rows, "index", columns=["estimate", "lower", "upper"])
+                    rows[f"{name}[{label}]" if self.event is None else name] = row
+        rows["kappa"] = [self.kappa, *np.clip(self.kappa + np.array([-z, z]) * self._kappa_error(squares), -1, 1)]
+        return pd.DataFrame(list(rows.values()), list(rows), ["estimate", "lower", "upper"])
 
-    def _kappa_error(self) -> float:
+    def _kappa_error(self, squares: Array) -> float:
         shares = self.counts / self.counts.sum()
         rows, columns = shares.sum(axis=1), shares.sum(axis=0)
         pull = np.eye(len(rows)) - (1 - self.kappa) * (columns[:, None] + rows)
-        variance = np.sum(shares * pull**2) - np.sum(shares * pull) ** 2
-        return float(ratio(np.sqrt(np.maximum(variance, 0) / self.counts.sum()), 1 - rows @ columns))
+        spread = np.sqrt(np.sum(squares * (pull - np.sum(shares * pull)) ** 2))
+        return float(ratio(spread / self.counts.sum(), 1 - rows @ columns))
 
     def counts_table(self, caption: str = "Rows are the actual classes, and columns the predicted") -> Table:
         """The counts as part of a report."""
@@ -159,15 +146,16 @@ class Confusion(Reportable):
     def parts(self) -> list[Part]:
         """The tables of the report."""
         ends = self.confint()
-        shown = [(words, *ends.loc[name]) for name, words in _WORDS.items() if name in ends.index]
-        rows = [(words, value, Interval(lower, upper)) for words, value, lower, upper in shown]
+        shown = {words: ends.loc[name] for name, words in _WORDS.items() if name in ends.index}
+        rows = [(words, row["estimate"], Interval(row["lower"], row["upper"])) for words, row in shown.items()]
         parts: list[Part] = [self.counts_table(), Table(["", "Estimate", "95% CI"], rows)]
         if self.event is None:
             shown_rates = ["sensitivity", "specificity", "ppv", "npv", "f1"]
             rates = pd.concat([self.by_class[["n", *shown_rates]].iloc[:50], self.averages[shown_rates]])
             rates.columns = ["n", "Sensitivity", "Specificity", "PPV", "NPV", "F1"]
             blank = {"n": lambda n: None if np.isnan(n) else count(n)}
-            parts.append(Table.of(rates, "Each class against the rest, and the averages", blank))
+            which = "Each class" if len(self.classes) <= 50 else f"The first 50 of {len(self.classes)} classes"
+            parts.append(Table.of(rates, f"{which} against the rest, and the averages over all", blank))
         return parts
 
     def _report(self) -> Report:
@@ -176,6 +164,21 @@ class Confusion(Reportable):
         return Report(
             "Confusion table", [Text("{} rows.{}{}", count(self.counts.sum()), event, dropped), *self.parts()]
         )
+
+
+def _proportions(counts: Array) -> dict[str, tuple[Array, Array]]:
+    """For each class, the top and bottom of each rate that is a proportion. F1 has those of the Jaccard index."""
+    tp, actual, predicted = counts.diagonal(), counts.sum(axis=1), counts.sum(axis=0)
+    fn, fp = actual - tp, predicted - tp
+    tn = np.maximum(counts.sum() - actual - fp, 0)
+    tn[tn < 1e-14 * counts.sum()] = 0  # rounding, with fractional weights
+    pairs = [(tp, fn), (tn, fp), (tp, fp), (tn, fn), (fp, tn), (fn, tp), (tp, fn + fp)]
+    return {name: (hits, hits + misses) for name, (hits, misses) in zip(_RATES, pairs)}
+
+
+def _whole(counts: Array) -> Array:
+    rounded = counts.round()
+    return rounded.astype(int) if (np.abs(counts - rounded) <= 1e-9 * counts).all() else counts
 
 
 def wilson(hits: Any, n: Any, z: float) -> Array:
@@ -200,7 +203,7 @@ def confusion(actual: Any, predicted: Any, *, event: Any = None, freq: Any = Non
     event : label, optional
         The positive class. By default the fit's, or else the second of two.
     freq : array-like, optional
-        How many cases each row stands for.
+        How many cases each row stands for. Fractions are taken as sampling weights.
 
     Examples
     --------
@@ -208,24 +211,50 @@ def confusion(actual: Any, predicted: Any, *, event: Any = None, freq: Any = Non
     >>> round(sl.confusion(heart.chd, fit.predict(heart)).sensitivity, 2)
     0.46
     """
-    event = event_of(predicted, event)
-    paired = pair(actual, {"predicted": predicted}, freq)
+    paired, inherited = pair(actual, {"predicted": predicted}, freq), event_of(predicted, None)
     factors = [paired.actual, classes_of(paired.others[0], "predicted")]
-    seen = [Levels.of(factor, None) for factor in factors]
-    if len(seen[0].present().values) > 1 and set(seen[0].values).isdisjoint(seen[1].values):
+    if factors[0].is_logical and not isinstance(inherited, bool):  # recoded, as in y == "yes"
+        inherited = None
+    if factors[1].is_logical and inherited is not None and not predicted.attrs.get("holds_classes"):
+        factors[1] = _event_or_not(factors[1], inherited, factors[0])
+    classes = _classes(*factors)
+    if event is None and inherited is not None and len(classes) == 1 and inherited not in classes:
+        classes = (*classes, inherited)
+    if event is None and (inherited is not None or len(classes) == 2):
+        event = inherited if inherited in classes else classes[-1] if len(classes) == 2 else None
+    elif event is not None:
+        event = classes[find_level(event, classes, "actual")]
+    (rows, columns), weights = (factor.recoded(classes) for factor in factors), paired.weights
+    squares = None if weights is None or paired.cases is None else tabulate(rows, columns, weights**2, len(classes))
+    return Confusion(tabulate(rows, columns, weights, len(classes)), classes, event, paired.dropped, squares)
+
+
+def _event_or_not(predicted: Factor, event: Any, actual: Factor) -> Factor:
+    """True and False as the event and the other class, as they are meant in ``fit.fitted > 0.3``."""
+    if event == 0:
         raise StatlinError(
-            f"actual holds {listing(seen[0].values, quote=True)} and predicted holds "
-            f"{listing(seen[1].values, quote=True)}, so none can match. Code them alike."
+            f"predicted holds True and False from a fit whose event is {event!r}, so True could mean either class. "
+            "Use the fit's predict(threshold=), which gives labels."
         )
-    both = seen[0] + seen[1]
-    if all(factor.is_text for factor in factors):
+    others = [level for level in actual.levels if level != event]
+    if len(others) != 1 or event not in actual.levels:
+        return predicted
+    return Factor(predicted.codes, tuple(event if level else others[0] for level in predicted.levels))
+
+
+def _classes(actual: Factor, predicted: Factor) -> tuple[Any, ...]:
+    """The classes of both, in the order of the actual ones."""
+    first, second = Levels.of(actual, None), Levels.of(predicted, None)
+    other_kind = isinstance(first.values[0], str) != isinstance(second.values[0], str)
+    if (other_kind or len(first.present().values) > 1) and set(first.values).isdisjoint(second.values):
+        raise StatlinError(
+            f"actual holds {listing(first.values, quote=True)} and predicted holds "
+            f"{listing(second.values, quote=True)}, so none can match. Code them alike."
+        )
+    both = first if set(second.values) <= set(first.values) and len(first.values) == 2 else first + second
+    if actual.is_text and predicted.is_text:
         both.check_typing("actual with predicted", numbers_are_labels=True)
     classes = both.values if len(both.values) == 2 else both.present().values
     if len(classes) == 1 and classes[0] in (0, 1):  # a batch without events is still a two-class table
-        classes = (False, True) if factors[0].is_logical else (0, 1)
-    if event is not None:
-        event = classes[find_level(event, classes, "actual")]
-    elif len(classes) == 2:
-        event = classes[1]
-    counts = tabulate(factors[0].recoded(classes), factors[1].recoded(classes), paired.weights, len(classes))
-    return Confusion(counts, classes, event, paired.dropped)
+        return (False, True) if actual.is_logical else (0, 1)
+    return classes

@@ -1,6 +1,5 @@
 """ROC and precision-recall curves, exact under ties."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,11 +7,10 @@ import numpy as np
 import pandas as pd
 
 from statlin.errors import StatlinError, check_number, counted
-from statlin.evaluation.labels import events_and_scores
 from statlin.evaluation.ranking import Ranking
 from statlin.numerics.block import Array
 from statlin.report import Interval, Part, Report, Reportable, Table, Text, count
-from statlin.significance import TestResult, critical_value, ratio, two_sided_p
+from statlin.significance import critical_value, ratio
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -20,7 +18,7 @@ class _Curve(Reportable):
     ranking: Ranking
     event: Any
     index: pd.Index
-    n_dropped: int = 0
+    n_dropped: float = 0
     given_prevalence: float | None = None
 
     @property
@@ -73,7 +71,7 @@ class Roc(_Curve):
         >>> sl.roc(heart.chd, heart.age).auc_confint().round(2).tolist()
         [0.68, 0.77]
         """
-        half = critical_value(level) * self.ranking.variance(self.ranking.placements()) ** 0.5
+        half = critical_value(level) * self.ranking.auc_variance**0.5
         return pd.Series(np.clip([self.auc - half, self.auc + half], 0, 1), ["lower", "upper"])
 
     def best_threshold(self, cost_fp: float = 1, cost_fn: float = 1, prevalence: float | None = None) -> float:
@@ -89,6 +87,8 @@ class Roc(_Curve):
         share = self.to_precision_recall(prevalence).prevalence
         thresholds, fpr, tpr = self._rates()
         cost = cost_fp * (1 - share) * fpr + cost_fn * share * (1 - tpr)
+        if thresholds[1] == np.inf:  # no threshold lies above an infinite score
+            cost[0] = np.inf
         return float(thresholds[np.argmax(cost <= cost.min() + 1e-14 * (cost_fp + cost_fn))])
 
     def dominates(self, other: "Roc") -> bool:
@@ -100,7 +100,7 @@ class Roc(_Curve):
         True
         """
         # Along the diagonals fpr + tpr = constant, each curve is a plain function, vertical steps included.
-        (_, x, y), (_, u, v) = self._rates(), _as_roc(other)._rates()
+        (_, x, y), (_, u, v) = self._rates(), as_roc(other)._rates()
         diagonals = np.r_[x + y, u + v]
         gap = np.interp(diagonals, x + y, y) - np.interp(diagonals, u + v, v)
         return bool(gap.min() > -1e-12 and gap.max() > 1e-12)
@@ -120,7 +120,7 @@ class Roc(_Curve):
         True
         """
         share = self.to_precision_recall(prevalence).prevalence
-        hulls = [curve._hull() for curve in (self, _as_roc(other))]
+        hulls = [curve._hull() for curve in (self, as_roc(other))]
 
         def lead(t: Array) -> Array:
             """How much less the first costs, when a share t of the stakes lies on the events."""
@@ -162,14 +162,16 @@ class Roc(_Curve):
         """The AUC, its interval and what it means."""
         verdicts = [
             (0.9, "above 0.9, which is excellent if it is real, so check for leakage"),
-            (0.8, "good"),
-            (0.7, "fair, where 0.8 is good"),
+            (0.8 - 1e-12, "good"),
+            (0.7 - 1e-12, "fair, where 0.8 is good"),
             (0.55, "weak, where 0.5 is chance"),
             (0.5 - 1e-12, "about chance"),
             (-1, "below chance, so something is wrong. Check which class is the event"),
         ]
         verdict = next(words for floor, words in verdicts if self.auc > floor)
-        return [Text("AUC {} (95% CI {}): {}.", self.auc, Interval(*self.auc_confint()), verdict)]
+        ends = self.auc_confint()
+        interval = None if ends.hasnans else Text(" (95% CI {})", Interval(*ends))
+        return [Text("AUC {}{}: {}.", self.auc, interval, verdict)]
 
     def _report(self) -> Report:
         meaning = "The AUC is the chance that a random event outscores a random other row."
@@ -195,14 +197,19 @@ class PrecisionRecall(_Curve):
     @property
     def curve(self) -> pd.DataFrame:
         thresholds, fpr, tpr = (values[1:] for values in self._rates())
-        hits = self.prevalence * tpr
-        precision = hits / (hits + (1 - self.prevalence) * fpr)
-        return pd.DataFrame({"threshold": thresholds, "recall": tpr, "precision": precision})
+        return pd.DataFrame({"threshold": thresholds, "recall": tpr, "precision": self._precision(fpr, tpr)})
 
     @property
     def average_precision(self) -> float:
-        curve = self.curve
-        return float(np.diff(curve["recall"], prepend=0) @ curve["precision"])
+        # Recall rises only at the events' scores, so the other thresholds need not be found.
+        events, others = self.ranking.classes
+        thresholds = events.scores[np.r_[True, events.scores[1:] != events.scores[:-1]]]
+        tpr, fpr = ((each.total - each.under(thresholds)) / each.total for each in (events, others))
+        return float(-np.diff(tpr, append=0) @ self._precision(fpr, tpr))
+
+    def _precision(self, fpr: Array, tpr: Array) -> Array:
+        hits = self.prevalence * tpr
+        return hits / (hits + (1 - self.prevalence) * fpr)
 
     def to_roc(self) -> Roc:
         """The same scores as a ROC curve, which does not depend on the prevalence.
@@ -240,85 +247,19 @@ class Curves(Reportable, dict[Any, Any]):
 
     @property
     def average_precision(self) -> pd.Series:
-        found = {label: _as_roc(curve).to_precision_recall().average_precision for label, curve in self.items()}
+        found = {label: as_roc(curve).to_precision_recall().average_precision for label, curve in self.items()}
         return pd.Series(found, name="average_precision")
 
     def _report(self) -> Report:
         table = pd.DataFrame({"AUC": self.auc, "Average precision": self.average_precision})
-        return Report("Each class against the rest", [Table.of(table), Text("Mean AUC {}.", self.auc.mean())])
+        return Report(
+            "Each class against the rest",
+            [Table.of(table, "Areas", most=(50, 2)), Text("Mean AUC {}.", self.auc.mean())],
+        )
 
 
-def _as_roc(curve: Any) -> Roc:
+def as_roc(curve: Any) -> Roc:
+    """A curve of either kind as a ROC curve."""
     if not isinstance(curve, Roc | PrecisionRecall):
         raise StatlinError(f"This needs a curve from sl.roc; got a {type(curve).__name__}.")
     return curve if isinstance(curve, Roc) else curve.to_roc()
-
-
-def roc(actual: Any, score: Any, *, event: Any = None, freq: Any = None) -> Any:
-    """The ROC curve of some scores.
-
-    Parameters
-    ----------
-    actual : array-like
-        Class labels.
-    score : array-like or DataFrame
-        Higher for the event. Two Series are matched by label. A frame has a column for each class.
-    event : label, optional
-        By default that of the fit that made the scores, or else the second of two classes.
-    freq : array-like, optional
-        How many cases each row stands for.
-
-    Returns
-    -------
-    Roc, or Curves for a frame of more than two classes.
-
-    Examples
-    --------
-    >>> round(sl.roc(heart.chd, sl.logit("chd ~ age + ldl", heart).fitted).auc, 3)
-    0.746
-    """
-    if isinstance(score, pd.DataFrame | Mapping):
-        labels, event = list(score), getattr(score, "attrs", {}).get("event") if event is None else event
-        if event is None and len(labels) != 2:
-            return Curves({label: roc(actual, score[label], event=label, freq=freq) for label in labels})
-        event = labels[-1] if event is None else event
-        if event not in labels:
-            raise StatlinError(f"The scores have no column for the event {event!r}.")
-        score = score[event]
-    paired, is_event, scores, event = events_and_scores(actual, score, event, freq)
-    return Roc(Ranking(is_event, scores.copy(), paired.weights), event, paired.index, paired.dropped)
-
-
-def precision_recall(actual: Any, score: Any, *, event: Any = None, freq: Any = None) -> Any:
-    """The precision-recall curve of some scores. The parameters are those of `roc`.
-
-    Examples
-    --------
-    >>> list(sl.precision_recall(heart.chd, heart.age).curve.columns)
-    ['threshold', 'recall', 'precision']
-    """
-    found = roc(actual, score, event=event, freq=freq)
-    if isinstance(found, Curves):
-        return Curves({label: curve.to_precision_recall() for label, curve in found.items()})
-    return found.to_precision_recall()
-
-
-def delong_test(roc_a: Roc, roc_b: Roc) -> TestResult:
-    """DeLong's paired test that two curves on the same rows have the same area.
-
-    Examples
-    --------
-    >>> round(sl.delong_test(sl.roc(heart.chd, heart.age), sl.roc(heart.chd, heart.sbp)).statistic, 1)
-    3.8
-    """
-    a, b = _as_roc(roc_a), _as_roc(roc_b)
-    order = (
-        np.arange(len(b.index)) if a.index.equals(b.index) or not b.index.is_unique else b.index.get_indexer(a.index)
-    )
-    weights = [np.ones(len(c.index)) if c.ranking.weights is None else c.ranking.weights for c in (a, b)]
-    same = len(a.index) == len(b.index) and b.index[order].equals(a.index)
-    if not (same and np.array_equal([a.ranking.is_event, weights[0]], [b.ranking.is_event[order], weights[1][order]])):
-        raise StatlinError("The paired test needs two curves on the same rows, with the same event.")
-    variance = a.ranking.variance(a.ranking.placements() - b.ranking.placements()[order])
-    z = 0.0 if a.auc == b.auc else float(ratio(a.auc - b.auc, np.sqrt(variance)))
-    return TestResult(f"DeLong's test of AUC {a.auc:.3f} against {b.auc:.3f}", z, np.nan, float(two_sided_p(z)))

@@ -9,7 +9,7 @@ import numpy as np
 from statlin.data.frames import Frame
 from statlin.data.sample import Sample
 from statlin.errors import StatlinError, check_number, counted
-from statlin.formula.values import Column, as_factor
+from statlin.formula.values import as_factor
 from statlin.numerics.block import Array
 
 
@@ -33,36 +33,43 @@ def assign_folds(sample: Sample, folds: Any = 10, groups: Any = None, seed: int 
     if folds > units.max() + 1:
         have = counted(units.max() + 1, "row" if groups is None else "group")
         raise StatlinError(f"There are {have}, too few for {folds} folds. Pass a smaller folds=.")
+    response = sample.design.response
+    y = np.asarray(rows.about[0])[used] if response.classes else np.zeros(len(used))
+    y = y if response.grouped else y.astype(np.int16)
+    order = random.permutation(units.max() + 1)
     if groups is None:  # deal the shuffled rows of each class round the folds
-        order = random.permutation(len(used))
-        if sample.design.response.classes:
-            y = rows.about[0][used]  # type: ignore[index]
-            order = order[
-                np.argsort((y if sample.design.response.grouped else y.astype(np.int16))[order], kind="stable")
-            ]
-        assigned[used[order]] = np.arange(len(used)) % folds
-    else:  # deal the groups, largest first, there and back again
-        sizes = np.bincount(units)
-        order = random.permutation(len(sizes))
-        order = order[np.argsort(-sizes[order], kind="stable")]
-        turn = np.argsort(order) % (2 * folds)
-        assigned[used] = np.minimum(turn, 2 * folds - 1 - turn)[units]
+        assigned[used[order[np.argsort(y[order], kind="stable")]]] = np.arange(len(used)) % folds
+        return assigned
+    # Deal the groups of each class, and those of mixed classes, largest first, there and back again.
+    strata = np.empty(len(order), y.dtype)
+    strata[units] = y
+    strata[units[y != strata[units]]] = -1
+    order = order[np.lexsort((-np.bincount(units)[order], strata[order]))]
+    turn = np.argsort(order) % (2 * folds)
+    assigned[used] = np.minimum(turn, 2 * folds - 1 - turn)[units]
     return assigned
 
 
 def row_labels(frame: Frame, sample: Sample, given: Any, role: str, used: Array) -> Array:
     """Numbers from 0 for the labels of some rows, which were given as a column's name or as values."""
-    name = given.strip() if isinstance(given, str) else getattr(given, "name", None)
-    if name in sample.design.predictor_columns and (role == "groups" or isinstance(given, str)):
+    name = given.strip() if isinstance(given, str) else str(getattr(given, "name", "")).strip()
+    factor = as_factor(frame.column(name) if isinstance(given, str) else frame.align(given, role))
+    codes = factor.codes[used]
+    if name in sample.design.predictor_columns and np.array_equal(as_factor(frame.column(name)).codes[used], codes):
         raise StatlinError(
             f"{role}= is {name!r}, which is also a predictor, so each fold would meet values that it has not "
             f"seen. Take it out of the formula with `- {name}`."
         )
-    column: Column = frame.column(name) if isinstance(given, str) else frame.align(given, role)  # type: ignore[arg-type]
-    codes = as_factor(column).codes[used]
     if (codes < 0).any():
         raise StatlinError(f"{role}= is missing for {counted((codes < 0).sum(), 'row')} that the fit uses.")
-    return np.unique(codes, return_inverse=True)[1]
+    return (np.cumsum(np.bincount(codes) > 0) - 1)[codes]
+
+
+def held_rows(assigned: Array) -> list[Array]:
+    """The positions of each fold's rows."""
+    order = np.argsort(assigned.astype(np.min_scalar_type(-assigned.max() - 2)), kind="stable")
+    ends = np.cumsum(np.bincount(assigned + 1))
+    return [positions for positions in np.split(order, ends[:-1])[1:] if len(positions)]
 
 
 def splits(sample: Sample, assigned: Array) -> Iterator[tuple[Frame, Frame, Array]]:
@@ -71,14 +78,13 @@ def splits(sample: Sample, assigned: Array) -> Iterator[tuple[Frame, Frame, Arra
     Rows that no fold holds stay with the training rows, where, as in the whole fit, they help to place knots.
     """
     frame = sample.source.in_memory("Cross-validation")
-    for fold in np.unique(assigned[assigned >= 0]):
-        held = np.flatnonzero(assigned == fold)
-        yield frame.take(np.flatnonzero(assigned != fold)), frame.take(held), held
+    for held in held_rows(assigned):
+        yield frame.take(np.delete(np.arange(len(frame)), held)), frame.take(held), held
 
 
 def progress(items: Iterable[Any] | None, total: int | None, what: str) -> Any:
     """A progress bar for a run that takes over two seconds, in a terminal or a notebook and never in a log."""
     from tqdm import tqdm
 
-    notebook = "ipykernel" in sys.modules
+    notebook = type(sys.stderr).__module__.startswith("ipykernel")
     return tqdm(items, what, total, leave=False, delay=2, disable=False if notebook else None)

@@ -9,13 +9,17 @@ import pandas as pd
 
 from statlin.data.design import Roles
 from statlin.data.frames import Frame
+from statlin.data.rows import Rows
 from statlin.errors import StatlinError
-from statlin.evaluation.decisions import decision_rule
+from statlin.evaluation.decisions import Rule, decision_rule
+from statlin.evaluation.labels import by_class, count_cases, marked
 from statlin.evaluation.scored import Evaluation, Scored
 from statlin.formula.values import Factor, as_array
 from statlin.model import Model
 from statlin.numerics.block import Array, Block
 from statlin.numerics.losses import softmax
+
+TINY = 1e-290
 
 
 class Predictor(Model):
@@ -27,31 +31,51 @@ class Predictor(Model):
         """A row of scores for each class in the solver's order, or a single row."""
         raise NotImplementedError
 
-    def _scored_block(self, block: Block, rule: Any) -> Scored:
+    def _scored_block(self, block: Block, rule: Rule | None) -> Scored:
         raise NotImplementedError
 
-    def _rule(self, threshold: float | None, costs: Any) -> Callable[[Array], Array] | None:
+    def _rule(self, threshold: float | None, costs: Any) -> Rule | None:
         if threshold is None and costs is None:
             return None
         raise StatlinError(f"threshold= and costs= need probabilities, and this model ({self.name}) has none.")
 
-    def score_rows(self, frame: Frame, kind: str, rule: Any = None) -> tuple[Scored, float, float]:
-        """Score a frame's rows. Also gives the rows dropped, and the weight that could not be scored."""
+    def score_rows(self, frame: Frame, kind: str, rule: Rule | None = None) -> tuple[Scored, float, float]:
+        """Score a frame's rows. Also gives the rows dropped, and the cases that could not be scored."""
         design, lenient = self.sample.design, kind == "cross-validated"
         if kind == "training":
-            rows, dropped, unscored = self.sample.rows(frame), 0, 0.0
-        else:  # new rows need not carry counts or weights, and never need clusters
-            roles = Roles(*(n if n in frame.names or n in frame.columns else None for n in design.roles[:2]))
-            cases = design.cases(frame, roles, lenient)
-            rows = self._determined(design.labelled(frame, cases, lenient), quietly=lenient)
-            dropped = 0 if cases.complete is None else int((~cases.complete).sum())
-            left = np.ones(len(frame), dtype=bool) if cases.counted is None else cases.counted.copy()
-            left[slice(None) if rows.used is None else rows.used] = False
-            unscored = float(left.sum() if cases.weights is None else cases.weights[left].sum())
-        parts = rows.fold(lambda block: [(len(block), self._scored_block(self.coordinates.block(block), rule))])
+            rows = self.sample.rows(frame)
+            return self.score_blocks(rows.fold, rows.used, rule), 0, 0.0
+        # New rows need not carry counts or weights, and never need clusters.
+        cases = design.cases(frame, Roles(*(n if _has(frame, n) else None for n in design.roles[:2])), lenient)
+        given = design.labelled(frame, cases, lenient)
+        rows = self._determined(given, quietly=lenient)
+        dropped: float = 0
+        if cases.complete is not None:
+            dropped = int((~cases.complete).sum() if cases.freq is None else count_cases(cases.freq, ~cases.complete))
+        unscored = 0.0 if len(rows) == len(given) else self.cases_in(given).sum() - self.cases_in(rows).sum()
+        return self.score_blocks(rows.fold, rows.used, rule), dropped, float(unscored)
+
+    def score_blocks(self, fold: Callable[..., Any], positions: Array | None, rule: Rule | None) -> Scored:
+        """Score the centred blocks of a fold function, whose rows lie at some positions (None for all)."""
+        parts = fold(lambda block: [(len(block), self._scored_block(self.coordinates.block(block), rule))])
         starts = np.cumsum([0, *(size for size, _ in parts)])
         scored = Scored.joined([replace(part, row=part.row + start) for start, (_, part) in zip(starts, parts)])
-        return scored if rows.used is None else replace(scored, row=rows.used[scored.row]), dropped, unscored
+        return scored if positions is None else replace(scored, row=positions[scored.row])
+
+    @property
+    def _weights_are_counts(self) -> bool:
+        """Whole weights on classes are numbers of trials. Others say how much a case matters, not how many it is."""
+        response = self.sample.design.response
+        return bool(response.grouped or (response.classes and not self.sample.survey.fractional_weights))
+
+    def _amounts(self, block: Block) -> tuple[Array, Array]:
+        """Each row's weight, and the number of independent cases that it stands for."""
+        weight = block.weighted(np.ones(len(block)))
+        return weight, weight if self._weights_are_counts else block.copies
+
+    def cases_in(self, rows: Rows) -> Array:
+        """The number of cases that each row stands for."""
+        return np.concatenate(rows.fold(lambda block: [self._amounts(block)[1]]))
 
     def evaluate(self, new: Any = None, *, threshold: float | None = None, costs: Any = None) -> Evaluation:
         """Compare predictions with the outcomes, on the training rows or on new ones.
@@ -74,21 +98,23 @@ class Predictor(Model):
 
         def on_frame(frame: Frame) -> tuple[Any, ...]:
             scored, dropped, unscored = self.score_rows(frame, kind, rule)
-            return (
-                scored.totals(classes),
-                None if remote else scored,
-                None if remote else frame.index,
-                dropped,
-                unscored,
-            )
+            lacking = [name for name in design.roles[:2] if name and not _has(frame, name)]
+            kept = (None, None) if remote else (scored, frame.index)
+            return scored.totals(classes), *kept, dropped, unscored, lacking
 
-        totals, scored, index, dropped, unscored = source.fold(on_frame) or ((0,), None, None, 0, 0)
-        notes = [f"The event is predicted at a probability of {threshold:g} or more."] if threshold is not None else []
-        notes += [f"Predictions have the least expected cost, given {dict(costs)}."] if costs is not None else []
-        dropped = self.n_dropped if new is None else dropped
-        return Evaluation(
-            self._title(self.name), kind, design.response, totals, scored, index, dropped, unscored, notes
-        )
+        found = source.fold(on_frame)
+        if found is None:
+            raise StatlinError("No row could be scored: the frame is empty.")
+        totals, scored, index, dropped, unscored, lacking = found
+        notes = [
+            f"These rows are not weighted by {name.strip('()')}, which they lack." for name in dict.fromkeys(lacking)
+        ]
+        about = (self.n_dropped if new is None else dropped, unscored, notes, rule)
+        return Evaluation(self._title(self.name), kind, design.response, totals, scored, index, *about)
+
+
+def _has(frame: Frame, name: str | None) -> bool:
+    return name in frame.names or name in frame.columns
 
 
 class Regressor(Predictor):
@@ -105,10 +131,10 @@ class Regressor(Predictor):
         name = self.sample.design.response.name
         return self._per_row(new, self._scores, lambda means, index: pd.Series(means[0], index, name=name))
 
-    def _scored_block(self, block: Block, rule: Any) -> Scored:
+    def _scored_block(self, block: Block, rule: Rule | None) -> Scored:
         mean = self._scores(block)
         losses = {"mse": (block.y - mean[0]) ** 2, "mae": np.abs(block.y - mean[0])}
-        return Scored(np.arange(len(block)), block.weighted(np.ones(len(block))), block.y, mean[0], mean, losses)
+        return Scored(np.arange(len(block)), *self._amounts(block), block.y, mean[0], mean, losses)
 
 
 class Classifier(Predictor):
@@ -144,7 +170,7 @@ class Classifier(Predictor):
         """The class to predict when all errors cost the same."""
         return scores.argmax(axis=0) if len(scores) > 2 else (event_score(scores) >= 0).astype(np.intp)
 
-    def _rule(self, threshold: float | None, costs: Any) -> Callable[[Array], Array] | None:
+    def _rule(self, threshold: float | None, costs: Any) -> Rule | None:
         if not self.has_probabilities or (threshold is None and costs is None):
             return super()._rule(threshold, costs)
         return decision_rule(self.sample.design.response, threshold, costs)
@@ -174,7 +200,7 @@ class Classifier(Predictor):
 
         def label(codes: Array, index: pd.Index) -> pd.Series:
             labels = as_array(Factor(codes, response.coded_classes))
-            return self._marked(pd.Series(labels, index, name=response.name, copy=False))
+            return marked(pd.Series(labels, index, name=response.name, copy=False), response, holds_classes=True)
 
         return self._per_row(new, choose, label, missing=-1)
 
@@ -208,40 +234,33 @@ class Classifier(Predictor):
         )
 
     def _by_class(self, values: Array, index: pd.Index) -> pd.DataFrame:
-        order = self.sample.design.response.order
-        in_order = values[np.argsort(order)] if order[0] else values
-        frame = self._marked(pd.DataFrame(in_order.T, index, self.classes, copy=False))
-        frame.attrs["columns_are_classes"] = True
-        return frame
+        return by_class(values, index, self.sample.design.response)
 
     def _marked(self, result: Any) -> Any:
-        """Attach the event, for curves and confusion tables to inherit."""
-        if self.event is not None:
-            result.attrs["event"] = self.event
-        return result
+        return marked(result, self.sample.design.response)
 
-    def _scored_block(self, block: Block, rule: Any) -> Scored:
+    def _scored_block(self, block: Block, rule: Rule | None) -> Scored:
         return self._scored(block, self._scores(block), rule)
 
-    def _scored(self, block: Block, scores: Array, rule: Any) -> Scored:
-        row, weight = np.arange(len(block)), block.weighted(np.ones(len(block)))
+    def _scored(self, block: Block, scores: Array, rule: Rule | None) -> Scored:
+        row, (weight, cases) = np.arange(len(block)), self._amounts(block)
         p = self._probabilities(scores) if self.has_probabilities else None
-        predicted, actual = self._likeliest(block, scores) if rule is None else rule(p), block.y
+        predicted, actual = self._likeliest(block, scores) if rule is None or p is None else rule(p), block.y
         if self.sample.design.response.grouped:  # a row becomes its failures and its successes
-            weight = np.r_[weight * (1 - actual), weight * actual]
-            actual, row = np.divmod(np.flatnonzero(weight > 0), len(block))
-            weight, predicted, scores = weight[weight > 0], predicted[row], scores[:, row]
-            p = None if p is None else p[:, row]
+            weight = (weight[:, None] * np.c_[1 - actual, actual]).ravel()
+            row, actual = np.divmod(np.flatnonzero(weight > 0), 2)
+            weight = cases = weight[weight > 0]
+            predicted, scores, p = predicted[row], scores[:, row], None if p is None else p[:, row]
         actual, entry = actual.astype(np.intp), np.arange(len(row))
-        losses = {"error_rate": (predicted != actual) * 1.0}
+        losses, two = {"error_rate": (predicted != actual) * 1.0}, self.event is not None
         if p is None:
-            ranks = scores if self.event is None else event_score(scores)[None]
-            return Scored(row, weight, actual, predicted, ranks, losses)
-        losses["log_loss"] = -self._log_probabilities(scores)[actual, entry]
-        if self.event is not None:
-            return Scored(row, weight, actual, predicted, p[1:], losses | {"brier": (p[1] - actual) ** 2})
-        losses["brier"] = np.einsum("km,km->m", p, p) - 2 * p[actual, entry] + 1
-        return Scored(row, weight, actual, predicted, p, losses)
+            return Scored(row, weight, cases, actual, predicted, event_score(scores)[None] if two else scores, losses)
+        own = p[actual, entry]
+        losses["log_loss"] = -np.log(np.maximum(own, TINY))
+        if (far := np.flatnonzero(own < TINY)).size:  # the probability underflows, but its logarithm does not
+            losses["log_loss"][far] = -self._log_probabilities(scores[:, far])[actual[far], np.arange(len(far))]
+        losses["brier"] = (p[1] - actual) ** 2 if two else np.einsum("km,km->m", p, p) - 2 * own + 1
+        return Scored(row, weight, cases, actual, predicted, p[two:], losses)
 
 
 def event_score(scores: Array) -> Array:

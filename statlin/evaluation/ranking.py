@@ -64,6 +64,7 @@ class Ranking:
     is_event: Array
     scores: Array
     weights: Array | None = None
+    cases: Array | None = None  # how many independent cases each row is, if the weights are not those counts
 
     @cached_property
     def classes(self) -> list[Sorted]:
@@ -96,11 +97,25 @@ class Ranking:
             shares[order] = others.midway(self.scores[order]) / others.total
         return np.where(self.is_event, shares, 1 - shares)
 
+    @cached_property
+    def auc_variance(self) -> float:
+        """DeLong's variance of the AUC."""
+        if self.weights is not None:
+            return self.variance(self.placements())
+        events, others = self.classes  # the order of the rows plays no part, which saves sorting them again
+        sides = ((events, others), (others, events))
+        return sum(variance_of_mean(rest.midway(own.scores) / rest.total) for own, rest in sides)
+
     def variance(self, placements: Array) -> float:
         """DeLong's variance of the mean of some placements, or of their differences."""
-        total = 0.0
-        for rows, each in zip((self.is_event, ~self.is_event), self.classes):
-            values, weights = placements[rows], None if self.weights is None else self.weights[rows]
-            spread = np.average((values - np.average(values, weights=weights)) ** 2, weights=weights)
-            total += spread / (each.total - 1) if each.total > 1 else np.nan
-        return float(total)
+        columns = [each for each in (placements, self.weights, self.cases) if each is not None]
+        return sum(variance_of_mean(*(each[rows] for each in columns)) for rows in (self.is_event, ~self.is_event))
+
+
+def variance_of_mean(values: Array, weights: Array | None = None, cases: Array | None = None) -> float:
+    """That of a weighted mean. Each value stands for some independent cases: by default as many as its weight."""
+    if weights is None:
+        return float(values.var() / (len(values) - 1)) if len(values) > 1 else np.nan
+    total, cases = weights.sum(), weights if cases is None else cases
+    pulls, n = weights * (values - weights @ values / total) / total, cases.sum()
+    return float(pulls @ (pulls / cases) * n / (n - 1)) if n > 1 else np.nan

@@ -69,9 +69,10 @@ def _interior_point(
         matrix, goal = signed.gram(ease) + np.diag(ridge), np.zeros_like(duals)
         for corrected in (False, True):
             drive = mismatch + (sides * (goal / duals - slacks)).sum(axis=0)
-            step = solve(matrix, imbalance + signed.sums((ease * drive)[None])[0])
-            if step is None or not np.abs(step).max() < 1e100:
+            solved = solve(matrix, imbalance + signed.sums((ease * drive)[None])[0])
+            if solved is None or not np.abs(solved).max() < 1e100:
                 return coef, duals[0]
+            step = solved
             dual_step = sides * ease * (drive - signed.times(step[None])[0])
             slack_step = (goal - slacks * dual_step) / duals - slacks
             length = 1 / max(1.0, -1.005 * min((dual_step / duals).min(), (slack_step / slacks).min()))
