@@ -10,7 +10,7 @@ import pandas as pd
 
 from statlin.data.sources import as_source
 from statlin.errors import StatlinError, counted
-from statlin.evaluation.cross_validation import check_model, held_out, warn_of_limits
+from statlin.evaluation.cross_validation import check_model, held_out, warn_of_folds
 from statlin.evaluation.folds import assign_folds, progress, row_labels
 from statlin.evaluation.predictors import Predictor
 from statlin.evaluation.ranking import variance_of_mean
@@ -149,9 +149,11 @@ def tune(
         if (scored := found.scored) is not None:
             rows[-1]["se"] = _standard_error(scored, _main_loss(scored), _units(fit, test, groups, scored))
         summaries.append(replace(found, scored=None, totals=replace(found.totals, counts=None, squares=None)))
-    warn_of_limits(summaries)
+    warn_of_folds(summaries)
     options = pd.DataFrame({name: _column([point[name] for point in points]) for name in grid})
     results = options.join(pd.DataFrame(rows))
+    failed = np.array([len(each.failures) for each in summaries])
+    results.loc[failed > failed.min(), results.columns[len(grid) + 1 :]] = np.nan  # these errors are on other rows
     best = fits[int(results[criterion].round(12).argmin())]
     return Tuning(results, criterion, _notes(summaries), best, tuple(grid))
 
@@ -231,7 +233,7 @@ def _on_shared_folds(models: Sequence[Predictor], folds: Any, groups: Any, seed:
         raise StatlinError("The fits have too few complete rows in common to cross-validate.")
     unused = np.flatnonzero((each >= 0).any(axis=0) & (assigned < 0))
     held = [found for model in models for found in held_out([model], assigned, unused=unused)]
-    warn_of_limits(held)
+    warn_of_folds(held)
     note = f"The folds leave out {counted(len(unused), 'row')} that only some of the models can use."
     return [replace(found, notes=[*found.notes, *[note] * bool(len(unused))]) for found in held]
 
@@ -292,4 +294,4 @@ def _notes(held: Sequence[Evaluation]) -> list[str]:
         notes.append(f"{counted(unscored, 'case')} could not be scored by every model.")
     if limits := sum(each.n_limits for each in held):
         notes.append(f"{counted(limits, 'fit')} within the folds had separation, and used the limit.")
-    return [*notes, *dict.fromkeys(note for each in held for note in each.notes)]
+    return [*notes, *dict.fromkeys(note for each in held for note in [*each.notes, *each.failures[:1]])][:12]

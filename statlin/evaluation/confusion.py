@@ -161,9 +161,7 @@ class Confusion(Reportable):
     def _report(self) -> Report:
         event = "" if self.event is None else f" The event is {self.event}."
         dropped = f" {counted(self.n_dropped, 'row')} dropped for missing values." * bool(self.n_dropped)
-        return Report(
-            "Confusion table", [Text("{} rows.{}{}", count(self.counts.sum()), event, dropped), *self.parts()]
-        )
+        return Report("Confusion table", [f"{counted(self.counts.sum(), 'row')}.{event}{dropped}", *self.parts()])
 
 
 def _proportions(counts: Array) -> dict[str, tuple[Array, Array]]:

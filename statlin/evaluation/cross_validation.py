@@ -9,7 +9,7 @@ import numpy as np
 from statlin.data.frames import Frame
 from statlin.data.response import OneClassError
 from statlin.data.sample import Sample
-from statlin.errors import SeparationWarning, StatlinError, counted, warn
+from statlin.errors import ConvergenceError, SeparationWarning, StatlinError, counted, warn
 from statlin.evaluation.decisions import Rule
 from statlin.evaluation.folds import assign_folds, held_rows, progress
 from statlin.evaluation.predictors import Predictor
@@ -52,8 +52,9 @@ def cross_validate(
     """
     assigned = assign_folds(check_model(fit).sample, folds, groups, seed)
     (found,) = held_out([fit], assigned, threshold, costs)
-    warn_of_limits([found])
-    return found
+    warn_of_folds([found])
+    note = "Groups stay whole. The intervals treat rows as independent, so they may be too narrow."
+    return found if groups is None else replace(found, notes=[*found.notes, note])
 
 
 def check_model(fit: Any) -> Predictor:
@@ -72,27 +73,32 @@ def held_out(
     trained: dict[int, Sample] = {}  # each fold's sample, which the next fit can use if only its options differ
     with progress(None, len(held) * len(fits), "Cross-validating") as bar:
         for fit in fits:
-            rule, parts, limits = fit._rule(threshold, costs), [], 0
             if fit.sample is not shared.sample:
                 shared = SharedDesign(fit.sample, fit.sample.source.in_memory("Cross-validation"), held)
-            for k, scored in enumerate(shared.scores(fit, rule)):
-                if scored is None:
-                    out = held[k] if unused is None else np.r_[held[k], unused]
-                    data = trained.get(k) or frame.take(np.delete(np.arange(len(frame)), out))
-                    if (model := _fold_fit(fit, data, k + 1)) is not None:
-                        scored, limits = (
-                            _score_fold(model, fit, frame.take(held[k]), held[k], rule),
-                            limits + model.is_limit,
-                        )
-                        if len(fits) > 1 and len(held) * len(frame) * len(model.sample.design.centre) <= MOST_KEPT:
-                            trained[k] = model.sample
-                parts += [] if scored is None else [scored]
+            rule, limits, failures = fit._rule(threshold, costs), 0, []
+            parts = shared.scores(fit, rule)
+            bar.update(sum(part is not None for part in parts))
+            for k in [k for k, part in enumerate(parts) if part is None]:
+                out = held[k] if unused is None else np.r_[held[k], unused]
+                model = _fold_fit(fit, trained.get(k) or frame.take(np.delete(np.arange(len(frame)), out)), k + 1)
+                if isinstance(model, str):
+                    failures.append(model)
+                else:
+                    parts[k] = _score_fold(model, fit, frame.take(held[k]), held[k], rule)
+                    limits += model.is_limit
+                    if len(fits) > 1 and len(held) * len(frame) * len(model.sample.design.centre) <= MOST_KEPT:
+                        trained[k] = model.sample
                 bar.update()
-            yield _pooled(fit, parts, shared, limits, rule)
+            if len(failures) == len(held):
+                raise StatlinError(f"No fold could be fitted. {failures[0]}")
+            found = _pooled(fit, [part for part in parts if part is not None], shared)
+            yield replace(found, rule=rule, n_limits=limits, failures=failures)
 
 
-def warn_of_limits(found: Sequence[Evaluation]) -> None:
-    """One warning, if any fold of some cross-validations was separated."""
+def warn_of_folds(found: Sequence[Evaluation]) -> None:
+    """A warning if any fold of some cross-validations has no fit, and one if any was separated."""
+    if (failures := [why for each in found for why in each.failures]) and not in_sub_fit.get():
+        warn(f"{counted(len(failures), 'fit')} within the folds failed, so some rows are not scored. {failures[0]}")
     if (most := max(each.n_limits for each in found)) and not in_sub_fit.get():
         warn(
             f"The classes are separated in {counted(most, 'fold')}, where the likelihood's limit was used: "
@@ -101,29 +107,27 @@ def warn_of_limits(found: Sequence[Evaluation]) -> None:
         )
 
 
-def _pooled(fit: Predictor, parts: list[Scored], folds: SharedDesign, limits: int, rule: Rule | None) -> Evaluation:
+def _pooled(fit: Predictor, parts: list[Scored], folds: SharedDesign) -> Evaluation:
     """The folds' predictions as one evaluation, in the order of the rows."""
-    if not parts:
-        raise StatlinError("No fold has rows of two classes to train on.")
     scored, response = Scored.joined(parts), fit.sample.design.response
     scored = scored[np.argsort(scored.row, kind="stable")]
     left = np.zeros(len(folds.frame), dtype=bool)
     left[np.concatenate(folds.held)], left[scored.row] = True, False
     unscored = count(fit.cases_in(replace(folds.whole, used=np.flatnonzero(left))).sum()) if left.any() else 0
     notes = [f"{counted(len(folds.held), 'fold')}, pooled."]
-    about = (scored, folds.frame.index, fit.n_dropped, unscored, notes, rule, limits)
+    about = (scored, folds.frame.index, fit.n_dropped, unscored, notes)
     return Evaluation(fit._title(fit.name), "cross-validated", response, scored.totals(len(response.classes)), *about)
 
 
-def _fold_fit(fit: Predictor, data: Frame | Sample, number: int) -> Predictor | None:
-    """The fit's recipe on a fold's training rows; None if those hold only one class."""
+def _fold_fit(fit: Predictor, data: Frame | Sample, number: int) -> Predictor | str:
+    """The fit's recipe on a fold's training rows, or why those cannot bear it, such as a class that is too small."""
     try:
         with sub_fits():
             return fit.recipe.replay(data)
-    except OneClassError:
-        return None
+    except ConvergenceError as error:
+        raise ConvergenceError(f"In the training rows of fold {number}: {error}") from None
     except StatlinError as error:
-        raise type(error)(f"In the training rows of fold {number}: {error}") from None
+        return f"In the training rows of fold {number}: {error}"
 
 
 def _score_fold(model: Predictor, fit: Predictor, held: Frame, positions: Array, rule: Rule | None) -> Scored:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from statlin.data.frames import Frame
 from statlin.data.sample import Sample
@@ -19,7 +20,7 @@ def assign_folds(sample: Sample, folds: Any = 10, groups: Any = None, seed: int 
     rows = sample.rows(frame)
     used = np.arange(len(frame)) if rows.used is None else rows.used
     assigned = np.full(len(frame), -1)
-    if isinstance(folds, str) or np.ndim(folds):
+    if isinstance(folds, str) or pd.api.types.is_list_like(folds):
         if groups is not None:
             raise StatlinError("Give a label for each row in folds=, or groups=, but not both.")
         assigned[used] = row_labels(frame, sample, folds, "folds", used)

@@ -47,7 +47,9 @@ def pair(actual: Any, others: dict[str, Any], freq: Any) -> Paired:
     columns = [labels, *(frame.align(values, name) for name, values in others.items())]
     if freq is not None:
         columns.append(numbers(frame.align(freq, "freq"), "freq"))
-        check_amounts(columns[-1], "freq", frame, whole=False)  # type: ignore[arg-type]
+        check_amounts(as_numbers(columns[-1]), "freq", frame, whole=False)
+        if np.isinf(as_numbers(columns[-1])).any():
+            raise StatlinError("freq has infinite values. Correct or drop those rows.")
     absent = functools.reduce(np.logical_or, map(is_missing, columns))
     dropped = absent.sum() if freq is None else count_cases(as_numbers(columns[-1]), absent)
     unused = absent if freq is None else absent | (columns[-1] == 0)
@@ -88,7 +90,7 @@ def numbers(column: Column, name: str) -> Array:
     return as_numbers(column)
 
 
-def marked(result: Any, response: Response, **marks: bool) -> Any:
+def marked(result: Any, response: Response, **marks: Any) -> Any:
     """Predictions with the event attached, for curves and confusion tables to inherit."""
     result.attrs.update(marks, **({"event": response.event} if len(response.classes) == 2 else {}))
     return result
@@ -98,7 +100,7 @@ def by_class(values: Array, index: pd.Index, response: Response) -> pd.DataFrame
     """Values with a row for each class in the solver's order, as a column for each in the data's."""
     in_order = values[np.argsort(response.order)] if response.order[0] else values
     frame = pd.DataFrame(in_order.T, index, pd.Index(response.classes), copy=False)
-    return marked(frame, response, columns_are_classes=True)
+    return marked(frame, response, columns_are_classes=response.classes)
 
 
 def event_of(values: Any, event: Any) -> Any:
@@ -125,8 +127,10 @@ def events_and_scores(actual: Any, score: Any, event: Any, freq: Any) -> tuple[P
     paired = pair(actual, {"score": score}, freq)
     factor, levels = paired.actual, paired.actual.levels
     if event is None:
-        one_column = isinstance(score, pd.Series) and score.attrs.get("columns_are_classes") and score.name is not None
-        event = inherited_by(factor, score.name if one_column else event_of(score, None))
+        classes = score.attrs.get("columns_are_classes") if isinstance(score, pd.Series) else None
+        if classes and score.name not in classes and not factor.is_logical:
+            raise StatlinError("These scores come from a column for one class, but have lost its name. Give event=.")
+        event = inherited_by(factor, score.name if classes and score.name in classes else event_of(score, None))
     present = levels if len(levels) <= 2 else Levels.of(factor, None).present().values
     if event is None and len(present) > 2:
         raise StatlinError(

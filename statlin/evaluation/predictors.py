@@ -46,7 +46,8 @@ class Predictor(Model):
             rows = self.sample.rows(frame)
             return self.score_blocks(rows.fold, rows.used, rule), 0, 0.0
         # New rows need not carry counts or weights, and never need clusters.
-        cases = design.cases(frame, Roles(*(n if _has(frame, n) else None for n in design.roles[:2])), lenient)
+        roles = Roles(*(name if lenient or _has(frame, name) else None for name in design.roles[:2]))
+        cases = design.cases(frame, roles, lenient)
         given = design.labelled(frame, cases, lenient)
         rows = self._determined(given, quietly=lenient)
         dropped: float = 0

@@ -60,8 +60,9 @@ class Scored:
         return cls(**arrays, losses=losses)
 
     def __getitem__(self, entries: Array) -> "Scored":
-        arrays = {name: values[..., entries] for name, values in self._arrays().items()}
-        return Scored(**arrays, losses={name: loss[entries] for name, loss in self.losses.items()})
+        at = np.flatnonzero(entries) if entries.dtype == bool else entries
+        arrays = {name: values.take(at, axis=-1) for name, values in self._arrays().items()}
+        return Scored(**arrays, losses={name: loss.take(at) for name, loss in self.losses.items()})
 
     def totals(self, classes: int) -> Totals:
         """The sums, given the number of classes."""
@@ -114,6 +115,7 @@ class Evaluation(Reportable):
     notes: Sequence[str] = ()
     rule: Rule | None = None
     n_limits: int = 0  # folds whose fit was separated
+    failures: Sequence[str] = ()  # why some folds have no fit
 
     def __post_init__(self) -> None:
         if not self.totals.weight:
@@ -227,6 +229,7 @@ class Evaluation(Reportable):
             )
         if self.n_limits:
             parts.append(f"{counted(self.n_limits, 'fold')} had separation, and used the limit.")
+        parts += self.failures[:3]
         if self.totals.weight != self.totals.cases:
             parts.append(f"Each case counts as its weight, and the weights add up to {self.totals.weight:,.6g}.")
         parts += [*self.notes, *([self.rule.words] if self.rule else []), ""]

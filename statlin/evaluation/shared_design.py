@@ -23,6 +23,7 @@ from statlin.model import sub_fits
 from statlin.numerics.block import Array, Block
 from statlin.numerics.coordinates import well_conditioned
 from statlin.numerics.estimate import Estimate
+from statlin.numerics.families import Binomial
 from statlin.numerics.fold import add
 from statlin.numerics.linalg import inverse
 from statlin.numerics.losses import Loss
@@ -141,12 +142,16 @@ class SharedDesign:
 
 def _scores_at(coef: Array, loss: Loss, block: Block) -> Array:
     """A block's score vector at each row of ``coef``, in two matrix products for all of them."""
-    eta = block.predictor(coef.reshape(len(coef) * loss.predictors, -1)).reshape(len(coef), loss.predictors, -1)
+    eta = block.predictor(coef.reshape(len(coef) * loss.predictors, -1))
     with np.errstate(all="ignore"):  # a step too far gives scores that are not finite
-        for some in np.array_split(eta, min(eta.size // 10_000 + 1, len(eta))):  # pieces that fit the cache
-            score = loss.rowwise(np.hstack([*some]), np.tile(block.y, len(some)))[1]
-            some[:] = block.weighted(score.reshape(loss.predictors, len(some), -1).swapaxes(0, 1))
-        return block.sums(eta.reshape(-1, len(block))).reshape(coef.shape)
+        if loss == Binomial("logit"):  # y − p in place, at a third of the cost of the loss and both its derivatives
+            np.exp(eta, out=eta)
+            eta += 1
+            score = np.add(np.reciprocal(eta, out=eta), block.y - 1, out=eta)
+        else:
+            side_by_side = np.hstack(np.split(eta, len(coef)))
+            score = np.vstack(np.hsplit(loss.rowwise(side_by_side, np.tile(block.y, len(coef)))[1], len(coef)))
+        return block.sums(block.weighted(score)).reshape(coef.shape)
 
 
 def _refit(fit: Predictor, sample: Sample) -> Predictor | None:

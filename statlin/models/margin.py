@@ -15,9 +15,8 @@ from statlin.numerics.block import Array, Block
 from statlin.numerics.coordinates import Coordinates
 from statlin.numerics.estimate import Estimate, estimate
 from statlin.numerics.families import Binomial
-from statlin.numerics.fold import Blocks
 from statlin.numerics.hinge import minimise_hinge
-from statlin.numerics.margins import NAMES, Margin
+from statlin.numerics.margins import NAMES, Margin, minimise_penalised, penalised_variances
 from statlin.numerics.problem import Problem
 from statlin.report import Part, Report, Table, Text
 
@@ -137,16 +136,19 @@ def margin_classifier(
             "A margin needs one outcome in each row. Give successes and failures a row each, with freq=."
         )
     blocks, gap = sample.blocks(), None
-    problem = Problem(blocks, Margin(loss), lam * blocks.total_weight * _penalised_variances(blocks) if lam else None)
+    problem = Problem(blocks, Margin(loss))
+    ridge = lam * blocks.total_weight * penalised_variances(blocks) if lam else np.zeros(blocks.width)
     if loss == "hinge":
         sample.source.in_memory("The hinge loss")
-        coef, value, gap = minimise_hinge(blocks, problem.ridge)  # type: ignore[arg-type]
+        coef, value, gap = minimise_hinge(blocks, ridge, lam)
         unused = np.empty((0, 0))
         found = Estimate(
             problem.loss, Coordinates.plain(blocks.centre), coef[None], value, unused, unused, unused, None, []
         )
         gap /= blocks.total_weight
-    elif loss == "squared_hinge" and not lam:  # flat beyond the margin, so separation leaves it many minima
+    elif lam:
+        found = minimise_penalised(problem, ridge, lam)
+    elif loss == "squared_hinge":  # flat beyond the margin, so separation leaves it many minima
         found = estimate(replace(problem, loss=Margin("logistic")))
         announce_separation(found, sample, REMEDY, fatal=True)
         found = found if found.limit else estimate(problem)
@@ -154,14 +156,3 @@ def margin_classifier(
         found = estimate(problem)
         announce_separation(found, sample, REMEDY)
     return MarginFit(sample, found.coordinates, found, loss, lam, gap)
-
-
-def _penalised_variances(blocks: Blocks) -> Array:
-    """Each column's variance, with divisor n. A constant column after the first gets 1, to keep it at zero."""
-    sums, squares = blocks.fold(lambda b: (b.sums(b.weighted(np.ones((1, len(b)))))[0], b.gram(b.weights).diagonal()))
-    squares = squares / blocks.total_weight
-    variances = squares - (sums / blocks.total_weight) ** 2
-    constant = variances <= 1e-13 * squares + 1e-26 * blocks.centre**2
-    variances[constant] = 1 + blocks.centre[constant] ** 2
-    variances[np.flatnonzero(constant & (squares > 0))[:1]] = 0
-    return variances

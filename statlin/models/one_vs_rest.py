@@ -9,12 +9,14 @@ import pandas as pd
 
 from statlin.data.layout import MOST_COLUMNS
 from statlin.data.prepare import WeightedOptions, prepare
+from statlin.data.sample import Sample
 from statlin.errors import SeparationWarning, StatlinError, counted, listing, warn
 from statlin.evaluation.predictors import Classifier, event_score
 from statlin.formula.syntax import Call, Chain, Constant, Prefix
 from statlin.model import fitter as _fitter
 from statlin.model import in_sub_fit, sub_fits
 from statlin.numerics.block import Array, Block
+from statlin.numerics.coordinates import Coordinates
 from statlin.report import Part, Report, Table
 
 
@@ -47,21 +49,30 @@ class OneVsRestFit(Classifier):
     def coef(self) -> pd.DataFrame:
         if not isinstance(getattr(self.members[0], "coef", None), pd.Series):
             raise StatlinError("These fits have no single column of coefficients. See .fits for each.")
-        return pd.DataFrame({name: fit.coef for name, fit in self.fits.items()})
+        names, fits = self.sample.design.layout.index, self.fits
+        return pd.DataFrame({name: fits[name].coef.reindex(names, fill_value=0.0) for name in self.classes})
 
     @property
     def is_limit(self) -> bool:
         return any(fit.is_limit for fit in self.members)
 
+    def _as_seen_by(self, fit: Classifier, block: Block) -> Block:
+        """A block in the coordinates of one fit, which may have selected some of the columns."""
+        own, every = fit.sample.design, self.sample.design
+        if own.layout.names != every.layout.names or not np.array_equal(own.centre, every.centre):
+            at = every.layout.index.get_indexer(own.layout.index)
+            block = block.with_columns(block.full()[at] + (every.centre[at] - own.centre)[:, None])
+        return fit.coordinates.block(block)
+
     def _scores(self, block: Block) -> Array:
-        return np.array([event_score(fit._scores(fit.coordinates.block(block))) for fit in self.members])
+        return np.array([event_score(fit._scores(self._as_seen_by(fit, block))) for fit in self.members])
 
     def _likeliest(self, block: Block, scores: Array) -> Array:
         # Limits tie at ±inf. Between them, the distance from each one's separating plane decides.
         ranks = scores.copy()
         for rank, fit in zip(ranks, self.members):
             if fit.is_limit:
-                drift = fit.coordinates.block(block).times(fit.estimate.limit.direction)[0]
+                drift = self._as_seen_by(fit, block).times(fit.estimate.limit.direction)[0]
                 rank[np.isinf(rank)] = (1e100 * (np.sign(drift) + drift))[np.isinf(rank)]
         return ranks.argmax(axis=0)
 
@@ -109,7 +120,8 @@ def one_vs_rest(fitter: Callable[..., Any], formula: str, data: Any, **options: 
 
 @_fitter
 def _one_vs_rest(formula: str, data: Any, *, fitter: Callable[..., Any], **options: Any) -> OneVsRestFit:
-    shared = {name: options[name] for name in (*WeightedOptions.__annotations__, "cluster") if name in options}
+    given = getattr(fitter, "keywords", {}) | options  # those of a functools.partial too
+    shared = {name: given[name] for name in (*WeightedOptions.__annotations__, "cluster") if name in given}
     sample = prepare(formula, data, "classes", most_columns=MOST_COLUMNS, **shared)
     terms, members = sample.design.terms, []
     for name in sample.design.response.coded_classes:
@@ -120,13 +132,27 @@ def _one_vs_rest(formula: str, data: Any, *, fitter: Callable[..., Any], **optio
         with sub_fits():
             text = replace(terms, response=Call("I", (Chain(("==",), sides),))).text()  # type: ignore[arg-type]
             members.append(fitter(text, sample.source, **options))
-        if not isinstance(members[-1], Classifier):
+        if not isinstance(members[-1], Classifier) or members[-1].event is not True:
             raise StatlinError("one_vs_rest needs a fitter of two classes, such as sl.logit or sl.margin_classifier.")
-    first = members[0]
-    design = replace(sample.design, layout=first.sample.design.layout, centre=first.sample.design.centre)
-    fit = OneVsRestFit(
-        replace(sample, design=design, request={}, memo={}), replace(first.coordinates, whitening=None), tuple(members)
-    )
+    fit = OneVsRestFit(*_in_common(sample, members), tuple(members))
     if fit.is_limit and not in_sub_fit.get():
         warn(fit.separation_note(), SeparationWarning)
     return fit
+
+
+def _in_common(sample: Sample, members: list[Classifier]) -> tuple[Sample, Coordinates]:
+    """A sample whose columns include those of every fit, and its coordinates."""
+    widest = max(members, key=lambda fit: len(fit.sample.design.centre))
+    coordinates = Coordinates.plain(sample.design.centre)
+    if widest.sample.design.terms.labels == sample.design.terms.labels:  # a discriminant may have added a constant
+        design = replace(sample.design, layout=widest.sample.design.layout, centre=widest.sample.design.centre)
+        sample = replace(sample, design=design, request={}, memo={})
+        coordinates = replace(widest.coordinates, whitening=None)
+    names, weight = set(sample.design.layout.names), sample.survey.total_weight
+    for fit in members:
+        if not names.issuperset(fit.sample.design.layout.names) or fit.sample.survey.total_weight != weight:
+            raise StatlinError(
+                "The fitter added columns to the formula, or changed the rows or their weights. "
+                "Give one_vs_rest the widest formula, and options such as freq= and ref= as its own keywords."
+            )
+    return sample, coordinates

@@ -4,21 +4,20 @@ import numpy as np
 
 from statlin.errors import ConvergenceError
 from statlin.numerics.block import Array, Block
-from statlin.numerics.estimate import estimate
 from statlin.numerics.fold import Blocks
 from statlin.numerics.linalg import solve
-from statlin.numerics.margins import Margin
+from statlin.numerics.margins import Margin, minimise_penalised
 from statlin.numerics.problem import Problem
 
 GAP = 1e-8  # the most by which the objective may exceed its minimum, as a share of it
 FEW_ROWS = 3000
 
 
-def minimise_hinge(blocks: Blocks, ridge: Array) -> tuple[Array, float, float]:
+def minimise_hinge(blocks: Blocks, ridge: Array, lam: float) -> tuple[Array, float, float]:
     """The coefficients that minimise Σ w·max(1 − m, 0) + ½ Σ ridge·β², that objective, and its duality gap."""
     rough, width = np.zeros((1, blocks.width)), np.inf
     if blocks.n > FEW_ROWS:
-        rough, width = estimate(Problem(blocks, Margin("hinge"), ridge)).coef, 0.1
+        rough, width = minimise_penalised(Problem(blocks, Margin("hinge")), ridge, lam).coef, 0.1
     while True:
         # A row well inside the margin pulls with its whole weight, and one well outside does not pull.
         def split(block: Block, width: float = width) -> tuple[list[Array], Array, float]:
@@ -67,6 +66,8 @@ def _interior_point(
             break
         ease = 1 / (slacks / duals).sum(axis=0)
         matrix, goal = signed.gram(ease) + np.diag(ridge), np.zeros_like(duals)
+        if solve(matrix, imbalance) is None:  # redundant columns under a slight penalty
+            matrix += np.diag(1e-14 * matrix.diagonal())
         for corrected in (False, True):
             drive = mismatch + (sides * (goal / duals - slacks)).sum(axis=0)
             solved = solve(matrix, imbalance + signed.sums((ease * drive)[None])[0])

@@ -1,11 +1,17 @@
 """Losses of the margin m = ±η, the sign being that of the class."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from statlin.errors import ConvergenceError
 from statlin.numerics.block import Array
+from statlin.numerics.coordinates import ROUNDING
+from statlin.numerics.estimate import Estimate, estimate
+from statlin.numerics.fold import Blocks
 from statlin.numerics.losses import Logistic, Loss
+from statlin.numerics.newton import minimise
+from statlin.numerics.problem import Problem
 
 NAMES = ("squared", "hinge", "squared_hinge", "exponential", "logistic")
 SMOOTHING = 0.1
@@ -48,3 +54,37 @@ class Margin(Loss):
 
     def first_guess(self, y: Array) -> Array:
         return (2 * y - 1)[None] * (self.name in ("hinge", "logistic"))
+
+
+def penalised_variances(blocks: Blocks) -> Array:
+    """Each column's variance, with divisor n: its share of a penalty on the standardised coefficients.
+
+    The first constant column is the intercept and gets 0. Any other gets more, which keeps it at zero.
+    """
+    sums, squares = blocks.fold(lambda b: (b.sums(b.weighted(np.ones((1, len(b)))))[0], b.gram(b.weights).diagonal()))
+    squares = squares / blocks.total_weight
+    variances = squares - (sums / blocks.total_weight) ** 2
+    constant = variances <= ROUNDING * squares + (ROUNDING * blocks.centre) ** 2
+    variances[constant] = 1 + blocks.centre[constant] ** 2
+    variances[np.flatnonzero(constant & (squares > 0))[:1]] = 0
+    return variances
+
+
+def minimise_penalised(problem: Problem, ridge: Array, lam: float) -> Estimate:
+    """The minimum of a smooth loss under the penalty ``ridge``, which is in proportion to lam."""
+    try:
+        return estimate(replace(problem, ridge=ridge))
+    except ConvergenceError:
+        if lam > 0.01:
+            raise
+    # On separable rows a slight penalty puts the minimum far out, at the end of a flat valley. Lower it by stages.
+    found = estimate(replace(problem, ridge=ridge * 0.01 / lam))
+    for stage in np.geomspace(0.01, lam, int(np.log2(0.01 / lam)) + 2)[1:]:
+        nearer = replace(problem, ridge=ridge * stage / lam)
+        point = nearer.at(found.coef.ravel(), hessian=True)
+        assert point.hessian is not None
+        solution = minimise(nearer, point, point.hessian)
+        if not solution.converged:
+            raise ConvergenceError(f"The fit did not converge, as lam = {lam:g} is too slight. Use a larger lam.")
+        found = replace(found, coef=solution.coef[None], value=solution.value)
+    return found
