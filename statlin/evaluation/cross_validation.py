@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from statlin.data.frames import Frame
-from statlin.data.response import OneClassError
 from statlin.data.sample import Sample
 from statlin.errors import ConvergenceError, SeparationWarning, StatlinError, counted, warn
 from statlin.evaluation.decisions import Rule
