@@ -88,8 +88,19 @@ def _days(values: pd.Series, duration: bool) -> Array:
     return (since / np.timedelta64(1, "D")).to_numpy(dtype=float, na_value=np.nan).view(Days)
 
 
+def refuse_dask_column(values: Any, name: str) -> Any:
+    """Refuse a Dask column where only values in memory will do."""
+    if hasattr(values, "__dask_graph__"):
+        raise StatlinError(
+            f"This would collect the Dask column {name!r} on one machine. "
+            "Make it a column of a Dask frame, or call .compute() on it first."
+        )
+    return values
+
+
 def read_vector(values: Any, name: str) -> Column:
     """Read a Series, an array or a list that the user gave apart from a frame."""
+    refuse_dask_column(values, name)
     if isinstance(values, pd.DataFrame) or not pd.api.types.is_list_like(values, allow_sets=False):
         raise StatlinError(f"{name} needs one value for each row; got a {type(values).__name__}.")
     if not isinstance(values, pd.Series | pd.Index | pd.api.extensions.ExtensionArray | list | tuple):

@@ -40,6 +40,10 @@ class Source:
         """The same data, told which columns will be read."""
         return self
 
+    def numbered(self) -> Self:
+        """The same data, with the ``start`` of each frame known."""
+        return self
+
     def only(self, names: Collection[str], mentioned: Collection[str]) -> "Source":
         """The same data without the other columns, for a pickle. Of the ``mentioned`` it keeps the names."""
         raise NotImplementedError
@@ -94,6 +98,8 @@ class Source:
 
 class Frame(Source):
     """Columns that have been read already, or a subclass's way of reading them."""
+
+    start = 0  # the position of the first row among those of all partitions
 
     def __init__(self, columns: Mapping[str, Column], index: pd.Index, names: tuple[str, ...] | None = None) -> None:
         self.columns, self.index = dict(columns), index

@@ -2,8 +2,9 @@
 
 import copy
 import io
+import itertools
 import pickle
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from typing import Any, Self, TypeVar
 
 import pandas as pd
@@ -28,6 +29,7 @@ class Partitions(Source):
     """Rows that are never all in one place."""
 
     remote = True
+    starts: Sequence[int] = ()
 
     def __init__(self, data: Any) -> None:
         self.whole = self.data = data.copy()
@@ -39,6 +41,11 @@ class Partitions(Source):
             [c for c, name in zip(self.whole.columns, tidy_names(self.whole.columns)) if name in names]
         ]
         other.__dict__.pop("tasks", None)
+        return other
+
+    def numbered(self) -> Self:
+        other = copy.copy(self)
+        other.starts = [0, *itertools.accumulate(self.data.map_partitions(len).compute().tolist())]
         return other
 
     def only(self, names: Collection[str], mentioned: Collection[str]) -> Self:
@@ -66,8 +73,11 @@ class Partitions(Source):
         return result
 
     def per_row(self, work: Callable[[Frame], Any]) -> Any:
-        job = _packed((work, None))
-        return self.data.map_partitions(_rows, job, meta=_rows(self.data._meta, job), enforce_metadata=False)
+        job = _packed((work, self.starts))
+        meta = _rows(self.data._meta, job)
+        return self.data.map_partitions(
+            _numbered_rows if self.starts else _rows, job, meta=meta, enforce_metadata=False
+        )
 
 
 class _Packer(cloudpickle.Pickler):
@@ -87,6 +97,12 @@ def _packed(job: Any) -> bytes:
 
 def _rows(part: pd.DataFrame, job: bytes) -> Any:
     return on_this_thread(pickle.loads(job)[0], PandasFrame(part))
+
+
+def _numbered_rows(part: pd.DataFrame, job: bytes, partition_info: Any = None) -> Any:
+    (work, starts), frame = pickle.loads(job), PandasFrame(part)
+    frame.start = starts[partition_info["number"]]
+    return on_this_thread(work, frame)
 
 
 def _run(part: pd.DataFrame, job: bytes) -> Any:

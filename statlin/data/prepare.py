@@ -24,7 +24,7 @@ from statlin.formula.terms import Terms, expand
 from statlin.numerics.fold import add
 
 MOST_COEFFICIENTS = 5_000
-PILOT_ROWS = 100_000
+PILOT_ROWS, PILOT_CELLS = 100_000, 10_000_000
 
 
 class DataOptions(TypedDict, total=False):
@@ -141,7 +141,8 @@ def _row_vectors(env: Mapping[str, Any], terms: Terms, source: Source) -> dict[s
 
 def _survey_partitions(source: Source, terms: Terms, reader: Reader, roles: Roles, want: Want) -> tuple[Survey, Frame]:
     """The survey, and some rows from every partition to start the fit from."""
-    required, share = source.required, PILOT_ROWS // source.data.npartitions + 1  # type: ignore[attr-defined]
+    required, wanted = source.required, min(PILOT_ROWS, PILOT_CELLS // max(len(reader.columns), 1))
+    share = wanted // source.data.npartitions + 1  # type: ignore[attr-defined]
 
     def look(frame: Frame) -> tuple[Survey, list[pd.DataFrame]]:
         cases = read_cases(frame, terms, reader, roles, required)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from statlin.data.columns import read_vector
+from statlin.data.columns import read_vector, refuse_dask_column
 from statlin.data.frames import Frame, Source
 from statlin.errors import StatlinError, counted, listing
 from statlin.formula.distribution import Distribution
@@ -37,7 +37,11 @@ class Reader:
         """Look each name up in the data, then in ``env``, then among R's constants."""
         names, bare, calls = _mentions(nodes)
         present = {*source.names, *attached}
-        given = {name: _constant(env[name]) for name in names if name not in present and name in env}
+        given = {
+            name: _constant(refuse_dask_column(env[name], name))
+            for name in names
+            if name not in present and name in env
+        }
         constants = frozenset(CONSTANTS.keys() - present - given.keys() - bare)
         columns = tuple([name for name in names if name not in given and name not in constants])
         for name in columns:
@@ -65,7 +69,11 @@ class Reader:
                 return tuple(each.compressed() if remote else each for each in found)
 
             scope = reader.scope(Frame({}, pd.RangeIndex(0)))
-            found = source.fold(look) or [Distribution(np.empty(0))] * len(calls)
+            merged = source.fold(look) or [Distribution(np.empty(0))] * len(calls)
+            # A list of constants is met in every partition, and counts once.
+            found = [
+                d if self.columns_in(*c.arguments[:1]) else scope.distribution(c, None) for c, d in zip(calls, merged)
+            ]
             reader = replace(reader, learned={**reader.learned, **dict(zip(calls, map(scope.learn, calls, found)))})
         return reader
 

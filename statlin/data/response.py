@@ -50,6 +50,8 @@ class Seen:
         if self.form != other.form:
             raise StatlinError("The response holds numbers in some partitions and text in others.")
         levels = self.levels and other.levels and self.levels + other.levels
+        if levels and self.form == "numbers" and len(levels.values) > 10 * MOST_CLASSES:
+            levels = None  # a measurement, whose values must not pile up from partition to partition
         ends = min(self.low, other.low), max(self.high, other.high)
         return Seen(self.form, levels, *ends, self.fractional or other.fractional)
 

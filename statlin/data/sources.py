@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from statlin.data.arrow import ArrowFrame, LazyFrame, PolarsFrame
+from statlin.data.columns import refuse_dask_column
 from statlin.data.frames import PandasFrame, Source
 from statlin.errors import StatlinError
 
@@ -25,15 +26,6 @@ def as_source(data: Any) -> Source:
         except ValueError as error:
             raise StatlinError(f"The data are not a table of columns: {error}.") from None
     return _other_source(data)
-
-
-def refuse_dask_column(values: Any, name: str) -> None:
-    """Refuse a Dask column where only values in memory will do."""
-    if hasattr(values, "__dask_graph__"):
-        raise StatlinError(
-            f"This would collect the Dask column {name!r} on one machine. "
-            "Make it a column of a Dask frame, or call .compute() on it first."
-        )
 
 
 def _other_source(data: Any) -> Source:

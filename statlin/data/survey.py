@@ -9,10 +9,12 @@ from statlin.data.design import Cases, positions
 from statlin.data.frames import Frame
 from statlin.data.levels import Levels
 from statlin.data.response import Seen, Want
-from statlin.errors import StatlinError
+from statlin.errors import StatlinError, listing
 from statlin.formula.terms import Terms
 from statlin.formula.values import Basis, Factor
 from statlin.numerics.fold import add
+
+MOST_GATHERED = 1_000_000  # levels that the partitions of a Dask frame may send to one machine
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,14 @@ class Survey:
             if [*map(type, self.variables)] != [*map(type, other.variables)]:
                 raise StatlinError("A column holds numbers in some partitions and text in others. Give it one dtype.")
             variables = tuple(a + b if isinstance(a, Levels) else a for a, b in zip(self.variables, other.variables))  # type: ignore[operator]
+        clusters = add(self.clusters, other.clusters)
+        for found in (*(variables or ()), clusters):
+            if isinstance(found, Levels) and np.count_nonzero(found.weights) > MOST_GATHERED:
+                raise StatlinError(
+                    f"A factor or cluster= has over {MOST_GATHERED:,} levels ({listing(found.values[:3], quote=True)}, "
+                    "...), and listing them would collect the Dask column on one machine. Take identifiers out "
+                    "of the formula, or use larger clusters."
+                )
         return Survey(
             self.size + other.size,
             self.rows + other.rows,
@@ -79,7 +89,7 @@ class Survey:
             self.dates | other.dates,
             variables,
             add(self.response, other.response),
-            add(self.clusters, other.clusters),
+            clusters,
             self.total_weight + other.total_weight,
             min(self.least_weight, other.least_weight),
             self.fractional_weights or other.fractional_weights,

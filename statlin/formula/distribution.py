@@ -7,7 +7,7 @@ import numpy as np
 
 from statlin.numerics.block import Array
 
-MOST_POINTS = 20_000
+MOST_POINTS = 40_000
 
 
 @dataclass(frozen=True)
@@ -68,9 +68,13 @@ class Distribution:
             return Distribution(values, counts)
         tail = MOST_POINTS // 8
         inner, weights = values[tail:-tail], counts[tail:-tail]
-        run = np.unique((np.cumsum(weights) * (MOST_POINTS / 4 / weights.sum())).astype(int), return_inverse=True)[1]
+        ends = (np.cumsum(weights) * (MOST_POINTS / 8 / weights.sum())).astype(int)
+        # A value that straddles the end of a run stands alone, so a much-tied one stays exactly where it is.
+        alone = np.diff(ends, prepend=0) > 0
+        run = np.cumsum(alone | np.r_[True, alone[:-1]]) - 1
         size = np.bincount(run, weights)
-        mean = np.bincount(run, weights * inner) / size
+        first = inner[np.flatnonzero(np.diff(run, prepend=-1))]
+        mean = first + np.bincount(run, weights * (inner - first[run])) / size
         spread = np.sqrt(np.bincount(run, weights * (inner - mean[run]) ** 2) / size)
         return Distribution(
             np.r_[values[:tail], mean - spread, mean + spread, values[-tail:]].clip(values[0], values[-1]),

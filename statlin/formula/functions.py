@@ -11,7 +11,18 @@ import pandas as pd
 from scipy import special
 
 from statlin.errors import StatlinError, check_choice, listing
-from statlin.formula.values import Basis, Factor, as_factor, as_numbers, in_order, is_missing, logical, plain
+from statlin.formula.values import (
+    Basis,
+    Cell,
+    Factor,
+    as_factor,
+    as_numbers,
+    in_order,
+    is_missing,
+    logical,
+    plain,
+    sort_key,
+)
 
 CONTRASTS = {"treatment": "Treatment", "sum": "Sum", "helmert": "Helmert", "poly": "Poly"}
 CONSTANTS: dict[str, Any] = {
@@ -37,9 +48,16 @@ def _on_numbers(function: Callable[..., Any], arity: int = 1) -> Callable[..., A
     return apply
 
 
+def _is_blank(value: Any) -> bool:
+    """Whether a column has no value, as in some partitions of a Dask frame. It may then be of any kind."""
+    return isinstance(value, np.ndarray | Factor) and bool(is_missing(value).all())
+
+
 def _compare(test: Callable[[Any, Any], Any], a: Any, b: Any) -> Any:
     if not any(isinstance(v, str) or isinstance(v, Factor) and not v.is_logical for v in (a, b)):
         return _on_numbers(lambda a, b: logical(test(a, b), np.isnan(a) | np.isnan(b)), 2)(a, b)
+    for blank in filter(_is_blank, (a, b)):
+        return logical(np.zeros(len(blank), dtype=bool), True)
     factors = [value for value in (a, b) if isinstance(value, Factor)]
     if not factors or any(isinstance(value, np.ndarray | tuple) for value in (a, b)):
         raise StatlinError("it compares text with numbers")
@@ -80,6 +98,7 @@ def _ifelse(test: Any, yes: Any, no: Any) -> Any:
     test = as_numbers(test)
     if not any(isinstance(value, str | bool | Factor) for value in (yes, no)):
         return _on_numbers(lambda t, a, b: np.where(np.isnan(t), np.nan, np.where(t != 0, a, b)), 3)(test, yes, no)
+    yes, no = (as_factor(value) if _is_blank(value) else value for value in (yes, no))
     branches = [v if isinstance(v, Factor) else as_factor(np.atleast_1d(v)) for v in (yes, no)]
     levels = in_order({*branches[0].levels, *branches[1].levels})
     if any(isinstance(v, np.ndarray) for v in (yes, no)) or len({isinstance(v, str) for v in levels}) > 1:
@@ -124,7 +143,11 @@ def _interaction(*columns: Any) -> Factor:
     factors = [as_factor(column) for column in reversed(columns)]
     cells, codes = np.unique([factor.codes for factor in factors], axis=1, return_inverse=True)
     complete = (cells >= 0).all(axis=0)
-    levels = (".".join(str(f.levels[i]) for f, i in zip(factors[::-1], cell[::-1])) for cell in cells.T[complete])
+    # A level's place must not depend on which others these rows hold.
+    places = [f.levels if f.levels == in_order(f.levels) else range(len(f.levels)) for f in factors]
+    levels = [Cell(".".join(str(f.levels[i]) for f, i in zip(factors[::-1], c[::-1]))) for c in cells.T[complete]]
+    for level, cell in zip(levels, cells.T[complete]):
+        level.place = tuple(sort_key(place[i]) for place, i in zip(places, cell))
     return Factor(np.where(complete, np.cumsum(complete) - 1, -1)[codes.ravel()], tuple(levels))
 
 

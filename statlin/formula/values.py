@@ -68,13 +68,22 @@ def plain(level: Any) -> Any:
     return level.strip() if isinstance(level, str) else level
 
 
-def in_order(levels: Iterable[Any]) -> tuple[Any, ...]:
+class Cell(str):
+    """A level of ``interaction``. It sorts by its parts, so that those of several partitions merge in order."""
+
+    place: tuple[Any, ...]
+
+
+def sort_key(level: Any) -> tuple[Any, ...]:
     """Numbers by value, then text without regard to case."""
+    if isinstance(level, Cell):
+        return (2, level.place)
+    return (0, level) if isinstance(level, numbers.Real) else (1, str(level).casefold(), str(level))
 
-    def key(level: Any) -> tuple[Any, ...]:
-        return (0, level) if isinstance(level, numbers.Real) else (1, str(level).casefold(), str(level))
 
-    return tuple(sorted(levels, key=key))
+def in_order(levels: Iterable[Any]) -> tuple[Any, ...]:
+    """Levels in their natural order."""
+    return tuple(sorted(levels, key=sort_key))
 
 
 def find_level(level: Any, levels: Sequence[Any], what: str) -> int:

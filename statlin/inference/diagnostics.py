@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from statlin.data.frames import Frame
 from statlin.errors import check_choice
 from statlin.inference.covariance import leverage, working_weights
 from statlin.inference.likelihood import Likelihood
@@ -35,17 +36,19 @@ def residuals(fit: Likelihood, kind: str = "deviance", seed: int = 0) -> Any:
         fit.need_one_predictor("A quantile residual")
     dispersion = fit.dispersion
 
-    def label(values: Array, index: pd.Index) -> Any:
+    def label(values: Array, frame: Frame) -> Any:
+        index = frame.index
         if len(values) > 1 and fit.is_multinomial:
             response = fit.sample.design.response
             return pd.DataFrame(values[np.argsort(response.order)].T, index, pd.Index(response.classes))
         if kind == "quantile":  # values holds the probability below the outcome, and that above it
-            share = np.random.default_rng(seed).random(len(index))
+            share = np.random.Generator(np.random.PCG64(seed).advance(frame.start)).random(len(index))
             below, above = values + (1 - values.sum(axis=0)).clip(0) * np.array([share, 1 - share])
             values = np.where(below < above, special.ndtri(below), -special.ndtri(above))[None]
         return pd.Series(values[0], index, name=kind)
 
-    return fit._per_row(None, lambda block: residuals_of(fit, block, kind, dispersion), label)
+    source = fit.sample.source.numbered() if kind == "quantile" else fit.sample.source
+    return fit._on_rows(source, True, lambda block: residuals_of(fit, block, kind, dispersion), label)
 
 
 def residuals_of(fit: Likelihood, block: Block, kind: str, dispersion: float = 1.0) -> Array:
