@@ -5,13 +5,14 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
-from statlin.data.columns import read_vector
+from statlin.data.columns import read_vector, refuse_dask_column
 from statlin.data.frames import Frame
 from statlin.data.sources import as_source
 from statlin.errors import MissingExtraError, StatlinError, counted
 from statlin.evaluation.predictors import Classifier
-from statlin.formula.values import plain
+from statlin.formula.values import Factor, as_factor, plain
 from statlin.model import keywords_of
 
 try:
@@ -70,33 +71,52 @@ class FormulaClassifier(ClassifierMixin, BaseEstimator):
         return f"FormulaClassifier({getattr(self.fitter, '__name__', self.fitter)}, {self.right_hand_side!r}{options})"
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit the model. Rows are matched by position, as everywhere in scikit-learn."""
-        frame, options = _frame(X), dict(self._options)
-        outcome = read_vector(np.ravel(y), "y")
+        """Fit the model. Rows are matched by position, as everywhere in scikit-learn.
+
+        Whole sample weights are counts of rows (``freq=``), and others are prior weights (``weights=``).
+        """
+        frame, values = _frame(X), np.asarray(refuse_dask_column(y, "y"))
+        values = values[:, 0] if values.shape[1:] == (1,) else values
+        outcome = as_factor(read_vector(values, "y"))
         if len(outcome) != len(frame):
             raise StatlinError(f"y has {counted(len(outcome), 'value')} for {counted(len(frame), 'row')}.")
-        # A column of X with the response's own name is the response, and `.` must not take it in.
-        name = y.name if isinstance(getattr(y, "name", None), str) and y.name in frame.names else "(y)"
-        if name != "(y)" and not np.array_equal(np.ravel(y), np.asarray(X[name])):
-            name = "(y)"
-        if sample_weight is not None:
-            options["weights" if "weights" in (keywords_of(self.fitter) or ["weights"]) else "freq"] = np.asarray(
-                sample_weight
-            )
-        data = frame.having({name: outcome}, visible=True)
-        self.result_ = self.fitter(f"`{name}` ~ {self.right_hand_side.strip().removeprefix('~')}", data, **options)
-        if not isinstance(self.result_, Classifier):
+        name, options = _response_name(y, outcome, frame), self._options | self._weighting(sample_weight)
+        formula = f"`{name}` ~ {self.right_hand_side.strip().removeprefix('~')}"
+        result = self.fitter(formula, frame.having({name: outcome}, visible=True), **options)
+        if not isinstance(result, Classifier):
             raise StatlinError("FormulaClassifier needs a fitter of classes, such as sl.logit or sl.lda.")
-        given = np.unique(pd.Series(np.ravel(y)).dropna().to_numpy())
-        self._positions = self.result_.classes.get_indexer([plain(label) for label in given])
-        self.classes_, self._positions = given[self._positions >= 0], self._positions[self._positions >= 0]
-        self.n_features_in_ = len(frame.names)
+        given = np.unique(values[outcome.codes >= 0])
+        positions = result.classes.get_indexer([plain(label) for label in given])
+        self.result_, self.classes_, self._positions = result, given[positions >= 0], positions[positions >= 0]
+        self.n_features_in_, self.feature_names_in_ = len(frame.names), np.array(frame.names, dtype=object)
+        if _is_array(X):
+            del self.feature_names_in_
         return self
+
+    def _weighting(self, sample_weight: Any) -> dict[str, Any]:
+        if sample_weight is None:
+            return {}
+        weights = np.asarray(sample_weight, dtype=float)
+        role = "weights" if (weights % 1 > 0).any() or self._options.get("freq") is not None else "freq"
+        if self._options.get(role) is not None or role not in (keywords_of(self.fitter) or [role]):
+            raise StatlinError(
+                "These sample weights would go to the fitter as weights=, which it lacks or has been given "
+                "already. Use whole numbers, which count as copies of rows, and no freq=."
+            )
+        return {role: weights}
+
+    def _new(self, X: Any) -> Frame:
+        """Rows to predict. An array's columns are those of the fit, in their order."""
+        check_is_fitted(self)
+        frame = _frame(X, getattr(self, "feature_names_in_", None))
+        if _is_array(X) and len(frame.names) != self.n_features_in_:
+            raise StatlinError(f"X has {counted(len(frame.names), 'column')}, and the fit had {self.n_features_in_}.")
+        return frame
 
     def predict(self, X: Any) -> np.ndarray:
         """The class of each row."""
-        check_is_fitted(self)
-        predicted = self.result_.predict(_frame(X))
+        new = self._new(X)
+        predicted = self.result_.predict(new)
         if predicted.isna().any():
             raise StatlinError(
                 f"{counted(predicted.isna().sum(), 'row')} cannot be predicted. Impute missing values first."
@@ -107,19 +127,33 @@ class FormulaClassifier(ClassifierMixin, BaseEstimator):
     @available_if(_has_probabilities)
     def predict_proba(self, X: Any) -> np.ndarray:
         """The probability of each class in ``classes_``."""
-        check_is_fitted(self)
-        return self.result_.predict_proba(_frame(X)).to_numpy()[:, self._positions]
+        new = self._new(X)
+        return self.result_.predict_proba(new).to_numpy()[:, self._positions]
 
     def decision_function(self, X: Any) -> np.ndarray:
         """A score for each class in ``classes_``, or of two for the second."""
-        check_is_fitted(self)
-        scores = self.result_.decision_function(_frame(X)).to_numpy()
+        new = self._new(X)
+        scores = self.result_.decision_function(new).to_numpy()
         if scores.ndim == 2:
             return scores[:, self._positions]
         return scores * (1 if self.result_.classes[self._positions[1]] == self.result_.event else -1)
 
 
-def _frame(X: Any) -> Frame:
-    if isinstance(X, np.ndarray | list):
-        X = pd.DataFrame(X).add_prefix("x")
+def _is_array(X: Any) -> bool:
+    return isinstance(X, np.ndarray | list) or sparse.issparse(X)
+
+
+def _frame(X: Any, names: Any = None) -> Frame:
+    if _is_array(X):
+        X = pd.DataFrame(X.toarray() if sparse.issparse(X) else X)
+        X = X.set_axis(names, axis=1) if names is not None and len(names) == X.shape[1] else X.add_prefix("x")
     return as_source(X).in_memory("A scikit-learn estimator")
+
+
+def _response_name(y: Any, outcome: Factor, frame: Frame) -> str:
+    """A column of X with the name and the values of y is the response, and `.` must not take it in."""
+    name = getattr(y, "name", None)
+    name = name.strip() if isinstance(name, str) else None
+    if name in frame.names and (as_factor(frame.column(name)).recoded(outcome.levels, -2) == outcome.codes).all():
+        return name
+    return "(y)"

@@ -36,9 +36,9 @@ class _OneBlasThread:
 
     def __exit__(self, *_: object) -> None:
         with self.lock:
-            self.users -= 1
-            if not self.users:
+            if self.users == 1:
                 self._set(self.before)
+            self.users = max(self.users - 1, 0)  # a child that was forked inside a fit starts from none
 
     def _set(self, counts: list[int]) -> None:
         for library, count in zip(_libraries(), counts):
@@ -48,12 +48,15 @@ class _OneBlasThread:
         """The threads that held the limit do not exist in a forked child."""
         if self.users:
             self._set(self.before)
-        self.lock, self.users = threading.Lock(), 0
+        self.users = 0
+        self.lock.release()
 
 
 one_blas_thread = _OneBlasThread()
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=one_blas_thread.after_fork)
+    # A fork waits for the lock, so that no child starts while the counts are half changed.
+    _lock = one_blas_thread.lock
+    os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=one_blas_thread.after_fork)
 
 _this_thread = threading.local()
 
