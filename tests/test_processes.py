@@ -29,10 +29,14 @@ def work(seed):
 
 @pytest.fixture
 def three_blas_threads():
-    with threadpool_limits(3, "blas"):
-        if blas_threads() != {3}:
-            pytest.skip("this BLAS has no thread count to set")
-        yield
+    """Set by a thread that then ends, since threadpoolctl lets no thread change a living one's limit."""
+    with ThreadPoolExecutor(1) as pool:
+        limit = pool.submit(threadpool_limits, 3, "blas").result()
+    if blas_threads() != {3}:
+        pytest.skip("this BLAS has no process-wide thread count")
+    yield
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(limit.restore_original_limits).result()
 
 
 @pytest.fixture
@@ -47,9 +51,11 @@ def fit_under_way(three_blas_threads, heart):
 
     with ThreadPoolExecutor(1) as pool:
         fit = pool.submit(sl.logit, "chd ~ wait(age)", heart, env={"wait": wait})
-        assert inside.wait(60) and blas_threads() == {1}
-        yield
-        release.set()
+        try:
+            assert inside.wait(20) and blas_threads() == {1}
+            yield
+        finally:
+            release.set()
         assert fit.result().nobs == 462
     assert blas_threads() == {3}
 
@@ -63,6 +69,35 @@ def test_threads(three_blas_threads):
 
 def test_the_limit_lasts_until_the_last_fit_ends(fit_under_way):
     assert work(0)[2] == {1}
+
+
+def test_the_first_thread_in_is_not_the_last_out(three_blas_threads):
+    with ThreadPoolExecutor(1) as other:
+        with threads.one_blas_thread:
+            other.submit(threads.one_blas_thread.__enter__).result()
+        during = blas_threads()
+        other.submit(threads.one_blas_thread.__exit__).result()
+        assert (during, blas_threads()) == ({1}, {3})
+
+
+def test_a_library_with_a_count_for_each_thread(monkeypatch):
+    class Mkl(threading.local):
+        internal_api, count = "mkl", 4
+
+        def get_num_threads(self):
+            return self.count
+
+        def set_num_threads(self, count):
+            self.count = count
+
+    library = Mkl()
+    monkeypatch.setattr(threads, "_libraries", lambda: [library])
+    with ThreadPoolExecutor(1) as other:
+        with threads.one_blas_thread:
+            other.submit(threads.one_blas_thread.__enter__).result()
+        assert (library.count, other.submit(library.get_num_threads).result()) == (4, 1)
+        other.submit(threads.one_blas_thread.__exit__).result()
+        assert other.submit(library.get_num_threads).result() == 4
 
 
 def test_an_error_lifts_the_limit(three_blas_threads, heart):

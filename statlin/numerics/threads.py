@@ -20,36 +20,56 @@ def _libraries() -> list[Any]:
     return ThreadpoolController().select(user_api="blas").lib_controllers
 
 
+def _set_count(library: Any, count: int) -> None:
+    library.set_num_threads(count)
+    # threadpoolctl 3.8 then ignores other threads until this one lets go, and another may have to lift the limit.
+    if hasattr(library, "clear_controlling_thread"):
+        library.clear_controlling_thread()
+
+
+def _counts_by_thread(library: Any) -> bool:
+    return library.internal_api == "mkl" or getattr(library, "threading_layer", None) == "openmp"
+
+
 class _OneBlasThread:
-    """The limit is process-wide, so concurrent fits share it: the first sets it and the last lifts it."""
+    """Concurrent fits share a limit that is process-wide: the first sets it and the last lifts it.
+
+    Where a library keeps a count for each thread, each thread puts back its own.
+    """
 
     def __init__(self) -> None:
-        self.lock, self.users = threading.Lock(), 0
-        self.before: list[int] = []
+        self.lock = threading.Lock()
+        self.shared: dict[Any, int] = {}  # the counts to put back
+        self.users: dict[int, list[dict[Any, int]]] = {}  # the same for each thread, by depth
 
     def __enter__(self) -> None:
         with self.lock:
-            if not self.users:
-                self.before = [library.get_num_threads() for library in _libraries()]
-                self._set([1] * len(self.before))
-            self.users += 1
+            own: dict[Any, int] = {}
+            for library in _libraries():
+                if (count := library.get_num_threads()) != 1:
+                    _set_count(library, 1)
+                    if library.get_num_threads() == 1:  # not if another thread holds a limit of its own
+                        (own if _counts_by_thread(library) else self.shared)[library] = count
+            self.users.setdefault(threading.get_ident(), []).append(own)
 
     def __exit__(self, *_: object) -> None:
         with self.lock:
-            if self.users == 1:
-                self._set(self.before)
-            self.users = max(self.users - 1, 0)  # a child that was forked inside a fit starts from none
+            depths = self.users[threading.get_ident()]
+            for library, count in depths.pop().items():
+                _set_count(library, count)
+            if not depths:
+                del self.users[threading.get_ident()]
+            self._lift_if_idle()
 
-    def _set(self, counts: list[int]) -> None:
-        for library, count in zip(_libraries(), counts):
-            library.set_num_threads(count)
+    def _lift_if_idle(self) -> None:
+        while self.shared and not self.users:
+            _set_count(*self.shared.popitem())
 
     def after_fork(self) -> None:
-        """The threads that held the limit do not exist in a forked child."""
-        if self.users:
-            self._set(self.before)
-        self.users = 0
+        """The other threads that held the limit do not exist in a forked child."""
+        self.users = {thread: depths for thread, depths in self.users.items() if thread == threading.get_ident()}
         self.lock.release()
+        self._lift_if_idle()
 
 
 one_blas_thread = _OneBlasThread()
