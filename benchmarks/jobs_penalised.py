@@ -1,63 +1,109 @@
-"""The binomial lasso path beside glmnet's, on one grid of 100 values of lam."""
+"""Lasso paths and their cross-validation beside glmnet's, on one grid of 100 values of lam.
 
-import os
-import subprocess
-import sys
-import tempfile
+glmnet starts from a matrix and runs at its default accuracy; statlin starts from the frame and a formula.
+"""
+
 from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
-from harness import InR, Line, binary, duration, predictors, race
+from harness import InR, Line, binary, predictors, race
+from jobs_selection import _first_calls
+from scipy.special import logsumexp
 
 import statlin as sl
 
+MATRIX = 'library(glmnet); x <- as.matrix(d[names(d) != "y"])'
 
-def _against_glmnet(data: pd.DataFrame, lowest: float, goal: float) -> list[Line]:
-    """glmnet starts from a matrix and runs at its default accuracy; statlin starts from the frame and a formula."""
-    top = float(sl.penalty_path("y ~ .", data).lam[0])
-    lam = top * lowest ** np.linspace(0, 1, 100)
+
+def _sample(family: str, rows: int, columns: int, correlation: float = 0.0) -> pd.DataFrame:
+    """Twenty real effects. ``correlation`` is that of neighbouring columns, beyond what all of them share."""
+    data, _, random = predictors(rows, columns)
+    x = ((data - data.mean()) / data.std()).to_numpy(copy=True)
+    for j in range(1, columns if correlation else 0):
+        x[:, j] = correlation * x[:, j - 1] + np.sqrt(1 - correlation**2) * x[:, j]
+    data, real = pd.DataFrame(x, columns=data.columns) if correlation else data, x[:, :20]
+    if family == "multinomial":
+        scores = real @ random.normal(size=(real.shape[1], 5)) / 3 + random.gumbel(size=(rows, 5))
+        return data.assign(y=scores.argmax(axis=1))
+    signal = real @ random.normal(size=real.shape[1]) / 2 + random.logistic(size=rows)
+    return data.assign(y=signal if family == "gaussian" else (signal > 0).astype(int))
+
+
+def _path(family: str, data: pd.DataFrame, goal: float, note: str = "") -> list[Line]:
+    """The paths agree if ours has the lower objective at every lam, and glmnet's is near it."""
     x, y = data.drop(columns="y").to_numpy(), data["y"].to_numpy()
+    top, lowest = float(sl.penalty_path("y ~ .", data, family=family).lam[0]), 1e-2 if len(x) < x.shape[1] else 1e-4
+    lam = top * lowest ** np.linspace(0, 1, 100)
 
-    def objective(coef: np.ndarray) -> np.ndarray:
-        coef = np.reshape(coef, (len(lam), -1))
+    def objective(coef: np.ndarray, lam: float) -> float:
         eta = coef[:, :1] + coef[:, 1:] @ x.T
-        return (np.logaddexp(0, eta) - y * eta).mean(axis=1) + lam * (np.abs(coef[:, 1:]) @ x.std(axis=0))
+        if family == "multinomial":
+            loss = logsumexp(eta, axis=0) - eta[y, np.arange(len(y))]
+        else:
+            loss = (y - eta) ** 2 / 2 if family == "gaussian" else np.logaddexp(0, eta) - y * eta
+        return loss.mean() + lam * (np.abs(coef[:, 1:]) @ spread).sum()
 
-    def as_good(ours: np.ndarray, theirs: np.ndarray) -> bool:
-        excess = objective(theirs) - objective(ours)
-        return bool(excess.min() > -1e-12 and excess.max() < 1e-3)
+    def as_good(*paths: np.ndarray) -> bool:
+        ours, theirs = (np.array([*map(objective, np.reshape(p, (100, -1, x.shape[1] + 1)), lam)]) for p in paths)
+        return bool((theirs - ours).min() > -1e-12 and (theirs - ours).max() < 1e-2 * ours[0])
 
+    spread = x.std(axis=0)
     glmnet = InR(
         data,
-        'glmnet(x, d$y, family = "binomial", lambda = lam)',
-        "as.matrix(coef(result))",
-        f'library(glmnet); x <- as.matrix(d[names(d) != "y"]); lam <- {top!r} * {lowest}^seq(0, 1, length.out = 100)',
+        f'glmnet(x, d$y, family = "{family}", lambda = lam)',
+        "as.matrix(do.call(rbind, c(coef(result))))",
+        f"{MATRIX}; lam <- {top!r} * {lowest}^seq(0, 1, length.out = 100)",
     )
-    job = f"Binomial lasso path, {len(x):,} x {x.shape[1]:,}"
-    return race(job, lambda: sl.penalty_path("y ~ .", data, lam=lam).coef.to_numpy(), {"glmnet": glmnet}, goal, as_good)
+    return race(
+        f"{family.capitalize()} lasso path, {len(x):,} x {x.shape[1]:,}{note}",
+        lambda: sl.penalty_path("y ~ .", data, family=family, lam=lam).coef.to_numpy(),
+        {"glmnet": glmnet},
+        goal,
+        as_good,
+    )
 
 
-def tall_lasso_path() -> Iterator[Line]:
-    yield from _against_glmnet(binary(100_000, 100), 1e-4, 2.5)
+def _cross_validated(family: str, data: pd.DataFrame) -> list[Line]:
+    """On the same ten folds, the least cross-validated deviance must agree to 1%."""
+    folds = np.arange(len(data)) % 10
+    call = f'cv.glmnet(x, d$y, family = "{family}", foldid = (seq_len(nrow(x)) - 1) %% 10 + 1)'
+    return race(
+        f'{family.capitalize()} lasso with lam="cv", {len(data):,} x {data.shape[1] - 1:,}',
+        lambda: sl.lasso("y ~ .", data, family=family, folds=folds).cv_curve["cv_deviance"].min(),
+        {"cv.glmnet": InR(data, call, "min(result$cvm)", MATRIX)},
+        1,
+        lambda ours, theirs: abs(theirs[0] / ours - 1) < 0.01,
+    )
 
 
-def wide_lasso_path() -> Iterator[Line]:
-    data, _, random = predictors(500, 10_000)
-    real = data.iloc[:, :20]
-    signal = (real - real.mean()) / real.std() @ random.normal(size=20) / 2
-    yield from _against_glmnet(data.assign(y=(random.logistic(size=500) < signal).astype(int)), 1e-2, 1)
+def binomial_paths() -> Iterator[Line]:
+    yield from _path("binomial", binary(100_000, 100), 2.5)
+    yield from _path("binomial", _sample("binomial", 500, 10_000), 1)
+
+
+def other_binomial_paths() -> Iterator[Line]:
+    yield from _path("binomial", _sample("binomial", 5_000, 200, 0.95), 1, ", correlated")
+    yield from _path("binomial", _sample("binomial", 200, 2_000, 0.95), 1, ", correlated")
+    yield from _path("binomial", _sample("binomial", 500, 10), 1)
+
+
+def gaussian_paths() -> Iterator[Line]:
+    yield from _path("gaussian", _sample("gaussian", 100_000, 100), 1)
+    yield from _path("gaussian", _sample("gaussian", 500, 10_000), 1)
+
+
+def multinomial_paths() -> Iterator[Line]:
+    yield from _path("multinomial", _sample("multinomial", 10_000, 50), 1)
+    yield from _path("multinomial", _sample("multinomial", 200, 2_000), 1)
+
+
+def cross_validated_lasso() -> Iterator[Line]:
+    yield from _cross_validated("binomial", _sample("binomial", 10_000, 50))
+    yield from _cross_validated("binomial", _sample("binomial", 500, 10))
+    yield from _cross_validated("binomial", _sample("binomial", 200, 2_000))
+    yield from _cross_validated("gaussian", _sample("gaussian", 10_000, 50))
 
 
 def first_lasso() -> Iterator[Line]:
-    """The first call in a process loads Numba, and the first of all compiles."""
-    script = (
-        "import time, statlin as sl; heart = sl.datasets.saheart(); start = time.perf_counter(); "
-        "sl.penalty_path('chd ~ .', heart); print(time.perf_counter() - start)"
-    )
-    with tempfile.TemporaryDirectory() as cache:
-        for job in ("First lasso path after installing", "First lasso path in a later process"):
-            seconds = subprocess.check_output(
-                [sys.executable, "-c", script], env=os.environ | {"NUMBA_CACHE_DIR": cache}
-            )
-            yield Line(job, duration(float(seconds)), "", "", "", "", True)
+    yield from _first_calls("lasso path", "sl.penalty_path('chd ~ .', heart)")

@@ -72,18 +72,20 @@ class ElasticNet:
         while len(lams):
             while lams[0] < REACH * last.lam:  # a long way down is taken in rough stages
                 stage = np.array([REACH * last.lam])
-                before, (last,) = last, self._solve(stage, self._tolerance(stage, ROUGH), before, last)
+                before, (last,) = last, self._solve(stage, self._tolerance(stage, ROUGH, last), before, last)
             batch = lams[:BATCH][lams[:BATCH] >= REACH * min(last.lam, lams[0] / REACH**0.5)]
             crowded = np.count_nonzero(last.coef) > 100 and self.size > self.working.rows
             accuracy = EXACT if exact else ON_CROWDED_PATH if crowded else ON_PATH
-            found = self._solve(batch, self._tolerance(batch, accuracy), before, last)
+            found = self._solve(batch, self._tolerance(batch, accuracy, last), before, last)
             yield from found
             (before, last), lams = [last, *found][-2:], lams[len(batch) :]
 
-    def _tolerance(self, lams: Array, accuracy: float) -> Array:
+    def _tolerance(self, lams: Array, accuracy: float, last: Solution) -> Array:
         """For the gradient: small beside a residual, and beside the penalty, which alone bounds a separable fit."""
         pull = lams * (self.l1_ratio + (1 - self.l1_ratio) * self.response_unit)
-        return np.maximum(np.minimum(accuracy * self.unit, min(1e4 * accuracy, 1e-2) * pull), 1e-13 * self.unit)
+        left = 1.0 if self.data.loss.quadratic else last.loss / self.null.loss  # rounding shrinks with the residuals
+        wanted = np.minimum(accuracy * self.unit, min(1e4 * accuracy, 1e-2) * pull)
+        return np.maximum(wanted, 1e-13 * self.unit * left)
 
     def restored(self, solution: Solution) -> Array:
         """A solution's coefficients for the columns that were given, with a row for each linear predictor."""

@@ -13,6 +13,7 @@ from statlin.numerics.losses import Loss
 from statlin.numerics.threads import map_reduce
 
 MOST_CELLS = 500_000_000
+MOST_CONDENSED = 500  # columns; a sparse fit to more would use little of their cross-products
 
 
 @dataclass(frozen=True)
@@ -91,7 +92,23 @@ def standardise(given: Blocks, loss: Loss) -> Standardised:
         blocks = [Block(b.dense, b.y - (0.0 if b.offset is None else b.offset), b.weights) for b in blocks]
         level = given.intercept * sum(float(block.weighted(block.y).sum()) for block in blocks)
         blocks = [replace(block, y=block.y - level) for block in blocks]
+        if given.width <= min(MOST_CONDENSED, given.n / 2):
+            blocks = [_condensed(blocks)]
     return Standardised(blocks, loss, given.intercept, mean * given.intercept, spread, level)
+
+
+def _condensed(blocks: Sequence[Block]) -> Block:
+    """A few rows with the same weighted sums of squares and products, which is all that least squares needs."""
+
+    def products(block: Block) -> Array:
+        xy = block.sums(block.weighted(block.y)[None])
+        return np.block([[block.gram(block.weights), xy.T], [xy, block.weighted(block.y) @ block.y]])
+
+    gram = map_reduce(products, blocks, add)
+    lengths = np.sqrt(gram.diagonal())
+    variances, axes = np.linalg.eigh(gram * _reciprocal(lengths) * _reciprocal(lengths)[:, None])
+    columns = lengths[:, None] * axes * np.sqrt(len(gram) * np.maximum(variances, 0))
+    return Block(np.ascontiguousarray(columns[:-1]), columns[-1], np.full(len(gram), 1 / len(gram)))
 
 
 def _reciprocal(spread: Array) -> Array:

@@ -216,11 +216,11 @@ def advance(given: Given, tree: Tree, best: Best, d: int, budget: float) -> tupl
             columns[count] = j
             count += 1
         for k in range(count):
-            j = u(columns[k])
+            column = u(columns[k])
             for i in range(u(top), u(height)):
-                x[u(size), j, i] = x[u(d), j, i]
+                x[u(size), column, i] = x[u(d), column, i]
             if short:
-                x[size, j, height] = 0.0 if k else np.sqrt(bound)
+                x[size, column, height] = 0.0 if k else np.sqrt(bound)
         height += short
         for last in range(count - 1, count - 1 - starts[term + 1] + starts[term], -1):
             top += _take_in(x, size, columns, last, top, height, floors)

@@ -127,7 +127,8 @@ class Search:
         )
         tree.x[0], tree.rank[0], tree.height[0], tree.link[0] = root.T, top, height, p
         coef = np.linalg.lstsq(root[:, :-1], root[:, -1])[0]
-        costs = [-1 if own else given.stiffness[span] @ coef[span] ** 2 for own, span in zip(self.margins, self.spans)]
+        each = given.stiffness * coef**2
+        costs = [-1.0 if own else float(each[span].sum()) for own, span in zip(self.margins, self.spans)]
         tree.chain[0, :p], tree.waiting[0] = np.argsort(costs), sum(map(bool, self.margins))
         rows = [*range(depths), *range(-1, -1 - len(self.penalties), -1)]
         null = max(float(root[top:, -1] @ root[top:, -1]), given.perfect)
@@ -164,8 +165,11 @@ def _stiffness(root: Array, floors: Array, skip: int) -> tuple[Array, int]:
 def _triangle(blocks: Blocks) -> Array:
     """R of the QR factors of the weighted columns and response, which has all their sums of squares."""
 
+    def upper(rows: Array) -> Array:
+        return np.asarray(np.linalg.qr(rows, mode="r"))
+
     def factor(block: Block) -> Array:
         columns = np.vstack([block.full(), block.y if block.offset is None else block.y - block.offset])
-        return np.linalg.qr((columns * np.sqrt(block.weighted(np.ones(len(block))))).T, mode="r")
+        return upper((columns * np.sqrt(block.weighted(np.ones(len(block))))).T)
 
-    return blocks.fold(factor, lambda a, b: np.linalg.qr(np.vstack([a, b]), mode="r"))
+    return blocks.fold(factor, lambda a, b: upper(np.vstack([a, b])))

@@ -34,7 +34,12 @@ def descend_each(descend: Descent, coef: Array, *problems: Array) -> None:
     """Descend from each row of ``coef``, on threads if the problems are large enough to pay for them."""
     each = list(zip(coef, *problems))
     shares = CORES if coef.shape[1] >= THREADED else 1
-    map_reduce(lambda share: [descend(*one) for one in each[share::shares]], range(min(shares, len(each))), add)
+
+    def work(share: int) -> None:
+        for one in each[share::shares]:
+            descend(*one)
+
+    map_reduce(work, range(min(shares, len(each))), add)
 
 
 class WorkingSet:

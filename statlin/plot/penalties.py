@@ -55,8 +55,8 @@ def path(result: PenaltyPath | PenalisedFit, x: str = "l1", *, ax: Axes | None =
     gap = min(11 * ax.figure.dpi / 72 / ax.bbox.height, 1 / MOST_LABELS)  # a line of small text, in axes' heights
     for k, (j, height) in enumerate(zip(labelled, _spaced((ends - low) / (high - low), gap))):
         leader = {"arrowstyle": "-", "color": colour(k), "linewidth": 0.5, "relpos": (0, 0.5), "shrinkB": 1}
-        place = {"xytext": (1.03, height), "textcoords": "axes fraction", "va": "center", "arrowprops": leader}
-        ax.annotate(literal(names[j]), (along[-1], ends[k]), color=colour(k), fontsize="small", **place)
+        label = ax.annotate(literal(names[j]), (along[-1], ends[k]), (1.03, height), "data", "axes fraction", leader)
+        label.set(color=colour(k), fontsize="small", va="center")
     return ax
 
 

@@ -42,7 +42,8 @@ def read_scope(fit: Model, scope: Any, direction: str) -> Offer:
     present = set(_products(start))
     if absent := [name for name, product in zip(lower.labels, _products(lower)) if product not in present]:
         raise StatlinError(f"The lower scope has {listing(absent)}, which the model lacks. Add it with update().")
-    offered, unusable = [":".join(spell(upper.variables[v]) for v in term) for term in upper.terms], {}
+    offered = [":".join(spell(upper.variables[v]) for v in term) for term in upper.terms]
+    unusable: dict[str, str] = {}
     if direction == "forward" and "upper" not in ends:
         names, unusable = _other_columns(fit)
         offered = [spell(Name(name)) for name in names]
@@ -69,7 +70,8 @@ def _other_columns(fit: Model) -> tuple[list[str], dict[str, str]]:
     design, frame = fit.sample.design, fit.sample.source.in_memory("step")
     terms = design.terms
     taken = {*design.roles, *terms.labels, *design.reader.columns_in(*terms.nodes[len(terms.variables) :])}
-    names, unusable = [name for name in dict.fromkeys(frame.names) if name not in taken], {}
+    names = [name for name in dict.fromkeys(frame.names) if name not in taken]
+    unusable: dict[str, str] = {}
     used = fit.sample.rows(frame).used
     rows = np.arange(len(frame)) if used is None else used
     saturated = bool(design.response.grouped or design.roles.freq)

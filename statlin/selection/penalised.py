@@ -1,5 +1,6 @@
 """Ridge, the lasso and the elastic net."""
 
+from functools import partial
 from typing import Any, Unpack
 
 import numpy as np
@@ -10,7 +11,6 @@ from statlin.data.prepare import WeightedOptions, prepare
 from statlin.data.sample import Sample
 from statlin.data.sources import as_source
 from statlin.errors import StatlinError, check_choice, check_number
-from statlin.evaluation.folds import assign_folds
 from statlin.model import Recipe, fitter
 from statlin.numerics.block import Array
 from statlin.numerics.coordinates import Coordinates
@@ -22,10 +22,10 @@ from statlin.selection.penalised_fits import (
     PenalisedMultinomial,
     PenaltyPath,
 )
-from statlin.selection.penalty_cv import cross_validate_path
+from statlin.selection.penalty_cv import Folds, cross_validate_path
 from statlin.selection.shrinkage import Shrinkage, Solutions
 
-WANTED: dict[str | None, Any] = {None: "any"} | {name: kind for kind, name in FAMILY_NAMES.items()}  # type: ignore[assignment]
+WANTED: dict[str | None, Any] = {None: "any", **{name: kind for kind, name in FAMILY_NAMES.items()}}
 RESULTS = {"numbers": PenalisedGaussian, "binary": PenalisedBinomial, "classes": PenalisedMultinomial}
 
 
@@ -65,7 +65,8 @@ def elastic_net(
     **options
         ``family``: "gaussian", "binomial" or "multinomial". By default two values mean binomial, other text or
         categories multinomial, and other numbers gaussian. ``folds``, ``groups`` and ``seed``, as in
-        `cross_validate`. ``event``, ``weights``, ``freq``, ``ref``, ``missing`` and ``env``, as in `logit`.
+        `cross_validate`; by default ten folds, or one for each row if there are fewer.
+        ``event``, ``weights``, ``freq``, ``ref``, ``missing`` and ``env``, as in `logit`.
 
     Examples
     --------
@@ -138,7 +139,7 @@ def _fit(
     data: Any,
     lam: Any,
     l1_ratio: float,
-    folds: Any = 10,
+    folds: Any = None,
     groups: Any = None,
     seed: int = 0,
     **options: Any,
@@ -153,9 +154,8 @@ def _fit(
     sample, search = _sample(formula, data, **options), None
     kind, whole = sample.design.response.kind, Shrinkage(sample, float(l1_ratio))
     if isinstance(lam, str):
-        same = options | {"family": FAMILY_NAMES[kind]}
-        assigned = assign_folds(sample, folds, groups, seed)
-        path, curve = cross_validate_path(whole, assigned, lambda training: _sample(formula, training, **same))
+        prepare_fold = partial(_sample, formula, **options | {"family": FAMILY_NAMES[kind]})
+        path, curve = cross_validate_path(whole, Folds(sample, folds, groups, seed), prepare_fold)
         search, lam = (_path(formula, sample, path, options), curve), curve.lam[curve.choice(lam)]
     found = whole.solve(np.array([float(lam)]), exact=True)
     return RESULTS[kind](sample, Coordinates.plain(sample.design.centre), found, search)

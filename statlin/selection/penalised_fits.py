@@ -154,7 +154,7 @@ class PenaltyPath(Penalised):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class PenalisedFit(Penalised, Predictor):  # type: ignore[misc]
+class PenalisedFit(Penalised, Predictor):
     """A ridge, lasso or elastic-net model. It has all that `Classifier` or `Regressor` lists.
 
     Attributes
@@ -165,6 +165,8 @@ class PenalisedFit(Penalised, Predictor):  # type: ignore[misc]
     fitted : Series
         The mean: for two classes the event's probability, and for a multinomial a column for each class.
     lam, l1_ratio, deviance, null_deviance : float
+    n_nonzero : int
+        The columns in use, apart from the intercept.
     path : PenaltyPath
         If lam was cross-validated, as for the next three.
     cv_curve : DataFrame
@@ -187,6 +189,10 @@ class PenalisedFit(Penalised, Predictor):  # type: ignore[misc]
     @property
     def deviance(self) -> float:
         return float(self.solutions.deviance[0])
+
+    @property
+    def n_nonzero(self) -> int:
+        return int(self._coefficients(True)[0].any(axis=0).sum())
 
     @property
     def coef(self) -> Any:
@@ -272,9 +278,8 @@ class PenalisedFit(Penalised, Predictor):  # type: ignore[misc]
 
     def _report(self) -> Report:
         explained = Percent(1 - ratio(self.deviance, self.null_deviance))
-        fit = Text(
-            "Deviance {}; null deviance {}; {} explained.", Figure(self.deviance), Figure(self.null_deviance), explained
-        )
+        line = "Deviance {}; null deviance {}; {} explained." if self.null_deviance else "The response does not vary."
+        fit = Text(line, Figure(self.deviance), Figure(self.null_deviance), explained)
         caution = "The penalty biases the coefficients towards zero, so they have no standard errors or tests."
         parts = [*self._opening(), *self._choice_of_lam(), *self._coefficient_table(), fit, caution]
         return Report(self._title(self.name), parts)

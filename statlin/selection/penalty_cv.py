@@ -1,20 +1,22 @@
 """Choose lam by the deviance of held-out rows."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from statlin.data.frames import Frame
 from statlin.data.response import OneClassError
 from statlin.data.sample import Sample
-from statlin.errors import StatlinError
-from statlin.evaluation.folds import progress, splits
+from statlin.errors import StatlinError, check_number
+from statlin.evaluation.folds import assign_folds, progress, splits
 from statlin.numerics.block import Array, Block
 from statlin.numerics.penalty import LEAST_L1_RATIO
 from statlin.numerics.working_set import rowwise_for_each
 from statlin.selection.shrinkage import Shrinkage, Solutions, loss_of, saturated_loss
 
+FOLDS = 10
 EXTENSION, MOST_EXTENSIONS = 25, 8  # values of lam that are added at a time, and how often
 LEVEL = 1e-6  # a curve that falls by less than this share of its height from one lam to the next has levelled off
 
@@ -46,18 +48,48 @@ class CvCurve:
         return best if rule == "cv" else int(np.argmax(self.mean <= self.mean[best] + self.se[best]))
 
 
-def cross_validate_path(
-    whole: Shrinkage, assigned: Array, prepare_fold: Callable[[Frame], Sample]
-) -> tuple[Solutions, CvCurve]:
+class Folds:
+    """The folds of `cross_validate`, except that the cases of a count are shared out, as expanded rows would be.
+
+    Were a cell of a table held out whole, the other cells would always predict against it, and no term would enter.
+    """
+
+    def __init__(self, sample: Sample, folds: Any, groups: Any, seed: int) -> None:
+        self.sample, survey = sample, sample.survey
+        self.shared = survey.nobs > survey.rows and groups is None and not (isinstance(folds, str) or np.ndim(folds))
+        folds = max(min(FOLDS, int(survey.nobs)), 2) if folds is None else folds
+        if self.shared:
+            check_number("folds", folds, 2, min(survey.nobs, 1_000), whole=True)
+            check_number("seed", seed, 0, whole=True)
+            self.count, self.seed = int(folds), int(seed)
+        else:
+            self.assigned = assign_folds(sample, folds, groups, seed)
+            self.count = int(self.assigned.max()) + 1
+
+    def __iter__(self) -> Iterator[tuple[Frame, Frame, dict[str, Any]]]:
+        """Each fold's training rows, its held-out rows, and the options that differ from the whole fit's."""
+        if not self.shared:
+            yield from ((training, held, {}) for training, held, _ in splits(self.sample, self.assigned))
+            return
+        frame, name = self.sample.source.in_memory("Cross-validation"), str(self.sample.design.roles.freq)
+        frame, random = frame.take(np.arange(len(frame))), np.random.default_rng(self.seed)
+        left = counts = np.nan_to_num(np.asarray(self.sample.design.cases(frame).freq))
+        for remaining in range(self.count, 0, -1):
+            held = random.binomial(left.astype(np.int64), 1 / remaining) * 1.0
+            left = left - held
+            yield frame.having({name: counts - held}, visible=True), frame.having({name: held}), {"freq": name}
+
+
+def cross_validate_path(whole: Shrinkage, folds: Folds, prepare: Callable[..., Sample]) -> tuple[Solutions, CvCurve]:
     """The default path and its curve, extended while the curve still falls at an end of the grid."""
     path, sample = whole.solve(), whole.sample
-    lam, folds = path.lam, int(assigned.max()) + 1
+    lam = path.lam
 
     def held_out(grid: Array) -> tuple[Array, Array]:
         found = []
-        for number, (training, held, _) in enumerate(progress(splits(sample, assigned), folds, "Choosing lam"), 1):
+        for number, (training, held, options) in enumerate(progress(folds, folds.count, "Choosing lam"), 1):
             try:
-                fold = prepare_fold(training)
+                fold = prepare(training, **options)
                 found.append(_score(fold, Shrinkage(fold, path.l1_ratio).solve(grid), held))
             except OneClassError:
                 continue
@@ -86,7 +118,8 @@ def cross_validate_path(
             break
     unscored = sample.survey.total_weight - weights.sum()
     unscored = round(unscored, 9) if unscored > 1e-9 * weights.sum() else 0
-    return path if len(lam) == len(path.lam) else whole.solve(lam), CvCurve(lam, totals, weights, folds, unscored)
+    path = path if len(lam) == len(path.lam) else whole.solve(lam)
+    return path, CvCurve(lam, totals, weights, folds.count, unscored)
 
 
 def _score(fold: Sample, path: Solutions, held: Frame) -> tuple[Array, float]:
