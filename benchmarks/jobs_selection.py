@@ -74,7 +74,7 @@ def other_steps() -> Iterator[Line]:
 
 
 def subsets_of_40() -> Iterator[Line]:
-    for real in (10, 0, 40):
+    for real in (10, 0):
         data = _sample(1_000, 40, real)
         job = f"Best subset, least squares, 1,000 x 40, {real} real effects"
         yield from race(job, lambda d=data: _deviances(d), {"leaps": _leaps(data)}, 20, close(1e-9))
@@ -85,7 +85,8 @@ def subsets_of_60() -> Iterator[Line]:
     data = _sample(1_000, 60, 10)
     strongest = sl.ols("y ~ .", data).t.iloc[1:].abs().nlargest(10).index
     bound = sl.ols(f"y ~ {' + '.join(strongest)}", data).deviance * (1 + 1e-12)
-    job, peers = "Best subset, least squares, 1,000 x 60, 10 real effects", {"leaps on 40": _leaps(_sample(1_000, 40, 10))}
+    job = "Best subset, least squares, 1,000 x 60, 10 real effects"
+    peers = {"leaps on 40": _leaps(_sample(1_000, 40, 10))}
     yield from race(job, lambda: _deviances(data), peers, 1 / 20, lambda ours, _: ours[10] <= bound)
 
 

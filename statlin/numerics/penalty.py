@@ -1,8 +1,8 @@
 """The elastic net along a grid of lam, by proximal Newton steps on a working set.
 
 Neighbouring values of lam are solved as a batch, which shares a Hessian and each pass over the data. A Hessian
-that is only roughly right costs steps and never accuracy: the optimality conditions are checked on the exact
-gradient of every coefficient.
+that is only roughly right costs steps and never accuracy: the optimality conditions are checked for every
+coefficient, and one that rounding leaves in doubt joins the working set, where its gradient is exact.
 """
 
 from collections.abc import Iterator
@@ -19,7 +19,8 @@ BATCH = 10  # values of lam that are solved together
 REACH = 0.4  # a batch goes no lower than this share of the last lam that was solved
 UNSCREENED = 250  # so few coefficients are all in the working set
 MOST_STEPS = 300
-EXACT, ON_PATH, ON_CROWDED_PATH, ROUGH = 1e-10, 1e-7, 1e-5, 1e-3  # gradients, as shares of a residual
+LARGE = 1_000_000  # rows times coefficients
+EXACT, ON_PATH, ROUGH = 1e-10, 1e-7, 1e-3  # gradients, as shares of a residual
 LEAST_L1_RATIO = 1e-3  # below it, no useful lam makes every coefficient zero
 
 
@@ -74,11 +75,16 @@ class ElasticNet:
                 stage = np.array([REACH * last.lam])
                 before, (last,) = last, self._solve(stage, self._tolerance(stage, ROUGH, last), before, last)
             batch = lams[:BATCH][lams[:BATCH] >= REACH * min(last.lam, lams[0] / REACH**0.5)]
-            crowded = np.count_nonzero(last.coef) > 100 and self.size > self.working.rows
-            accuracy = EXACT if exact else ON_CROWDED_PATH if crowded else ON_PATH
+            accuracy = EXACT if exact else self._accuracy_on_path(last)
             found = self._solve(batch, self._tolerance(batch, accuracy, last), before, last)
             yield from found
             (before, last), lams = [last, *found][-2:], lams[len(batch) :]
+
+    def _accuracy_on_path(self, last: Solution) -> float:
+        """Digits are dear with many rows, and dearer where the non-zero coefficients rival the rows in number."""
+        if self.size > self.working.rows and np.count_nonzero(last.coef) > 100:
+            return 100 * ON_PATH
+        return 10 * ON_PATH if self.size * self.working.rows > LARGE else ON_PATH
 
     def _tolerance(self, lams: Array, accuracy: float, last: Solution) -> Array:
         """For the gradient: small beside a residual, and beside the penalty, which alone bounds a separable fit."""
@@ -111,14 +117,17 @@ class ElasticNet:
         coef, value, curvature, gradient = (np.repeat([each], len(lams), axis=0) for each in last[1:])
         while True:
             entries = self._widened(kept, entering)
+            free, gradient = coef[:, entries], gradient[:, entries]
             if not np.array_equal(entries, self.working.entries):
                 self.working, self.hessian = WorkingSet(self.data, entries), None
-            free, gradient = coef[:, entries], gradient[:, entries]
+                gradient = self.working.at(free)[2]  # the newcomers have only been screened
             self._newton(lams, tolerance, free, value, curvature, gradient, guess[entries])
             coef = self._placed(free)
-            if len(entries) < self.size:
-                gradient = self.working.at(free, everywhere=True)[2]
-            entering = (np.abs(gradient) - (self.l1_ratio * lams + tolerance)[:, None]).max(axis=0)
+            if len(entries) == self.size:
+                return list(map(Solution, lams, coef, value, curvature, gradient))
+            exact, (gradient, rounding) = gradient, self.working.screen(free)
+            gradient[:, entries] = exact
+            entering = (np.abs(gradient) + rounding - (self.l1_ratio * lams + tolerance)[:, None]).max(axis=0)
             entering[entries] = 0.0
             if entering.max() <= 0:
                 return list(map(Solution, lams, coef, value, curvature, gradient))

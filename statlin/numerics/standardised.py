@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -32,6 +33,18 @@ class Standardised:
     def width(self) -> int:
         """The number of columns."""
         return len(self.blocks[0].dense)
+
+    @cached_property
+    def coarse(self) -> list[Array]:
+        """Each block's columns in single precision, which is three times as fast to screen."""
+        return map_reduce(lambda block: [block.dense.astype(np.float32)], self.blocks, add)
+
+    @cached_property
+    def lengths(self) -> Array:
+        """Each column's root mean square: 1 unless the lack of an intercept keeps it from being centred."""
+        if self.intercept:
+            return np.ones(self.width)
+        return np.sqrt(sum(block.dense**2 @ block.weights for block in self.blocks))
 
     def restored(self, coef: Array) -> Array:
         """Coefficients, along the last axis, in the units of the columns that were given."""

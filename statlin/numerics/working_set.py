@@ -14,8 +14,9 @@ from statlin.numerics.threads import CORES, map_reduce
 
 SMALL_HESSIAN = 1_000  # a Hessian of this order is formed even if there are fewer rows
 THREADED = 200  # coefficients
-SLICE = 1_000  # columns of a wide block that a thread takes at a time
+SLICE = 2_500  # columns of a wide block that a thread takes at a time
 SWEEPS = 80  # about the cost of solving exactly on the non-zero coefficients
+COARSE = 1e-5  # a generous bound on the rounding of a single-precision product, as a share of the lengths
 FLAT = 1e-30  # the curvature given to a coefficient that has none
 
 Descent = Callable[[Array, Array, Array, Array, float], None]
@@ -67,14 +68,28 @@ class WorkingSet:
             value, score, curvature = self._rowwise(block, coef)
             if len(curvature) > 1:
                 curvature = curvature * (1 - curvature)
-            dense, score = (whole if everywhere else block).dense, block.weighted(score).reshape(-1, len(block))
-            pull = np.hstack(map_reduce(lambda j: [score @ dense[j : j + SLICE].T], range(0, len(dense), SLICE), add))
+            pull = (whole if everywhere else block).sums(block.weighted(score).reshape(-1, len(block)))
             return value[0] @ block.weights, (curvature @ block.weights).sum(axis=0), pull
 
         value, curvature, pull = map_reduce(sums, list(zip(self.blocks, self.data.blocks)), add)
         gradient = -pull.reshape(self.loss.predictors, len(coef), -1).swapaxes(0, 1)
         gradient = gradient.reshape(len(coef), -1) if everywhere else gradient[:, self.predictor, self.column]
         return value, curvature + FLAT, gradient
+
+    def screen(self, coef: Array) -> tuple[Array, Array]:
+        """For each row of ``coef``: the gradient everywhere in single precision, and a bound on its rounding."""
+
+        def sums(pair: tuple[Block, Array]) -> tuple[Array, Array]:
+            block, coarse = pair
+            residual = self._rowwise(block, coef)[1].swapaxes(0, 1).reshape(-1, len(block))
+            score = block.weighted(residual)
+            size = np.abs(score).max(axis=1, keepdims=True) + np.finfo(float).tiny  # single precision's range is small
+            scaled = (score / size).astype(np.float32).T
+            pull = map_reduce(lambda j: [coarse[j : j + SLICE] @ scaled], range(0, len(coarse), SLICE), add)
+            return np.vstack(pull).T * size, (score * residual).sum(axis=1)
+
+        pull, squares = map_reduce(sums, list(zip(self.blocks, self.data.coarse)), add)
+        return -pull.reshape(len(coef), -1), np.outer(COARSE * squares**0.5, self.data.lengths).reshape(len(coef), -1)
 
     def approximation(self, coef: Array) -> tuple[Descent, float]:
         """Descent with the Hessian at ``coef``, and the mean curvature there."""

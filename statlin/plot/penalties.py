@@ -34,7 +34,7 @@ def path(result: PenaltyPath | PenalisedFit, x: str = "l1", *, ax: Axes | None =
     curves = table.to_numpy()
     along = np.abs(curves).sum(axis=1) if x == "l1" else whole.lam
     xlabel = "L1 norm of the standardised coefficients" if x == "l1" else "lam"
-    ax = canvas(ax, xlabel=xlabel, ylabel="Standardised coefficient", title=f"{whole.name} path")
+    ax = canvas(ax, xlabel=xlabel, ylabel="Standardised coefficient", title=f"{whole.method} path")
     ax.axhline(0, **GUIDE)
     size = np.abs(curves).max(axis=0)
     ranked = np.argsort(-size, kind="stable")[: np.count_nonzero(size)]

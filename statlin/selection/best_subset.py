@@ -20,7 +20,7 @@ from statlin.models.glm import ols
 from statlin.numerics.subsets import Search, Subset
 from statlin.numerics.threads import one_blas_thread
 from statlin.report import Figure, Part, Report, Reportable, Table, Text
-from statlin.selection.limits import check_reach
+from statlin.selection.limits import check_reach, check_varies
 from statlin.selection.scope import CRITERIA, Scope, prepare_scope, split_options
 
 _WANTS: dict[str | None, Want] = {None: "any", "gaussian": "numbers", "binomial": "binary"}
@@ -72,6 +72,7 @@ def best_subset(
 def _scope_of(formula: str, data: Any, family: str | None, options: Mapping[str, Any]) -> Scope:
     sample = prepare_scope(formula, data, _WANTS[family], options)
     terms, response = sample.design.terms, sample.design.response
+    check_varies(sample, family)
     if response.kind == "classes":
         raise StatlinError(
             f"{response.name!r} has {len(response.classes)} classes, and best_subset takes two, or numbers. "

@@ -11,9 +11,11 @@ from statlin.data.prepare import WeightedOptions, prepare
 from statlin.data.sample import Sample
 from statlin.data.sources import as_source
 from statlin.errors import StatlinError, check_choice, check_number
+from statlin.formula.parser import parse
 from statlin.model import Recipe, fitter
 from statlin.numerics.block import Array
 from statlin.numerics.coordinates import Coordinates
+from statlin.selection.limits import check_varies
 from statlin.selection.penalised_fits import (
     FAMILY_NAMES,
     PenalisedBinomial,
@@ -182,12 +184,14 @@ def _grid(lam: Any) -> Array:
 
 def _sample(formula: str, data: Any, family: str | None = None, **options: Any) -> Sample:
     check_choice("family", family, WANTED)
+    parse(formula)  # a formula and data that are swapped get that message, and not one about the data
     frame = (data.source if isinstance(data, Sample) else as_source(data)).in_memory("A penalised fit")
     if family is None and hasattr(frame, "whole"):  # a fold may lack the very values that decide the family
         family = FAMILY_NAMES[_sample(formula, frame.whole, **options).design.response.kind]
     data = data if isinstance(data, Sample) else frame
     sample = prepare(formula, data, WANTED[family], most_columns=MOST_COLUMNS, **options)
     response = sample.design.response
+    check_varies(sample, family)
     if response.kind == "numbers" and options.get("event") is not None:
         raise StatlinError(f"event= needs two classes, and {response.name!r} is modelled as a number.")
     if response.kind == "classes" and sample.design.terms.offsets:

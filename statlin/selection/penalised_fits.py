@@ -39,7 +39,7 @@ class Penalised(Model):
         return self.solutions.null_deviance
 
     @property
-    def name(self) -> str:
+    def method(self) -> str:
         penalty = {1.0: "lasso", 0.0: "ridge"}.get(self.l1_ratio, "elastic net")
         return f"{FAMILY_NAMES[self.sample.design.response.kind].capitalize()} {penalty}"
 
@@ -150,7 +150,7 @@ class PenaltyPath(Penalised):
         cells = [f"{lam:.4g}" for lam in self.lam[shown]], self.n_nonzero.iloc[shown], map(Figure, deviance[shown])
         caption = f"{len(shown)} of the {size} values of lam" * (len(shown) < size)
         table = Table(["lam", "Non-zero", "Deviance", "Explained"], list(zip(*cells, explained)), caption, labels=0)
-        return Report(self._title(f"{self.name} path"), [*self._opening(), table, "at(lam) gives one of the models."])
+        return Report(self._title(f"{self.method} path"), [*self._opening(), table, "at(lam) gives one of the models."])
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -181,6 +181,10 @@ class PenalisedFit(Penalised, Predictor):
     """
 
     search: tuple[PenaltyPath, CvCurve] | None = None
+
+    @property
+    def name(self) -> str:  # type: ignore[override]
+        return self.method
 
     @property
     def lam(self) -> float:

@@ -59,7 +59,9 @@ class Shrinkage:
         for solution in net.path(grid, exact):
             coefs.append(net.restored(solution))
             deviances.append(now := self._deviance(solution.loss))
-            if lam is None and len(coefs) >= 5 and (now < 1e-3 * null or deviances[-2] - now < 1e-5 * (null - now)):
+            # As in glmnet, a fall is set against the null deviance for classes, and else against what is explained.
+            scale = null - now if net.data.loss.quadratic or not net.l1_ratio else null
+            if lam is None and len(coefs) >= 5 and (now <= 1e-3 * null or deviances[-2] - now <= 1e-5 * scale):
                 break
         return Solutions(net.l1_ratio, grid[: len(coefs)], np.array(coefs), np.array(deviances), null, net.data.spread)
 
