@@ -1,4 +1,4 @@
-"""The likelihood's limit, against a linear program that finds the separated rows and the score equations of the others."""
+"""The limit under separation, against a linear program for the separated rows and the score of the others."""
 
 import warnings
 

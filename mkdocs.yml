@@ -1,0 +1,33 @@
+site_name: statlin
+nav:
+  - Start: index.md
+  - formulas.md
+  - data.md
+  - Models:
+      - regression.md
+      - inference.md
+      - discriminant.md
+  - coming-from.md
+  - benchmarks.md
+  - architecture.md
+  - reference.md
+theme:
+  name: mkdocs
+  highlightjs: false
+validation:
+  omitted_files: warn
+  anchors: warn
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          options:
+            docstring_style: numpy
+            docstring_options: { warn_unknown_params: false, warn_missing_types: false }
+            heading_level: 3
+            show_root_heading: true
+            show_root_full_path: false
+            show_source: false
+            show_bases: false
+            force_inspection: true
