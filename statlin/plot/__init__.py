@@ -3,8 +3,9 @@
 from statlin.plot.decisions import boundaries, canonical, regions
 from statlin.plot.diagnostics import binned_residuals, calibration, influence
 from statlin.plot.effects import links, odds_ratios, probability, profile
+from statlin.plot.margin_losses import losses, margins, objective
 from statlin.plot.penalties import cv_curve, path
-from statlin.plot.performance import confusion, decision_curve, losses, margins, precision_recall, roc, tuning
+from statlin.plot.performance import confusion, costs, decision_curve, precision_recall, roc, tuning
 from statlin.plot.projections import densities, projection
 from statlin.plot.subsets import subsets
 
@@ -14,6 +15,7 @@ __all__ = [
     "calibration",
     "canonical",
     "confusion",
+    "costs",
     "cv_curve",
     "decision_curve",
     "densities",
@@ -21,6 +23,7 @@ __all__ = [
     "links",
     "losses",
     "margins",
+    "objective",
     "odds_ratios",
     "path",
     "precision_recall",

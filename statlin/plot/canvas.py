@@ -1,5 +1,6 @@
 """What all plots share: the axes, colours and markers, and text that stays text."""
 
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from statlin.errors import StatlinError
@@ -13,24 +14,41 @@ else:
 # Paul Tol's vibrant and muted schemes, which most colour-blind readers can tell apart.
 COLOURS = "#0077BB #EE7733 #009988 #CC3311 #AA4499 #999933 #33BBEE #882255 #117733 #332288 #555555 #EE3377".split()
 MARKERS = "os^DvPX<>*h"
+LONGEST_NAME = 60
+MOST_ENTRIES = 40  # of a legend
 MOST_POINTS = 3000  # a scatter plot shows no more rows than this
 GUIDE: dict[str, Any] = {"color": "0.55", "linewidth": 0.9, "linestyle": "--", "zorder": 1}
 
 
 def canvas(ax: Axes | None, size: tuple[float, float] = (6.4, 4.2), **labels: Any) -> Axes:
     """The axes that were given, or new ones, with ``xlabel``, ``ylabel`` and ``title`` set."""
+    import matplotlib.axes
+
     if ax is None:
         import matplotlib.pyplot as plt
 
         ax = plt.subplots(figsize=size, layout="constrained")[1]
+    expect(ax, matplotlib.axes.Axes, "one Matplotlib Axes as ax=")
     ax.spines[["top", "right"]].set_visible(False)
-    ax.set(**{name: literal(words) for name, words in labels.items()})
+    ax.set(**{name: literal(words, 80) for name, words in labels.items()})
     return ax
 
 
-def literal(words: Any) -> str:
-    """Text that Matplotlib shows as it is, rather than as mathematics between dollar signs."""
-    return format_cell(str(words)).replace("$", r"\$")
+def literal(words: Any, longest: int = LONGEST_NAME) -> str:
+    """Text that Matplotlib shows as it is, rather than as mathematics. A long text loses its middle."""
+    line = format_cell(str(words))
+    if len(line) > longest:
+        line = f"{line[: longest // 2]}…{line[1 - longest // 2 :]}"
+    return line.replace("$", r"\$")
+
+
+def by_name(results: Any) -> dict[Any, Any]:
+    """One result, a list or a mapping, as a mapping that is not empty."""
+    if isinstance(results, list | tuple):
+        results = {f"Model {i + 1}": each for i, each in enumerate(results)}
+    if isinstance(results, Mapping) and not results:
+        raise StatlinError("There is nothing to plot. Give a result, or a mapping from names to results.")
+    return dict(results) if isinstance(results, Mapping) else {"": results}
 
 
 def colour(k: int) -> str:
@@ -43,14 +61,32 @@ def marker(k: int) -> str:
     return MARKERS[k % len(MARKERS)]
 
 
-def legend(ax: Axes, entries: list[tuple[Any, Any]], title: Any = None, outside: bool = False) -> None:
+def legend(
+    ax: Axes, entries: list[tuple[Any, Any]], title: Any = None, outside: bool = False, below: bool = False
+) -> None:
     """A legend of (artist, label) pairs. Unlike Matplotlib's own, it keeps labels that begin with _."""
-    place: dict[str, Any] = {"loc": "center left", "bbox_to_anchor": (1, 0.5)} if outside or len(entries) > 7 else {}
+    if len(entries) > MOST_ENTRIES:
+        title, entries = f"{title or ''} (first {MOST_ENTRIES} of {len(entries):,})".strip(), entries[:MOST_ENTRIES]
+    place: dict[str, Any] = {}
+    if below:  # under the axis label
+        columns = max(60 // max(len(str(words)) + 7 for _, words in entries), 1)
+        place = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "borderaxespad": 4.2, "ncols": columns}
+    elif outside or len(entries) > 7:
+        place = {"loc": "center left", "bbox_to_anchor": (1, 0.5), "ncols": 1 + (len(entries) > MOST_ENTRIES / 2)}
     key = ax.legend([artist for artist, _ in entries], [" "] * len(entries), frameon=False, fontsize="small", **place)
     for text, (_, words) in zip(key.get_texts(), entries):
         text.set_text(literal(words))
     if title is not None:
         key.set_title(literal(title))
+
+
+def name_ticks(ax: Axes, names: Sequence[Any], both: bool = False) -> None:
+    """Name the places 0, 1, ... on the x axis, or on both axes. Of many names, every few are shown."""
+    ticks = range(0, len(names), -(-len(names) // 40))
+    shown = [literal(names[k], 24) for k in ticks]
+    ax.set_xticks(ticks, shown, rotation=90 * (max(map(len, shown)) * len(shown) > 40))
+    if both:
+        ax.set_yticks(ticks, shown)
 
 
 def expect(result: Any, kind: Any, what: str) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -10,14 +11,16 @@ from statlin.data.prepare import DataOptions
 from statlin.errors import StatlinError, check_number
 from statlin.evaluation.predictors import Classifier
 from statlin.inference.scenarios import Scenarios
+from statlin.models.discriminant.base import GaussianFit
 from statlin.models.discriminant.bayes import BayesClassifier
 from statlin.models.discriminant.linear import LdaFit, lda
 from statlin.numerics.block import Array, Block
-from statlin.plot.canvas import Axes, canvas, colour, expect, legend
+from statlin.plot.canvas import Axes, by_name, canvas, colour, expect, legend
 from statlin.plot.points import numeric_column, scatter_classes, some_rows
 from statlin.plot.projections import projection
 
 GRID = 220
+DASHES = ("solid", "dashed", "dotted", "dashdot")
 Axis = str | int | None
 
 
@@ -37,21 +40,22 @@ class Plane:
         """The plane that was asked for; by default the two predictors, or of more the first two coordinates."""
         expect(fit, Classifier, "a classifier")
         design = fit.sample.design
+        if len(design.predictor_columns) < 2:
+            raise StatlinError("This plot needs two predictors or more. For one, see sl.plot.probability.")
         if x is None and y is None:
             x, y = design.predictor_columns if len(design.predictor_columns) == 2 else (1, 2)
+        if not any(isinstance(x, kind) and isinstance(y, kind) for kind in (str, Integral)) or x == y:
+            raise StatlinError(f"x= and y= take two predictors, or two canonical coordinates; got {x!r} and {y!r}.")
         if data is None and isinstance(fit, BayesClassifier):
             data = fit.simulate(100 * len(fit.classes))
         frame, rows, classes = some_rows(fit, data)
         if not (isinstance(x, str) and isinstance(y, str)):
             return cls._canonical(fit, x, y, rows.block().full(), classes)
         Scenarios(fit.sample).checked({x: 0, y: 0})
-        points, at = (
-            np.array([numeric_column(frame, name)[rows.used] for name in (x, y)]),
-            design.layout.index.get_indexer([x, y]),
-        )
-        return cls(
-            (x, y), points, classes, np.eye(len(design.centre))[at] if at.min() >= 0 else None, design.centre[at]
-        )
+        points = np.array([numeric_column(frame, name)[rows.used] for name in (x, y)])
+        at = design.layout.index.get_indexer([x, y])
+        view = 1.0 * (at[:, None] == np.arange(len(design.centre))) if at.min() >= 0 else None
+        return cls((x, y), points, classes, view, design.centre[at])
 
     @classmethod
     def _canonical(cls, fit: Any, x: Any, y: Any, columns: Array, classes: Array) -> "Plane":
@@ -71,24 +75,23 @@ class Plane:
         middle = np.r_[1, own.priors @ own.means] - fit.coordinates.centre
         view, steps = (np.vstack([np.zeros(2), each]) for each in (scaling, own.covariance.to_numpy() @ scaling))
         labels = f"Canonical coordinate {x}", f"Canonical coordinate {y}"
-        return cls(
-            labels,
-            view.T @ (columns - middle[:, None]),
-            classes,
-            view.T,
-            -middle @ view,
-            np.column_stack([middle, steps]),
-        )
+        points = view.T @ (columns - middle[:, None])
+        return cls(labels, points, classes, view.T, -middle @ view, np.column_stack([middle, steps]))
 
     def decisions(self, fit: Any, limits: Any) -> tuple[Array, Array, Array, Array]:
-        """A grid over the limits, with the predicted class and each class's lead over its best rival."""
-        u, v = np.meshgrid(*(np.linspace(*ends, GRID) for ends in limits))
+        """A grid over the limits, with the predicted class and each class's lead over its best rival.
+
+        Both are NaN where a transform fails, or where the training data leave the prediction open.
+        """
+        u, v = np.meshgrid(*(np.linspace(low, high, GRID) for low, high in limits))
 
         def decide(centred: Block) -> Array:
             block = fit.coordinates.block(centred)
             scores = fit._scores(block)
-            ranks = fit._probabilities(scores) if fit.has_probabilities else scores.clip(-1e6, 1e6)
-            return np.vstack([fit._likeliest(block, scores), ranks if len(ranks) > 1 else np.r_[-ranks, ranks]])
+            # Log-odds are smooth where probabilities are flat, so a boundary falls exactly between grid points.
+            ranks = np.log(fit._probabilities(scores).clip(1e-300)) if fit.has_probabilities else scores.clip(-1e6, 1e6)
+            found = np.vstack([fit._likeliest(block, scores), ranks if len(ranks) > 1 else np.r_[-ranks, ranks]])
+            return np.where(fit.coordinates.undetermined(centred).any(axis=0), np.nan, found)
 
         if self.lift is None:
             setting: Any = dict(zip(self.labels, (u.ravel(), v.ravel())))
@@ -99,15 +102,28 @@ class Plane:
         leads = found[1:] - np.where(found[1:] == top[1], top[0], top[1])
         return u, v, found[0].reshape(u.shape), leads.reshape(-1, *u.shape)
 
-    def limits(self) -> Array:
-        """The range of the points, a little widened."""
-        low, high = self.points.min(axis=1), self.points.max(axis=1)
+    def centres(self, fit: Any) -> Array:
+        """A row for each class's mean."""
+        return (fit.means.to_numpy() - fit.coordinates.centre[1:]) @ np.asarray(self.view)[:, 1:].T + self.origin
+
+    def ellipses(self, fit: Any) -> list[Array]:
+        """For each Gaussian class, the outline that holds 95% of it."""
+        angles, view = np.linspace(0, 2 * np.pi, 121), np.asarray(self.view)[:, 1:]
+        circle = np.sqrt(-2 * np.log(0.05)) * np.array([np.cos(angles), np.sin(angles)])
+        centres = self.centres(fit)
+        shapes = [np.linalg.eigh(view @ each.to_numpy() @ view.T) for each in fit.covariances.values()]
+        return [at[:, None] + axes * np.sqrt(sizes.clip(0)) @ circle for at, (sizes, axes) in zip(centres, shapes)]
+
+    def limits(self, *more: Array) -> Array:
+        """The range of the points and perhaps of more, a little widened."""
+        points = np.hstack([self.points, *more])
+        low, high = points.min(axis=1), points.max(axis=1)
         margin = 0.06 * np.where(high > low, high - low, 1)
         return np.column_stack([low - margin, high + margin])
 
 
 def canonical(fit: LdaFit, x: int = 1, y: int = 2, *, data: Any = None, ax: Axes | None = None) -> Axes:
-    """The rows in two canonical coordinates, with the class centroids.
+    """The rows in two canonical coordinates, with the class centroids. With only one, it is `projection`.
 
     Examples
     --------
@@ -115,10 +131,12 @@ def canonical(fit: LdaFit, x: int = 1, y: int = 2, *, data: Any = None, ax: Axes
     """
     expect(fit, LdaFit, "a fit from sl.lda")
     if fit.centroids.shape[1] < 2:
+        if data is not None or (x, y) != (1, 2):
+            raise StatlinError("This model has one canonical coordinate, so x=, y= and data= do not apply.")
         return projection(fit, ax=ax)
     plane = Plane.of(fit, x, y, data)
     ax = canvas(ax, (6.6, 5), xlabel=plane.labels[0], ylabel=plane.labels[1])
-    scatter_classes(ax, fit, plane.points, plane.classes, fit.centroids.to_numpy()[:, [x - 1, y - 1]])
+    scatter_classes(ax, fit, plane.points, plane.classes, plane.centres(fit))
     return ax
 
 
@@ -151,34 +169,19 @@ def regions(
     from matplotlib.colors import ListedColormap
 
     plane = Plane.of(fit, x, y, data)
-    ax, limits = canvas(ax, (6.6, 5), xlabel=plane.labels[0], ylabel=plane.labels[1]), plane.limits()
+    gaussian = isinstance(fit, GaussianFit | BayesClassifier) and plane.view is not None
+    if contours and not gaussian:
+        raise StatlinError("contours= needs a Gaussian classifier, such as sl.lda, with its own columns on the axes.")
+    ellipses = plane.ellipses(fit) if gaussian and (len(fit.classes) <= 6 if contours is None else contours) else []
+    ax, limits = canvas(ax, (6.6, 5), xlabel=plane.labels[0], ylabel=plane.labels[1]), plane.limits(*ellipses)
     u, v, predicted, leads = plane.decisions(fit, limits)
     shades = ListedColormap([colour(k) for k in fit.sample.design.response.order])
-    ax.imshow(
-        predicted,
-        shades,
-        vmin=-0.5,
-        vmax=shades.N - 0.5,
-        alpha=0.16,
-        origin="lower",
-        aspect="auto",
-        extent=tuple(limits.ravel()),
-        interpolation="nearest",
-    )
+    image: dict[str, Any] = {"origin": "lower", "aspect": "auto", "interpolation": "nearest", "alpha": 0.16}
+    ax.imshow(predicted, shades, vmin=-0.5, vmax=shades.N - 0.5, extent=tuple(limits.ravel()), **image)
     _outline(ax, u, v, leads, "0.25", "solid", 0.8)
-    scatter_classes(ax, fit, plane.points, plane.classes)
-    gaussian: Any = fit
-    if (
-        plane.view is not None
-        and hasattr(type(fit), "covariances")
-        and (len(fit.classes) <= 6 if contours is None else contours)
-    ):
-        angles, view = np.linspace(0, 2 * np.pi, 121), plane.view[:, 1:]
-        circle = np.sqrt(-2 * np.log(0.05)) * np.array([np.cos(angles), np.sin(angles)])
-        centres = (gaussian.means.to_numpy() - fit.coordinates.centre[1:]) @ view.T + plane.origin
-        for k, covariance in enumerate(gaussian.covariances.values()):
-            sizes, axes = np.linalg.eigh(view @ covariance.to_numpy() @ view.T)
-            ax.plot(*(centres[k, :, None] + axes * np.sqrt(sizes.clip(0)) @ circle), color=colour(k), linewidth=1.2)
+    scatter_classes(ax, fit, plane.points, plane.classes, plane.centres(fit) if gaussian else None)
+    for k, ellipse in enumerate(ellipses):
+        ax.plot(*ellipse, color=colour(k), linewidth=1.2)
     ax.set(xlim=limits[0], ylim=limits[1])
     return ax
 
@@ -197,12 +200,17 @@ def boundaries(
 
     Examples
     --------
-    >>> ax = sl.plot.boundaries({"LDA": sl.lda("chd ~ age + ldl", heart), "Logistic": sl.logit("chd ~ age + ldl", heart)})
+    >>> ax = sl.plot.boundaries({"LDA": sl.lda("chd ~ age + ldl", heart), "QDA": sl.qda("chd ~ age + ldl", heart)})
     """
-    named = dict(fits) if isinstance(fits, Mapping) else {getattr(fits, "name", ""): fits}
-    first = next(iter(named.values()), None)
-    plane, fresh = Plane.of(first, x, y, data), ax is None or not ax.has_data()
+    named = by_name(fits)
+    first = next(iter(named.values()))
+    plane = Plane.of(first, x, y, data)
+    for fit in named.values():
+        expect(fit, Classifier, "classifiers")
+        if plane.lift is not None and not np.array_equal(fit.coordinates.centre, first.coordinates.centre):
+            raise StatlinError("To share canonical coordinates, the fits need the same rows and predictors.")
     ax = canvas(ax, (6.6, 5), xlabel=plane.labels[0], ylabel=plane.labels[1])
+    fresh = not ax.has_data()
     limits = plane.limits() if fresh else np.array([ax.get_xlim(), ax.get_ylim()])
     if fresh:
         scatter_classes(ax, first, plane.points, plane.classes)
@@ -210,22 +218,19 @@ def boundaries(
         ax.add_artist(key).set_clip_on(False)
     entries = []
     for k, (name, fit) in enumerate(named.items()):
-        expect(fit, Classifier, "classifiers")
-        if plane.lift is not None and not np.array_equal(fit.coordinates.centre, first.coordinates.centre):  # type: ignore[union-attr]
-            raise StatlinError("To share canonical coordinates, the fits need the same rows and predictors.")
         u, v, _, leads = plane.decisions(fit, limits)
-        style = ("solid", "dashed", "dotted", "dashdot")[(k + (not fresh)) % 4]
-        _outline(ax, u, v, leads, "0.1" if k < 4 else colour(k), style, 1.5)
-        entries.append((ax.plot([], [], color="0.1" if k < 4 else colour(k), linestyle=style)[0], name))
-    legend(ax, entries)
+        shade, style = "0.1" if len(named) <= 3 + fresh else colour(k), DASHES[(k + (not fresh)) % len(DASHES)]
+        _outline(ax, u, v, leads, shade, style, 1.5)
+        entries.append((ax.plot([], [], color=shade, linestyle=style)[0], fit.name if name == "" else name))
+    legend(ax, entries, below=True)
     ax.set(xlim=limits[0], ylim=limits[1])
     return ax
 
 
 def _outline(ax: Axes, u: Array, v: Array, leads: Array, shade: str, style: str, width: float) -> None:
     """Draw each border once: around each class, leave out where an earlier class has drawn it."""
+    second, best = np.argsort(leads, axis=0)[-2:]
     for k, lead in enumerate(leads[:-1]):
-        rival = np.delete(leads, k, axis=0).argmax(axis=0)
-        lead = np.where(rival < k, np.nan, lead)
+        lead = np.where(np.where(best == k, second, best) < k, np.nan, lead)
         if (lead > 0).any() and (lead < 0).any():
             ax.contour(u, v, lead, [0], colors=shade, linestyles=[style], linewidths=width)  # type: ignore[arg-type]

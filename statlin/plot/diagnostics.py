@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from statlin.errors import check_number
+from statlin.errors import StatlinError, check_number
 from statlin.evaluation.confusion import wilson
+from statlin.evaluation.predictors import Classifier
 from statlin.inference.calibration import Calibration
 from statlin.inference.calibration import calibration as calibration_of
 from statlin.models.regression import Regression
@@ -20,6 +21,9 @@ def calibration(fit: Any, new: Any = None, *, groups: int = 10, ax: Axes | None 
     --------
     >>> ax = sl.plot.calibration(sl.logit("chd ~ age + ldl", heart))
     """
+    expect(fit, Calibration | Classifier, "a classifier, or the result of its calibration()")
+    if isinstance(fit, Calibration) and (new is not None or groups != 10):
+        raise StatlinError("A calibration table is finished. Pass the fit itself to use new= or groups=.")
     table = (fit if isinstance(fit, Calibration) else calibration_of(fit, new, groups)).table
     ax = canvas(ax, (4.8, 4.6), xlabel="Predicted probability", ylabel="Observed rate")
     lower, upper = wilson(table["observed"].to_numpy(), table["n"].to_numpy(), 1.96)
@@ -41,11 +45,8 @@ def binned_residuals(fit: Regression, x: str | None = None, *, bins: int | None 
     expect(fit, Regression, "a regression")
     fit.need_one_predictor("This plot")
     frame = fit.sample.source.in_memory("This plot")
-    mean, residual, weights = (
-        fit.fitted.to_numpy(),
-        fit.residuals("response").to_numpy(),
-        fit.sample.rows(frame).about[1],
-    )
+    mean, residual = fit.fitted.to_numpy(), fit.residuals("response").to_numpy()
+    weights = fit.sample.rows(frame).about[1]
     place = mean if x is None else numeric_column(frame, x)
     weights = np.ones(len(mean)) if weights is None else weights
     used = np.flatnonzero(np.isfinite(place + residual) & (weights > 0))
@@ -56,10 +57,8 @@ def binned_residuals(fit: Regression, x: str | None = None, *, bins: int | None 
         [np.bincount(group, (weights * each)[used]) for each in (1, place, residual, fit.family.variance(mean))]
     )
     size, centre, average, variance = sums[:, sums[0] > 0]
-    band, ax = (
-        2 * np.sqrt(fit.dispersion * variance) / size,
-        canvas(ax, xlabel=x or "Fitted value", ylabel="Mean residual"),
-    )
+    band = 2 * np.sqrt(fit.dispersion * variance) / size
+    ax = canvas(ax, xlabel=x or "Fitted value", ylabel="Mean residual")
     ax.fill_between(centre / size, -band, band, color="0.5", alpha=0.18, linewidth=0)
     ax.scatter(centre / size, average / size, 22, [colour(3 * out) for out in np.abs(average / size) > band])
     ax.axhline(0, **GUIDE)
@@ -69,17 +68,20 @@ def binned_residuals(fit: Regression, x: str | None = None, *, bins: int | None 
 def influence(fit: Regression, *, labelled: int = 3, ax: Axes | None = None) -> Axes:
     """Residuals against leverage, with areas by Cook's distance and the most influential rows labelled.
 
+    Of more than 3,000 rows, it shows the 3,000 most influential.
+
     Examples
     --------
     >>> ax = sl.plot.influence(sl.logit("chd ~ age + ldl", heart))
     """
     expect(fit, Regression, "a regression")
     fit.sample.source.in_memory("This plot")
+    check_number("labelled", labelled, 0, 100, whole=True)
     table = fit.influence(dfbetas=False).dropna().nlargest(MOST_POINTS, "cooks_distance")
     ax = canvas(ax, xlabel="Leverage", ylabel="Standardised deviance residual")
     areas = 4 + 250 * table["cooks_distance"] / table["cooks_distance"].max()
     ax.scatter(table["leverage"], table["std_residual"], areas, colour(0), alpha=0.45, linewidths=0)
-    for name, row in table.head(labelled).iterrows():
+    for name, row in table.head(int(labelled)).iterrows():
         ax.annotate(
             literal(name), (row["leverage"], row["std_residual"]), (8, 4), textcoords="offset points", fontsize="small"
         )

@@ -6,19 +6,22 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from statlin.errors import StatlinError, suggestion
-from statlin.evaluation.predictors import Classifier, Predictor
+from statlin.errors import StatlinError, check_level, suggestion
+from statlin.evaluation.predictors import Classifier, Predictor, event_score
 from statlin.formula.distribution import Distribution
+from statlin.inference.contrasts import effects_of
 from statlin.inference.intervals import infer, profile_of
 from statlin.inference.margins import mean_with_interval
 from statlin.inference.scenarios import Scenarios
 from statlin.models.regression import Regression
-from statlin.numerics.block import Array
+from statlin.numerics.block import Array, Block
 from statlin.numerics.families import LINKS
-from statlin.plot.canvas import GUIDE, Axes, canvas, colour, expect, legend, literal
+from statlin.plot.canvas import GUIDE, Axes, canvas, colour, expect, legend, literal, marker, name_ticks
+from statlin.report import Interval, Text, format_cell
 from statlin.significance import critical_value
 
 MOST_ROWS = 200
+MOST_GROUPS = 40
 
 
 def odds_ratios(
@@ -39,11 +42,10 @@ def odds_ratios(
     table = fit.ratios(per, level, method)
     if not 0 < len(table) <= MOST_ROWS:
         raise StatlinError(f"A forest plot takes 1 to {MOST_ROWS} ratios, and this fit has {len(table):,}.")
-    from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+    from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 
-    ax = canvas(
-        ax, (6.4, 1.2 + 0.3 * len(table)), xlabel=f"{str(fit.ratio_name).capitalize()} with {100 * level:g}% interval"
-    )
+    what = f"{str(fit.ratio_name).capitalize()} with {100 * level:g}% interval"
+    ax = canvas(ax, (6.8, 0.9 + 0.3 * len(table)), xlabel=what)
     ratios, lower, upper = table.iloc[:, :3].to_numpy().T
     finite = np.r_[1, [v for v in (*ratios, *lower, *upper) if 1e-30 < v < 1e30]]
     reach = (finite.max() / finite.min()) ** 0.06 * 1.02
@@ -53,20 +55,37 @@ def odds_ratios(
         ax.plot(ratios[shown].clip(low, high), rows[shown], shape, color=colour(0), clip_on=not shown.any())
     ax.axvline(1, **GUIDE)
     ax.set(xscale="log", xlim=(low, high), ylim=(len(table) - 0.5, -0.5))
-    ax.xaxis.set_major_locator(
-        LogLocator(subs=(1,) if high / low > 300 else (1, 2, 5) if high / low > 8 else (1, 1.5, 2, 3, 5, 7))
-    )
+    steps = (1,) if high / low > 300 else (1, 2, 5) if high / low > 8 else (1, 1.5, 2, 3, 5, 7)
+    ax.xaxis.set_major_locator(LogLocator(subs=steps) if high / low > 2.5 else MaxNLocator(5))
     ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
     ax.xaxis.set_minor_formatter(NullFormatter())
-    units = {name: f" (per {size:g})" for name, size in (per or {}).items() if not np.ndim(size)}
-    names = [name + units.get(name, "") for name in table.index.get_level_values(-1)]
-    classes = [f"{k}: " for k in table.index.get_level_values(0)] if fit.is_multinomial else [""] * len(names)
-    ax.set_yticks(rows, [literal(k + name) for k, name in zip(classes, names)])
+    ax.set_yticks(rows, _ratio_names(fit, per))
+    figures = ax.secondary_yaxis("right")
+    figures.set_yticks(rows, [_ratio_words(*row) for row in zip(ratios, lower, upper)], fontsize="small", color="0.3")
+    for each, side in ((ax, "left"), (figures, "right")):
+        each.spines[side].set_visible(False)
+        each.tick_params(axis="y", length=0)
     return ax
 
 
-def along(fit: Any, scenarios: Scenarios, x: str, points: int = 200) -> Any:
-    """Values that span a predictor: its levels, or a grid over its range."""
+def _ratio_names(fit: Regression, per: Mapping[str, Any] | None) -> list[str]:
+    dates, classes = fit.sample.design.dates, [f"{k}: " for k in fit.outcomes] if fit.is_multinomial else [""]
+    names = [
+        effect.label(dates) + ("" if effect.units in (None, 1) else f" (per {effect.units:g})")
+        for effect in effects_of(Scenarios(fit.sample), per)
+    ]
+    return [literal(k + name) for k in classes for name in names]
+
+
+def _ratio_words(ratio: float, lower: float, upper: float) -> str:
+    if np.isnan([lower, upper]).all():
+        return "not determined" if np.isnan(ratio) else f"{ratio:g} (separated)"
+    return format_cell(Text("{} ({})", ratio, Interval(lower, upper)), 2)
+
+
+def _along(fit: Predictor, scenarios: Scenarios, x: str) -> list[Any] | Array:
+    """Values that span a predictor: a list of its levels, or an array over its range."""
+    expect(x, str, "the name of a predictor")
     scenarios.checked({x: 0})
     seen = scenarios.describe([x])[x]
     if not isinstance(seen, Distribution):
@@ -76,7 +95,13 @@ def along(fit: Any, scenarios: Scenarios, x: str, points: int = 200) -> Any:
         levels and x in reads and set(levels) <= set(distinct) and not isinstance(levels[0], bool)
         for levels, reads in zip(fit.sample.design.levels, scenarios.reads)
     )
-    return distinct if as_levels or len(distinct) < 3 else np.linspace(distinct[0], distinct[-1], points)
+    return distinct.tolist() if as_levels or len(distinct) < 3 else np.linspace(distinct[0], distinct[-1], 200)
+
+
+def _value_words(fit: Predictor, name: str, value: Any) -> str:
+    if isinstance(value, float) and name in fit.sample.design.dates:
+        return str(pd.Timestamp(value, unit="D").round("s")).removesuffix(" 00:00:00")
+    return f"{value:.10g}" if isinstance(value, float) else str(value)
 
 
 def probability(fit: Predictor, x: str, *, by: str | None = None, level: float = 0.95, ax: Axes | None = None) -> Axes:
@@ -94,58 +119,65 @@ def probability(fit: Predictor, x: str, *, by: str | None = None, level: float =
     >>> ax = sl.plot.probability(sl.logit("chd ~ ns(age, 3) + famhist", heart), "age", by="famhist")
     """
     expect(fit, Predictor, "a fitted model")
+    check_level(level)
     scenarios, response = Scenarios(fit.sample), fit.sample.design.response
-    grid, groups = along(fit, scenarios, x), [None] if by is None else along(fit, scenarios, by)
-    if by is not None and len(groups) > 12 and not isinstance(groups, list):
+    grid, groups = _along(fit, scenarios, x), [None] if by is None else _along(fit, scenarios, by)
+    if x == by:
+        raise StatlinError(f"x and by must be two predictors, and both are {x!r}.")
+    if by is not None and not isinstance(groups, list):
         groups = np.unique(scenarios.describe([by])[by].quantile([0.25, 0.5, 0.75]))  # type: ignore[union-attr]
-    chances = isinstance(fit, Classifier) and fit.has_probabilities
-    title = f"Probability of {response.name} = {response.event}" if len(response.classes) == 2 else "Probability"
-    ax = canvas(ax, xlabel=x, ylabel=title if chances else "Score" if response.classes else f"Mean of {response.name}")
-    discrete, entries = len(grid) < 200 or isinstance(grid, list), []
-    places = (
-        pd.to_datetime(grid, unit="D")
-        if x in fit.sample.design.dates and not discrete
-        else np.arange(len(grid))
-        if discrete
-        else grid
-    )
+    if len(groups) > MOST_GROUPS:
+        raise StatlinError(f"by= takes at most {MOST_GROUPS} levels, and {by!r} has {len(groups):,}. Put it on x.")
+    drawn = []
     for group in groups:
-        setting = {x: grid} | ({} if by is None else {by: [group] * len(grid)})
-        block = scenarios.rows(setting).block()
-        curves = np.where(
-            fit.coordinates.undetermined(block).any(axis=0), np.nan, _curves(fit, fit.coordinates.block(block), level)
+        setting: dict[Any, Any] = {x: grid} | ({} if by is None else {by: [group] * len(grid)})
+        curves = scenarios.rows(setting, lenient=True).each(lambda block: _curves(fit, block, level))
+        for k, curve in enumerate(curves.transpose(1, 0, 2)):
+            words = [str(response.classes[k])] if curves.shape[1] > 1 else []
+            drawn.append((", ".join(words + ([] if by is None else [_value_words(fit, by, group)])), curve))
+    chances = isinstance(fit, Classifier) and fit.has_probabilities
+    what = "Probability" if chances else "Score" if response.classes else f"Mean of {response.name}"
+    if len(response.classes) == 2:
+        what += (
+            f" of {'success' if response.event else 'failure'}"
+            if response.grouped
+            else f" of {response.name} = {response.event}"
         )
-        for k, (mean, lower, upper) in enumerate(curves.transpose(1, 0, 2)):
-            shade, shifted = colour(len(entries)), places + 0.06 * len(entries) if discrete else places
-            (line,) = ax.plot(shifted, mean, "o" if discrete else "-", color=shade)
-            if discrete:
-                ax.vlines(shifted, lower, upper, color=shade)
-            else:
-                ax.fill_between(places, lower, upper, color=shade, alpha=0.15, linewidth=0)
-            words = [str(response.classes[k])] * (curves.shape[1] > 1) + [
-                f"{group:g}" if isinstance(group, float) else str(group)
-            ] * (by is not None)
-            entries.append((line, ", ".join(words)))
-    if discrete:
+    ax, entries = canvas(ax, xlabel=x, ylabel=what), []
+    for k, (name, (mean, lower, upper)) in enumerate(drawn):
+        if isinstance(grid, list):
+            places = np.arange(len(grid)) + (k - (len(drawn) - 1) / 2) * min(0.1, 0.7 / len(drawn))
+            ax.vlines(places, lower, upper, color=colour(k))
+            entries.append((ax.plot(places, mean, marker(k), color=colour(k))[0], name))
+        else:
+            places = pd.to_datetime(grid, unit="D") if x in fit.sample.design.dates else grid
+            ax.fill_between(places, lower, upper, color=colour(k), alpha=0.15, linewidth=0)
+            entries.append((ax.plot(places, mean, color=colour(k))[0], name))
+    if isinstance(grid, list):
         ax.set_xlim(-0.5, len(grid) - 0.5)
-        ax.set_xticks(places, [literal(f"{value:g}" if isinstance(value, float) else value) for value in grid])
+        name_ticks(ax, [_value_words(fit, x, value) for value in grid])
     if len(entries) > 1:
-        legend(ax, entries, by or response.name)
+        legend(ax, entries, ", ".join(filter(None, [response.name * (len(drawn) > len(groups)), by])))
     if chances:
-        ax.set_ylim(-0.02, 1.02)
+        top = min(1.3 * ax.dataLim.y1, 1) if ax.dataLim.y1 > 0 else 1
+        ax.set_ylim(-0.02 * top, 1.02 * top)
     return ax
 
 
-def _curves(fit: Any, block: Any, level: float) -> Array:
+def _curves(fit: Any, centred: Block, level: float) -> Array:
     """The values to draw and the ends of their bands, each with a row for every curve."""
-    order = np.argsort(fit.sample.design.response.order)
+    block, order = fit.coordinates.block(centred), np.argsort(fit.sample.design.response.order)
     if isinstance(fit, Regression):
         curves = mean_with_interval(fit, block, critical_value(level, fit.reference_df)).reshape(3, -1, len(block))
-        return curves[:, order[1:] if curves.shape[1] == 2 else slice(None)]
-    values = fit._scores(block)
-    values = fit._probabilities(values) if getattr(fit, "has_probabilities", False) else values
-    values = values[-1:] if len(values) <= 2 else values[order]
-    return np.array([values, values, values])
+    else:
+        values = fit._scores(block)
+        if isinstance(fit, Classifier) and fit.has_probabilities:
+            values = fit._probabilities(values)
+        elif len(values) == 2:
+            values = event_score(values)[None]
+        curves = np.array([values, values, values])
+    curves = curves[:, -1:] if curves.shape[1] <= 2 else curves[:, order]
+    return np.where(fit.coordinates.undetermined(centred).any(axis=0), np.nan, curves)
 
 
 def profile(fit: Regression, name: str, *, level: float = 0.95, ax: Axes | None = None) -> Axes:
@@ -157,6 +189,7 @@ def profile(fit: Regression, name: str, *, level: float = 0.95, ax: Axes | None 
     """
     expect(fit, Regression, "a regression")
     fit.need_one_predictor("This plot")
+    expect(name, str, "the name of a coefficient")
     fit.need_likelihood("A profile", "confint()")
     names = fit.sample.design.layout.index[fit.coordinates.kept]
     if name not in names:
@@ -168,10 +201,8 @@ def profile(fit: Regression, name: str, *, level: float = 0.95, ax: Axes | None 
     known = ends[np.isfinite(ends)] if np.isfinite(ends).any() else np.zeros(1)
     reach = 0.25 * np.ptp(known) or 3 * curve.error
     grid = np.linspace(known[0] - reach * (1 + np.isinf(ends[0])), known[-1] + reach * (1 + np.isinf(ends[1])), 41)
-    height, ax = (
-        critical_value(level) ** 2,
-        canvas(ax, xlabel=f"Coefficient of {name}", ylabel="Rise in scaled deviance"),
-    )
+    height = critical_value(level) ** 2
+    ax = canvas(ax, xlabel=f"Coefficient of {name}", ylabel="Rise in scaled deviance")
     rises = [2 * curve.rise(value)[0] / fit.dispersion for value in grid]
     entries = [(ax.plot(grid, rises, color=colour(0))[0], "Profile")]
     if np.isfinite(se):

@@ -1,6 +1,6 @@
-"""How well classifiers do: curves, the confusion table, tuning, and losses."""
+"""How well classifiers do: curves, the confusion table, and tuning."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -12,32 +12,27 @@ from statlin.evaluation.confusion import Confusion
 from statlin.evaluation.curves import PrecisionRecall, Roc
 from statlin.evaluation.predictors import Classifier
 from statlin.evaluation.scored import Evaluation
-from statlin.models.margin import MarginFit
 from statlin.numerics.block import Array
-from statlin.numerics.margins import NAMES, Margin
-from statlin.plot.canvas import GUIDE, Axes, canvas, colour, expect, legend, literal
+from statlin.plot.canvas import GUIDE, Axes, by_name, canvas, colour, expect, legend, literal, marker, name_ticks
+from statlin.report import count, format_cell
 
 
-def _named(results: Any) -> dict[Any, Any]:
-    if isinstance(results, list | tuple):
-        return {f"Model {i + 1}": each for i, each in enumerate(results)}
-    return dict(results) if isinstance(results, Mapping) else {"": results}
-
-
-def _curves(results: Any) -> dict[str, Roc | PrecisionRecall]:
-    """Curves by name, from curves, evaluations or fits."""
+def _curves(results: Any, prevalence: float | None = None) -> dict[str, PrecisionRecall]:
+    """Curves by name, from curves, evaluations or fits, each at its own prevalence unless another is given."""
     found = {}
-    for name, result in _named(results).items():
+    for name, result in by_name(results).items():
         result = result.evaluate() if isinstance(result, Classifier) else result
-        for label, curve in _named(result.roc if isinstance(result, Evaluation) else result).items():
+        for label, curve in by_name(result.roc if isinstance(result, Evaluation) else result).items():
             expect(curve, Roc | PrecisionRecall, "curves, evaluations or classifiers")
-            found[f"{name} {label}".strip()] = curve
+            share = curve.prevalence if prevalence is None else prevalence
+            curve = curve if isinstance(curve, Roc) else curve.to_roc()
+            found[f"{name} {label}".strip()] = curve.to_precision_recall(share)
     return found
 
 
-def _thinned(x: Any, y: Any) -> Array:
+def _thinned(curve: pd.DataFrame) -> Array:
     """A curve without the points that lie within a thousandth of the one before."""
-    points = np.array([x, y])
+    points = curve.to_numpy().T
     return points[:, np.r_[True, np.diff((points * 1000).round()).any(axis=0)]]
 
 
@@ -56,9 +51,8 @@ def roc(results: Any, *, ax: Axes | None = None) -> Axes:
     curves, entries = _curves(results), []
     ax = canvas(ax, (5.6 if len(curves) < 8 else 6.8, 4.8), xlabel="False positive rate", ylabel="True positive rate")
     for k, (name, curve) in enumerate(curves.items()):
-        curve = curve if isinstance(curve, Roc) else curve.to_roc()
-        line = ax.plot(*_thinned(curve.curve["fpr"], curve.curve["tpr"]), color=colour(k))[0]
-        entries.append((line, f"{name}: AUC {curve.auc:.3f}".lstrip(": ")))
+        line = ax.plot(*_thinned(curve.to_roc().curve[["fpr", "tpr"]]), color=colour(k))[0]
+        entries.append((line, f"{name and name + ': '}AUC {curve.to_roc().auc:.3f}"))
     ax.plot([0, 1], [0, 1], **GUIDE)
     ax.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02), aspect="equal")
     legend(ax, entries)
@@ -72,16 +66,38 @@ def precision_recall(results: Any, *, prevalence: float | None = None, ax: Axes 
     --------
     >>> ax = sl.plot.precision_recall(sl.roc(heart.chd, heart.age), prevalence=0.1)
     """
-    curves, entries = _curves(results), []
+    curves, entries = _curves(results, prevalence), []
     ax = canvas(ax, (5.6 if len(curves) < 8 else 6.8, 4.8), xlabel="Recall", ylabel="Precision")
     for k, (name, curve) in enumerate(curves.items()):
-        share = curve.prevalence if prevalence is None else prevalence
-        curve = (curve if isinstance(curve, Roc) else curve.to_roc()).to_precision_recall(share)
-        recall, precision = _thinned(curve.curve["recall"], curve.curve["precision"])
+        recall, precision = _thinned(curve.curve[["recall", "precision"]])
         line = ax.step(np.r_[0, recall], np.r_[precision[0], precision], color=colour(k))[0]
-        entries.append((line, f"{name}: AP {curve.average_precision:.3f}".lstrip(": ")))
-        ax.axhline(share, **GUIDE)
+        entries.append((line, f"{name and name + ': '}AP {curve.average_precision:.3f}"))
+        ax.axhline(curve.prevalence, **GUIDE)
     ax.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02), aspect="equal")
+    legend(ax, entries)
+    return ax
+
+
+def costs(results: Any, *, prevalence: float | None = None, ax: Axes | None = None) -> Axes:
+    """What each curve costs at its best threshold, against the ratio of the two errors' costs. The lowest wins.
+
+    A cost of 1 is that of ignoring the scores and giving every row the cheaper label. It takes what `roc` takes.
+
+    Examples
+    --------
+    >>> ax = sl.plot.costs({"age": sl.roc(heart.chd, heart.age), "ldl": sl.roc(heart.chd, heart.ldl)})
+    """
+    curves = _curves(results, prevalence)
+    shares = np.array([curve.prevalence for curve in curves.values()])
+    odds, entries = shares / (1 - shares), []
+    ratios = np.geomspace(0.02 / odds.max(), 50 / odds.min(), 401)
+    ax = canvas(ax, xlabel="Cost of a false negative over that of a false positive", ylabel="Relative cost")
+    for k, (name, curve) in enumerate(curves.items()):
+        (fpr, tpr), stakes = curve.to_roc()._hull(), ratios * odds[k]
+        least = (fpr + np.outer(stakes, 1 - tpr)).min(axis=1)
+        entries.append((ax.plot(ratios, least / np.minimum(stakes, 1), color=colour(k))[0], name or "Model"))
+    ax.set(xscale="log", xlim=ratios[[0, -1]], ylim=(0, 1.04))
+    ax.xaxis.set_major_formatter("{x:g}")
     legend(ax, entries)
     return ax
 
@@ -102,11 +118,10 @@ def confusion(result: Confusion | Evaluation | Classifier, *, ax: Axes | None = 
     ax.imshow(shares, "Blues", vmin=0, vmax=1)
     for i, j in np.ndindex(counts.shape) if size <= 25 else ():
         shade = "white" if shares[i, j] > 0.55 else "black" if counts[i, j] else "0.7"
-        ax.text(j, i, f"{counts[i, j]:,.0f}", ha="center", va="center", color=shade, fontsize="small")
-    ticks = range(0, size, -(-size // 40))
-    names = [literal(result.classes[k]) for k in ticks]
-    ax.set_xticks(ticks, names, rotation=90 * (sum(map(len, names)) > 40))
-    ax.set_yticks(ticks, names)
+        ax.text(
+            j, i, format_cell(count(float(counts[i, j])), 1), ha="center", va="center", color=shade, fontsize="small"
+        )
+    name_ticks(ax, list(result.classes), both=True)
     return ax
 
 
@@ -117,12 +132,13 @@ def decision_curve(results: pd.DataFrame | Mapping[Any, pd.DataFrame], *, ax: Ax
     --------
     >>> ax = sl.plot.decision_curve(sl.net_benefit(heart.chd, sl.logit("chd ~ age", heart).fitted))
     """
-    tables = _named(results)
-    if not tables or not all(isinstance(table, pd.DataFrame) and "treat_all" in table for table in tables.values()):
+    tables = by_name(results)
+    if not all(isinstance(table, pd.DataFrame) and "treat_all" in table for table in tables.values()):
         raise StatlinError("This plot needs a result of sl.net_benefit, or a mapping from names to those.")
     ax, first = canvas(ax, xlabel="Threshold probability", ylabel="Net benefit"), next(iter(tables.values()))
     entries = [
-        (ax.plot(t["net_benefit"], color=colour(k))[0], name or "Model") for k, (name, t) in enumerate(tables.items())
+        (ax.plot(t["net_benefit"], color=colour(k))[0], str(name) or "Model")
+        for k, (name, t) in enumerate(tables.items())
     ]
     entries += [
         (ax.plot(first["treat_all"], **GUIDE)[0], "Treat all"),
@@ -147,55 +163,22 @@ def tuning(result: Tuning, x: str | None = None, *, ax: Axes | None = None) -> A
     table, others = result.table, [name for name in result.parameters if name != x]
     held = "Test" if result.criterion == "test_error" else "Cross-validated"
     ax = canvas(ax, xlabel=x, ylabel="Error rate" if isinstance(result.best_fit, Classifier) else "Mean squared error")
-    if not pd.api.types.is_numeric_dtype(table[x]):
+    best, numeric = table[result.criterion].round(12).idxmin(), pd.api.types.is_numeric_dtype(table[x])
+    table = table.sort_values(x, kind="stable") if numeric else table
+    if not numeric:
         table[x] = table[x].map(literal)
     elif table[x].min() > 0 and table[x].max() > 50 * table[x].min():
         ax.set_xscale("log")
+    else:
+        ax.locator_params(axis="x", integer=pd.api.types.is_integer_dtype(table[x]))
     entries = []
-    for k, (values, part) in enumerate(
-        table.groupby([table[o].astype(str) for o in others], sort=False) if others else [((), table)]
-    ):
+    parts = table.groupby([table[o].map(str) for o in others], sort=False) if others else [((), table)]
+    for k, (values, part) in enumerate(parts):
         name = ", ".join(f"{option} = {value}" for option, value in zip(others, values)) or held
-        entries.append((ax.plot(part[x], part[result.criterion], "o-", color=colour(k), markersize=4)[0], name))
+        (line,) = ax.plot(part[x], part[result.criterion], marker=marker(k), color=colour(k), markersize=4)
+        entries.append((line, name))
     if not others:
         entries.append((ax.plot(table[x], table["training_error"], "s-", color=colour(1), markersize=4)[0], "Training"))
-    best = table.loc[table[result.criterion].round(12).idxmin()]
-    ax.scatter([best[x]], [best[result.criterion]], 160, facecolors="none", edgecolors="0.2", zorder=3)
+    ax.scatter([table[x][best]], [table[result.criterion][best]], 160, facecolors="none", edgecolors="0.2", zorder=3)
     legend(ax, entries, held if others else None)
-    return ax
-
-
-def losses(names: Sequence[str] = ("logistic", "hinge", "exponential", "squared"), *, ax: Axes | None = None) -> Axes:
-    """The 0-1 loss against the margin, under its upper bounds. The logistic loss is in base 2.
-
-    Examples
-    --------
-    >>> ax = sl.plot.losses()
-    """
-    ax, margin = canvas(ax, xlabel="Margin", ylabel="Loss"), np.linspace(-2, 3, 501)
-    entries = [(ax.plot([-2, 0, 0, 3], [1, 1, 0, 0], color="0.2")[0], "0-1")]
-    for k, name in enumerate([names] if isinstance(names, str) else names):
-        check_choice("names", name, NAMES)
-        loss = Margin(name)
-        entries.append(
-            (ax.plot(margin, loss.of(margin) / loss.of(np.zeros(1)), color=colour(k))[0], name.replace("_", " "))
-        )
-    ax.set(xlim=(-2, 3), ylim=(-0.1, 4))
-    legend(ax, entries)
-    return ax
-
-
-def margins(fit: MarginFit, *, bins: int = 40, ax: Axes | None = None) -> Axes:
-    """A histogram of a fit's margins. Rows left of zero are misclassified.
-
-    Examples
-    --------
-    >>> ax = sl.plot.margins(sl.margin_classifier("chd ~ age + ldl", heart, loss="hinge", lam=0.01))
-    """
-    expect(fit, MarginFit, "a fit from sl.margin_classifier")
-    counts, values = fit.sample.rows(fit.sample.source.in_memory("This plot")).about[1], fit.margins().to_numpy()
-    shown, ax = np.isfinite(values), canvas(ax, xlabel="Margin", ylabel="Rows")
-    ax.hist(values[shown], bins, weights=None if counts is None else counts[shown], color=colour(0), alpha=0.7)
-    ax.axvline(0, color="0.2", linewidth=1)
-    ax.axvline(1, **GUIDE)
     return ax

@@ -10,14 +10,15 @@ from statlin.data.rows import Rows, spread_evenly
 from statlin.errors import StatlinError
 from statlin.formula.values import Factor, as_numbers
 from statlin.numerics.block import Array
-from statlin.plot.canvas import MOST_POINTS, Axes, colour, legend, marker
+from statlin.plot.canvas import MOST_POINTS, Axes, colour, expect, legend, marker
 
 
 def numeric_column(frame: Frame, name: str) -> Array:
     """A column for an axis."""
+    expect(name, str, "the name of a column")
     column = frame.column(name)
     if isinstance(column, Factor):
-        raise StatlinError(f"This plot needs numbers on its axes, and {name!r} is a factor.")
+        raise StatlinError(f"This plot needs numbers on its axes, and {name!r} is a factor. See sl.plot.probability.")
     return as_numbers(column)
 
 
@@ -26,6 +27,8 @@ def some_rows(fit: Any, data: Any = None, most: int = MOST_POINTS) -> tuple[Fram
     design = fit.sample.design
     frame = fit._source(data, *design.reader.columns).in_memory("This plot")
     rows = fit.sample.rows(frame) if data is None else design.labelled(frame, design.cases(frame, Roles()))
+    if not len(rows):
+        raise StatlinError("The data have no complete row to plot.")
     rows = rows.chosen(spread_evenly(len(rows), most, run=1))
     y: Any = rows.about[0]
     return frame, rows, np.array(design.response.order)[y[rows.used].round().astype(int)]
@@ -36,7 +39,8 @@ def scatter_classes(ax: Axes, fit: Any, points: Array, classes: Array, centres: 
     entries = []
     for k, name in enumerate(fit.classes):
         style: dict[str, Any] = {"color": colour(k), "marker": marker(k)}
-        entries.append((ax.scatter(*points[:, classes == k], s=13, alpha=0.7, linewidths=0, zorder=2, **style), name))
+        u, v = points[:, classes == k]
+        entries.append((ax.scatter(u, v, 15, alpha=0.75, linewidths=0, zorder=2, **style), name))
         if centres is not None:
-            ax.scatter(*centres[k], s=130, edgecolors="black", linewidths=1.2, zorder=4, **style)
+            ax.scatter(centres[k, 0], centres[k, 1], 130, edgecolors="black", linewidths=1.2, zorder=4, **style)
     legend(ax, entries, fit.sample.design.response.name, outside=True)

@@ -1,10 +1,11 @@
 """Classes along one line."""
 
+import sys
 from typing import Any
 
 import numpy as np
 
-from statlin.errors import StatlinError, check_choice
+from statlin.errors import StatlinError, check_choice, check_number
 from statlin.models.discriminant.base import GaussianFit
 from statlin.models.discriminant.bayes import BayesClassifier
 from statlin.models.discriminant.least_squares import FisherFit
@@ -29,15 +30,20 @@ def projection(fit: FisherFit | LdaFit, *, onto: str = "fisher", bins: int = 30,
     """
     expect(fit, FisherFit | LdaFit, "a fit from sl.fisher_discriminant or sl.lda")
     check_choice("onto", onto, ("fisher", "centroids"))
-    _, rows, classes = some_rows(fit, most=100_000)
+    check_number("bins", bins, 1, 10_000, whole=True)
+    _, rows, classes = some_rows(fit, most=sys.maxsize)
     means = fit.means.to_numpy()
     best = fit.direction if isinstance(fit, FisherFit) else fit.scaling.iloc[:, 0]
     direction = best.fillna(0).to_numpy() if onto == "fisher" else means[-1] - means[0]
+    if not direction.any():
+        raise StatlinError("The classes have the same means, so there is no line to project on.")
     direction = direction / np.linalg.norm(direction)
-    places = direction @ (rows.block().full() + fit.coordinates.centre[:, None])[1:]
+    parts = rows.fold(lambda block: [(block.times(np.r_[0, direction][None])[0], block.copies)])
+    places, counts = np.hstack(parts)
+    places += direction @ fit.coordinates.centre[1:]
     line = "Fisher's direction" if onto == "fisher" else "the line through the centroids"
     ax, entries = canvas(ax, xlabel=f"Projection on {line}", ylabel="Rows"), []
-    edges, counts = np.histogram_bin_edges(places, bins), rows.block().copies
+    edges = np.histogram_bin_edges(places, int(bins))
     for k, name in enumerate(fit.classes):
         heights = np.histogram(places[classes == k], edges, weights=counts[classes == k])[0]
         entries.append((ax.stairs(heights, edges, fill=True, color=colour(k), alpha=0.5), name))
@@ -55,23 +61,18 @@ def densities(fit: BayesClassifier | GaussianFit, *, ax: Axes | None = None) -> 
     """
     expect(fit, BayesClassifier | GaussianFit, "a Gaussian classifier")
     if fit.means.shape[1] != 1:
-        raise StatlinError(f"This plot needs one predictor, and the model has {fit.means.shape[1]}. See regions.")
+        raise StatlinError(f"This plot needs one predictor, not {fit.means.shape[1]}. See sl.plot.regions.")
     means, spreads = fit.means.to_numpy(), np.sqrt([each.iloc[0] for each in fit.covariances.values()])
     grid = np.linspace((means - 3.5 * spreads).min(), (means + 3.5 * spreads).max(), 1001)
-    heights = (
-        fit.priors.to_numpy()[:, None] * np.exp(-(((grid - means) / spreads) ** 2) / 2) / spreads / np.sqrt(2 * np.pi)
-    )
-    ax, winner = canvas(ax, xlabel=fit.means.columns[0], ylabel="Prior × density"), heights.argmax(axis=0)
+    logs = np.log(fit.priors.to_numpy()[:, None] / spreads / np.sqrt(2 * np.pi)) - ((grid - means) / spreads) ** 2 / 2
+    heights, winner = np.exp(logs), logs.argmax(axis=0)
+    ax = canvas(ax, xlabel=fit.means.columns[0], ylabel="Prior × density")
     entries: list[Any] = [
         (ax.plot(grid, each, color=colour(k))[0], name) for k, (name, each) in enumerate(zip(fit.classes, heights))
     ]
-    entries.append(
-        (
-            ax.fill_between(grid, heights.sum(axis=0) - heights.max(axis=0), color="0.5", alpha=0.35, linewidth=0),
-            "Error",
-        )
-    )
-    for place in grid[np.flatnonzero(np.diff(winner))]:
+    missed = heights.sum(axis=0) - heights.max(axis=0)
+    entries.append((ax.fill_between(grid, missed, color="0.5", alpha=0.35, linewidth=0), "Error"))
+    for place in grid[np.flatnonzero(np.diff(winner))] + (grid[1] - grid[0]) / 2:
         ax.axvline(place, **GUIDE)
     ax.set_ylim(0, None)
     legend(ax, entries)
