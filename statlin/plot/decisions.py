@@ -15,8 +15,9 @@ from statlin.models.discriminant.base import GaussianFit
 from statlin.models.discriminant.bayes import BayesClassifier
 from statlin.models.discriminant.linear import LdaFit, lda
 from statlin.numerics.block import Array, Block
+from statlin.numerics.threads import one_blas_thread
 from statlin.plot.canvas import Axes, by_name, canvas, colour, expect, legend
-from statlin.plot.points import numeric_column, scatter_classes, some_rows
+from statlin.plot.points import numeric_column, scatter_classes, show_dates, some_rows, undetermined
 from statlin.plot.projections import projection
 
 GRID = 220
@@ -97,7 +98,11 @@ class Plane:
             setting: Any = dict(zip(self.labels, (u.ravel(), v.ravel())))
             found = Scenarios(fit.sample).rows(setting, lenient=True).each(decide)
         else:
-            found = np.hstack([decide(Block(self.lift @ [np.ones(GRID), a, b])) for a, b in zip(u, v)])
+            places = np.array_split(np.array([np.ones(u.size), u.ravel(), v.ravel()]), GRID // 10, axis=1)
+            with one_blas_thread:
+                found = np.hstack([decide(Block(self.lift @ each)) for each in places])
+        if np.isfinite(found[0]).sum() <= GRID:
+            raise undetermined(fit, " and ".join(self.labels))
         top = np.sort(found[1:], axis=0)[-2:]
         leads = found[1:] - np.where(found[1:] == top[1], top[0], top[1])
         return u, v, found[0].reshape(u.shape), leads.reshape(-1, *u.shape)
@@ -173,8 +178,9 @@ def regions(
     if contours and not gaussian:
         raise StatlinError("contours= needs a Gaussian classifier, such as sl.lda, with its own columns on the axes.")
     ellipses = plane.ellipses(fit) if gaussian and (len(fit.classes) <= 6 if contours is None else contours) else []
-    ax, limits = canvas(ax, (6.6, 5), xlabel=plane.labels[0], ylabel=plane.labels[1]), plane.limits(*ellipses)
+    limits = plane.limits(*ellipses)
     u, v, predicted, leads = plane.decisions(fit, limits)
+    ax = canvas(ax, (6.6, 5), xlabel=plane.labels[0], ylabel=plane.labels[1])
     shades = ListedColormap([colour(k) for k in fit.sample.design.response.order])
     image: dict[str, Any] = {"origin": "lower", "aspect": "auto", "interpolation": "nearest", "alpha": 0.16}
     ax.imshow(predicted, shades, vmin=-0.5, vmax=shades.N - 0.5, extent=tuple(limits.ravel()), **image)
@@ -183,6 +189,7 @@ def regions(
     for k, ellipse in enumerate(ellipses):
         ax.plot(*ellipse, color=colour(k), linewidth=1.2)
     ax.set(xlim=limits[0], ylim=limits[1])
+    show_dates(ax, fit, *plane.labels)
     return ax
 
 
@@ -223,6 +230,7 @@ def boundaries(
         _outline(ax, u, v, leads, shade, style, 1.5)
         entries.append((ax.plot([], [], color=shade, linestyle=style)[0], fit.name if name == "" else name))
     legend(ax, entries, below=True)
+    show_dates(ax, first, *plane.labels)
     ax.set(xlim=limits[0], ylim=limits[1])
     return ax
 

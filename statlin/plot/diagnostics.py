@@ -11,7 +11,7 @@ from statlin.inference.calibration import Calibration
 from statlin.inference.calibration import calibration as calibration_of
 from statlin.models.regression import Regression
 from statlin.plot.canvas import GUIDE, MOST_POINTS, Axes, canvas, colour, expect, literal
-from statlin.plot.points import numeric_column
+from statlin.plot.points import numeric_column, show_dates
 
 
 def calibration(fit: Any, new: Any = None, *, groups: int = 10, ax: Axes | None = None) -> Axes:
@@ -61,14 +61,13 @@ def binned_residuals(fit: Regression, x: str | None = None, *, bins: int | None 
     ax = canvas(ax, xlabel=x or "Fitted value", ylabel="Mean residual")
     ax.fill_between(centre / size, -band, band, color="0.5", alpha=0.18, linewidth=0)
     ax.scatter(centre / size, average / size, 22, [colour(3 * out) for out in np.abs(average / size) > band])
+    show_dates(ax, fit, x)
     ax.axhline(0, **GUIDE)
     return ax
 
 
 def influence(fit: Regression, *, labelled: int = 3, ax: Axes | None = None) -> Axes:
     """Residuals against leverage, with areas by Cook's distance and the most influential rows labelled.
-
-    Of more than 3,000 rows, it shows the 3,000 most influential.
 
     Examples
     --------
@@ -77,8 +76,12 @@ def influence(fit: Regression, *, labelled: int = 3, ax: Axes | None = None) -> 
     expect(fit, Regression, "a regression")
     fit.sample.source.in_memory("This plot")
     check_number("labelled", labelled, 0, 100, whole=True)
-    table = fit.influence(dfbetas=False).dropna().nlargest(MOST_POINTS, "cooks_distance")
-    ax = canvas(ax, xlabel="Leverage", ylabel="Standardised deviance residual")
+    table = fit.influence(dfbetas=False).dropna()
+    if table.empty:
+        raise StatlinError("The fit passes through every row, so it has no residuals to plot.")
+    cut = f" (the {MOST_POINTS:,} most influential of {len(table):,} rows)" * (len(table) > MOST_POINTS)
+    table = table.nlargest(MOST_POINTS, "cooks_distance")
+    ax = canvas(ax, xlabel="Leverage" + cut, ylabel="Standardised deviance residual")
     areas = 4 + 250 * table["cooks_distance"] / table["cooks_distance"].max()
     ax.scatter(table["leverage"], table["std_residual"], areas, colour(0), alpha=0.45, linewidths=0)
     for name, row in table.head(int(labelled)).iterrows():

@@ -17,6 +17,7 @@ from statlin.models.regression import Regression
 from statlin.numerics.block import Array, Block
 from statlin.numerics.families import LINKS
 from statlin.plot.canvas import GUIDE, Axes, canvas, colour, expect, legend, literal, marker, name_ticks
+from statlin.plot.points import show_dates, undetermined
 from statlin.report import Interval, Text, format_cell
 from statlin.significance import critical_value
 
@@ -64,7 +65,7 @@ def odds_ratios(
     figures.set_yticks(rows, [_ratio_words(*row) for row in zip(ratios, lower, upper)], fontsize="small", color="0.3")
     for each, side in ((ax, "left"), (figures, "right")):
         each.spines[side].set_visible(False)
-        each.tick_params(axis="y", length=0)
+        each.tick_params(axis="y", length=0, pad=8)
     return ax
 
 
@@ -101,7 +102,7 @@ def _along(fit: Predictor, scenarios: Scenarios, x: str) -> list[Any] | Array:
 def _value_words(fit: Predictor, name: str, value: Any) -> str:
     if isinstance(value, float) and name in fit.sample.design.dates:
         return str(pd.Timestamp(value, unit="D").round("s")).removesuffix(" 00:00:00")
-    return f"{value:.10g}" if isinstance(value, float) else str(value)
+    return f"{value:.{10 if abs(value) >= 1e3 else 4}g}" if isinstance(value, float) else str(value)
 
 
 def probability(fit: Predictor, x: str, *, by: str | None = None, level: float = 0.95, ax: Axes | None = None) -> Axes:
@@ -135,6 +136,8 @@ def probability(fit: Predictor, x: str, *, by: str | None = None, level: float =
         for k, curve in enumerate(curves.transpose(1, 0, 2)):
             words = [str(response.classes[k])] if curves.shape[1] > 1 else []
             drawn.append((", ".join(words + ([] if by is None else [_value_words(fit, by, group)])), curve))
+    if np.isnan([curve for _, curve in drawn]).all():
+        raise undetermined(fit, x)
     chances = isinstance(fit, Classifier) and fit.has_probabilities
     what = "Probability" if chances else "Score" if response.classes else f"Mean of {response.name}"
     if len(response.classes) == 2:
@@ -150,12 +153,13 @@ def probability(fit: Predictor, x: str, *, by: str | None = None, level: float =
             ax.vlines(places, lower, upper, color=colour(k))
             entries.append((ax.plot(places, mean, marker(k), color=colour(k))[0], name))
         else:
-            places = pd.to_datetime(grid, unit="D") if x in fit.sample.design.dates else grid
-            ax.fill_between(places, lower, upper, color=colour(k), alpha=0.15, linewidth=0)
-            entries.append((ax.plot(places, mean, color=colour(k))[0], name))
+            ax.fill_between(grid, lower, upper, color=colour(k), alpha=0.15, linewidth=0)
+            entries.append((ax.plot(grid, mean, color=colour(k))[0], name))
     if isinstance(grid, list):
         ax.set_xlim(-0.5, len(grid) - 0.5)
         name_ticks(ax, [_value_words(fit, x, value) for value in grid])
+    else:
+        show_dates(ax, fit, x)
     if len(entries) > 1:
         legend(ax, entries, ", ".join(filter(None, [response.name * (len(drawn) > len(groups)), by])))
     if chances:

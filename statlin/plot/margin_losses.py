@@ -18,7 +18,8 @@ def losses(names: Sequence[str] = ("logistic", "hinge", "exponential", "squared"
     --------
     >>> ax = sl.plot.losses()
     """
-    names = names if isinstance(names, list | tuple) else [str(names)]
+    names = [names] if isinstance(names, str) else names
+    expect(names, list | tuple, "the names of losses")
     for name in names:
         check_choice("names", name, NAMES)
     ax, margin = canvas(ax, xlabel="Margin", ylabel="Loss"), np.linspace(-2, 3, 501)

@@ -7,7 +7,7 @@ import numpy as np
 from statlin.data.design import Roles
 from statlin.data.frames import Frame
 from statlin.data.rows import Rows, spread_evenly
-from statlin.errors import StatlinError
+from statlin.errors import StatlinError, listing
 from statlin.formula.values import Factor, as_numbers
 from statlin.numerics.block import Array
 from statlin.plot.canvas import MOST_POINTS, Axes, colour, expect, legend, marker
@@ -20,6 +20,22 @@ def numeric_column(frame: Frame, name: str) -> Array:
     if isinstance(column, Factor):
         raise StatlinError(f"This plot needs numbers on its axes, and {name!r} is a factor. See sl.plot.probability.")
     return as_numbers(column)
+
+
+def show_dates(ax: Axes, fit: Any, *names: Any) -> None:
+    """Label the x and then the y axis with dates, where those predictors are dates: they are held as days."""
+    from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+
+    for axis, name in zip((ax.xaxis, ax.yaxis), names):
+        if name in fit.sample.design.dates:
+            axis.set_major_locator(AutoDateLocator())
+            axis.set_major_formatter(ConciseDateFormatter(axis.get_major_locator()))
+
+
+def undetermined(fit: Any, varied: str) -> StatlinError:
+    """The error for a plot that would be empty."""
+    remedy = f" Remove the redundant {listing(fit.aliased)} from the formula." * bool(len(fit.aliased))
+    return StatlinError(f"The model gives no prediction over {varied}, with the rest held fixed.{remedy}")
 
 
 def some_rows(fit: Any, data: Any = None, most: int = MOST_POINTS) -> tuple[Frame, Rows, Array]:
