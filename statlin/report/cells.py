@@ -2,6 +2,7 @@
 
 import math
 import numbers
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -73,6 +74,11 @@ def format_cell(cell: Any, digits: int = 3) -> str:
         case numbers.Real() if not isinstance(cell, bool):
             return _number(float(cell), digits)
     return "".join(char if char.isprintable() else " " for char in str(cell))
+
+
+def spaced(words: str, wide: str) -> str:
+    """A line whose indent and wide gaps, which markup would collapse, are made of the ``wide`` space."""
+    return re.sub(r"^ +| {3,}", lambda gap: wide * max(len(gap[0]) // 2, 1), words.rstrip())
 
 
 def _number(value: float, digits: int, large: float = 1e7) -> str:

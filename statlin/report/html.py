@@ -3,6 +3,7 @@
 import html
 from collections.abc import Sequence
 
+from statlin.report.cells import spaced
 from statlin.report.table import Section, Table
 
 
@@ -10,11 +11,12 @@ def render(title: str, sections: list[Section]) -> str:
     """One ``div``. Its classes keep a notebook from reading a pair of dollar signs as mathematics."""
     blocks = [_table(each) if isinstance(each, Table) else _paragraph(each) for each in sections]
     heading = f'<p style="margin:0.5em 0"><b>{_escape(title)}</b></p>'
-    return "\n".join(['<div class="statlin tex2jax_ignore mathjax_ignore">', heading, *blocks, "</div>"])
+    opening = '<div class="statlin tex2jax_ignore mathjax_ignore"><meta charset="utf-8" />'
+    return "\n".join([opening, heading, *blocks, "</div>"])
 
 
 def _escape(words: str) -> str:
-    return html.escape(words).replace("$", "<span>$</span>")
+    return spaced(html.escape(words), "&emsp;").replace("$", "<span>$</span>")
 
 
 def _paragraph(lines: list[str]) -> str:
@@ -26,9 +28,8 @@ def _table(table: Table) -> str:
         written = []
         for i, cell in enumerate(cells):
             layout = "left" if i < table.labels else "right;white-space:nowrap"
-            indent = "&emsp;" if cell.startswith(" ") else ""
-            style = f"padding:2px 8px;text-align:{layout}{rules}"
-            written.append(f'<{tag} style="{style}">{indent}{_escape(cell.strip())}</{tag}>')
+            style = f"padding:2px 8px;text-align:{layout};border:none{rules}"
+            written.append(f'<{tag} style="{style}">{_escape(cell)}</{tag}>')
         return f"<tr>{''.join(written)}</tr>"
 
     head = row(table.header, "th", ";border-top:2px solid;border-bottom:1px solid")

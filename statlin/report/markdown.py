@@ -4,10 +4,17 @@ import html
 import re
 from collections.abc import Sequence
 
+from statlin.report.cells import spaced
 from statlin.report.table import Section, Table
 
-# Brackets make a link only before ( or [, and a tilde strikes out only when it touches a word.
-_MARKUP = re.compile(r"[\\`*_|$]|\](?=[(\[])|~(?=\S)|(?<=\S)~|^[#+-](?![\di])")
+_MARKUP = re.compile(
+    r"""[\\`*_|$]
+    | \](?=[(\[{]) | ^\[ | \[(?=[\^@])  # links, attributes, definitions and notes
+    | ~(?=\S) | (?<=\S)~ | \^(?=\S*\^|\[)  # struck out, lowered or raised text
+    | ^[\#+:=] | ^-(?!\d|inf)  # headings and lists
+    """,
+    re.VERBOSE,
+)
 
 
 def render(title: str, sections: list[Section]) -> str:
@@ -17,8 +24,8 @@ def render(title: str, sections: list[Section]) -> str:
 
 
 def _escape(words: str) -> str:
-    indent = "&emsp;" if words.startswith(" ") else ""
-    return indent + _MARKUP.sub(r"\\\g<0>", html.escape(words.strip(), quote=False))
+    words = _MARKUP.sub(r"\\\g<0>", html.escape(words, quote=False))
+    return spaced(re.sub(r"^(\d+)([.)] )", r"\1\\\2", words), "&emsp;")
 
 
 def _table(table: Table) -> str:

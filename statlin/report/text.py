@@ -35,4 +35,6 @@ def _width(cell: str) -> int:
     """Columns on a terminal: two for an East Asian character, none for a combining accent."""
     if cell.isascii():
         return len(cell)
-    return sum(1 + (unicodedata.east_asian_width(c) in "WF") for c in cell if not unicodedata.combining(c))
+    return sum(
+        1 + (unicodedata.east_asian_width(c) in "WF") for c in cell if unicodedata.category(c) not in ("Mn", "Me")
+    )
