@@ -1,45 +1,33 @@
 """Crude beside adjusted odds ratios."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from statlin.data.frames import Frame
 from statlin.data.rows import Rows
-from statlin.errors import StatlinError, suggestion
+from statlin.errors import StatlinError
 from statlin.formula.terms import revise
 from statlin.inference.contrasts import Effect, effects_of, exponentiated, infer_effects
 from statlin.inference.scenarios import Focus, Scenarios
 from statlin.model import sub_fits
 from statlin.models.regression import Regression
 from statlin.numerics.block import Array
-from statlin.report import P, Part, Report, Reportable, Table, Text, count
+from statlin.report import P, Part, Report, Table, Text, count
+from statlin.tables.paper import PaperTable, checked_labels
 
-NUMBERS = ["crude", "crude_lower", "crude_upper", "crude_p", "adjusted", "lower", "upper", "p"]
+NUMBERS = ["n", "events", "crude", "crude_lower", "crude_upper", "crude_p", "adjusted", "lower", "upper", "p"]
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class PaperTable(Reportable):
-    """A table for a paper: a report, with its numbers in ``table``.
+class Line(NamedTuple):
+    """A row of the table."""
 
-    Examples
-    --------
-    >>> sl.odds_table(sl.logit("chd ~ age + famhist", heart)).table["n"].tolist()
-    [462.0, 270.0, 192.0]
-    """
-
-    numbers: pd.DataFrame
-    report: Report
-
-    @property
-    def table(self) -> pd.DataFrame:
-        return self.numbers.copy()
-
-    def _report(self) -> Report:
-        return self.report
+    key: str | None  # its label in the frame; a heading has none
+    words: str
+    numbers: Array  # NUMBERS, for each class that has a linear predictor
+    is_adjusted: bool = False  # whether an adjusted ratio belongs here
 
 
 def odds_table(
@@ -59,7 +47,8 @@ def odds_table(
     per, level, method
         As in ``odds_ratios``.
     labels : mapping, optional
-        Other words for variables, as ``{"sbp": "Blood pressure"}``, or for levels, as ``{"famhist[Absent]": "No"}``.
+        Other words for the response or variables, as ``{"sbp": "Blood pressure"}``,
+        or for levels, as ``{"famhist[Absent]": "No"}``.
 
     Examples
     --------
@@ -68,45 +57,32 @@ def odds_table(
     True
     """
     if not isinstance(fit, Regression) or fit.ratio_name is None:
-        raise StatlinError(
-            "odds_table needs a regression whose link gives ratios, such as sl.logit. Use sl.coef_table."
-        )
-    scenarios, labels = Scenarios(fit.sample), dict(labels or {})
-    effects, design = effects_of(scenarios, per), fit.sample.design
-    known = [
-        *design.predictor_columns,
-        *(f.name for f in scenarios.foci),
-        *(f"{f.name}[{v}]" for f in scenarios.foci for v in f.levels or ()),
-    ]
-    for name in labels.keys() - known:
-        raise StatlinError(f"labels= names {name!r}, which is not in the model.{suggestion(name, known)}")
+        raise StatlinError("odds_table needs a regression that gives ratios, such as sl.logit. Use sl.coef_table.")
+    scenarios, design = Scenarios(fit.sample), fit.sample.design
+    effects = effects_of(scenarios, per)
+    if not effects:
+        raise StatlinError("The model has no predictors, and so no ratios to tabulate.")
+    known = [design.response.name, *design.predictor_columns, *(focus.name for focus in scenarios.foci)]
+    labels = checked_labels(labels, known + [f"{f.name}[{value}]" for f in scenarios.foci for value in f.levels or ()])
     adjusted = _ratios(infer_effects(fit, scenarios, effects, level, method))
-    lines: list[tuple[str | None, str, Array]] = []  # a key for the frame, the words, and the numbers by class
+    lines: list[Line] = []
     for focus in scenarios.foci:
         own = [i for i, effect in enumerate(effects) if effect.focus is focus]
-        lines += _lines(fit, scenarios, focus, [effects[i] for i in own], adjusted[:, own], labels, level, method)
-    keyed = [(key, values) for key, _, values in lines if key is not None]
-    values = np.reshape([values for _, values in keyed], (len(keyed), len(fit.coef_array), 10)).transpose(2, 1, 0)
-    frame = fit.table(dict(zip(["n", "events", *NUMBERS], values)), [key for key, _ in keyed])
-    ratio = "OR" if fit.ratio_name == "odds ratio" else fit.ratio_name
-    interval = f"({100 * level:g}% CI)"
-    header = [
-        "",
-        "n",
-        "Events" if design.response.classes else "Total",
-        f"Crude {ratio} {interval}",
-        "p",
-        f"Adjusted {ratio} {interval}",
-        "p",
-    ]
+        lines += _lines(fit, scenarios, [effects[i] for i in own], adjusted[:, own], labels, level, method)
+    keyed = [line for line in lines if line.key is not None]
+    frame = fit.table(dict(zip(NUMBERS, np.array([line.numbers for line in keyed]).T)), [line.key for line in keyed])
+
+    ratio = f"{'OR' if fit.ratio_name == 'odds ratio' else fit.ratio_name} ({100 * level:g}% CI)"
+    outcomes = "Events" if design.response.classes else "Total"
+    header = ["", "n", outcomes, f"Crude {ratio}", "p", f"Adjusted {ratio}", "p"]
     parts: list[Part] = [*fit._facts(fit._opening()), *fit._error_facts()]
     for k in range(len(fit.coef_array)):
-        parts.append(Table(header, [[words, *_cells(values[k])] for _, words, values in lines], fit._caption(k)))
-    parts += [
-        "Crude ratios come from each variable alone, and adjusted ones from the whole model.",
-        fit.separation_note(),
-    ]
-    return PaperTable(frame, Report(f"{fit.ratio_name.capitalize()}s for {design.response.name}", parts))
+        parts.append(Table(header, [[line.words, *_cells(line, k)] for line in lines], fit._caption(k)))
+    parts.append("Crude ratios come from each variable alone, and adjusted ones from the whole model.")
+    if method == "profile" and not fit.firth:
+        parts.append("Intervals and p-values are from the profile likelihood.")
+    title = f"{fit.ratio_name.capitalize()}s for {labels.get(design.response.name, design.response.name)}"
+    return PaperTable(frame, Report(title, [*parts, fit.separation_note()]))
 
 
 def _ratios(found: Mapping[str, Array]) -> Array:
@@ -116,50 +92,45 @@ def _ratios(found: Mapping[str, Array]) -> Array:
 def _lines(
     fit: Regression,
     scenarios: Scenarios,
-    focus: Focus,
     effects: list[Effect],
     adjusted: Array,
     labels: Mapping[str, str],
     level: float,
     method: str | None,
-) -> list[tuple[str | None, str, Array]]:
-    dates, q = fit.sample.design.dates, len(adjusted)
-    columns = scenarios.reads[focus.variables[0]]
-    name = labels.get(focus.name, labels.get(columns[0], focus.name) if len(columns) == 1 else focus.name)
+) -> Iterator[Line]:
+    """The lines of one focus: perhaps a heading and a reference, each change, and that change at its partners."""
+    focus, dates, blank = effects[0].focus, fit.sample.design.dates, np.full((len(adjusted), 4), np.nan)
     changes = list({(effect.low, effect.high): effect._replace(given=()) for effect in effects}.values())
-    crude, counts, blank = (
-        _crude(fit, focus, changes, level, method),
-        _counts(fit, scenarios, focus),
-        np.full((q, 4), np.nan),
-    )
-    lines: list[tuple[str | None, str, Array]] = []
+    crude, counts = _crude(fit, focus, changes, level, method), _counts(fit, scenarios, focus)
 
-    def level_words(value: Any) -> str:
-        return "  " + labels.get(f"{focus.name}[{value}]", str(value))
+    def named(of: Focus) -> str:
+        columns = scenarios.reads[of.variables[0]]
+        return labels.get(of.name, labels.get(columns[0], of.name) if len(columns) == 1 else of.name)
+
+    def shown(of: Focus, value: Any) -> str:
+        return labels.get(f"{of.name}[{value}]", effects[0].shown(value, dates, of))
 
     if focus.levels is not None:
-        reference = np.tile([1, np.nan, np.nan, np.nan], (q, 2))
-        lines += [(None, name, np.full((q, 10), np.nan))]
-        lines += [(f"{focus.name}[{focus.levels[0]}]", level_words(focus.levels[0]), np.c_[counts[:, 0], reference])]
+        first, one = focus.levels[0], np.c_[np.ones(len(blank)), blank[:, 1:]]
+        yield Line(None, named(focus), np.c_[blank[:, :2], blank, blank])
+        yield Line(f"{focus.name}[{first}]", "  " + shown(focus, first), np.c_[counts[:, 0], one, one])
     for i, change in enumerate(changes):
         if focus.levels is not None:
-            words = level_words(change.high)
+            words = "  " + shown(focus, change.high)
         elif change.units is None:
-            words = f"{name} ({change.shown(change.high, dates)} vs {change.shown(change.low, dates)})"
+            words = f"{named(focus)} ({shown(focus, change.high)} vs {shown(focus, change.low)})"
         else:
-            words = f"{name} (per {change.units:g})" if change.units != 1 else name
+            words = named(focus) + f" (per {change.units:g})" * bool(change.units != 1)
         same = [j for j, effect in enumerate(effects) if effect.high == change.high]
-        own = blank if effects[same[0]].given else adjusted[:, same[0]]
-        lines.append((change.label(dates), words, np.c_[counts[:, i + (focus.levels is not None)], crude[:, i], own]))
-        for j in same if effects[same[0]].given else ():
-            lines.append(
-                (
-                    effects[j].label(dates),
-                    f"    at {effects[j].held(dates)}",
-                    np.c_[blank[:, :2], blank, adjusted[:, j]],
-                )
-            )
-    return lines
+        start = np.c_[counts[:, i + (focus.levels is not None)], crude[:, i]]
+        if not effects[same[0]].given:
+            yield Line(change.label(dates), words, np.c_[start, adjusted[:, same[0]]], True)
+            continue
+        yield Line(change.label(dates), words, np.c_[start, blank])
+        for j in same:
+            held = ", ".join(f"{named(partner)} = {shown(partner, value)}" for partner, value in effects[j].given)
+            words = "  " * (focus.levels is not None) + f"  at {held}"
+            yield Line(effects[j].label(dates), words, np.c_[blank[:, :2], blank, adjusted[:, j]], True)
 
 
 def _crude(fit: Regression, focus: Focus, changes: list[Effect], level: float, method: str | None) -> Array:
@@ -194,14 +165,14 @@ def _counts(fit: Regression, scenarios: Scenarios, focus: Focus) -> Array:
     return fit.sample.fold(tally).transpose(0, 2, 1)
 
 
-def _cells(values: Array) -> list[Any]:
+def _cells(line: Line, k: int) -> list[Any]:
+    values = line.numbers[k]
     cells: list[Any] = [None if np.isnan(n) else count(n) for n in values[:2]]
-    for ratio, lower, upper, p in (values[2:6], values[6:]):
-        if np.isnan([lower, upper]).all():
-            cells += [
-                None if np.isnan(ratio) else "1 (reference)" if ratio == 1 else Text("{} (separated)", ratio),
-                None,
-            ]
-        else:
+    for (ratio, lower, upper, p), due in ((values[2:6], cells[0] is not None), (values[6:], line.is_adjusted)):
+        if not np.isnan([lower, upper]).all():
             cells += [Text("{} ({} to {})", ratio, lower, upper), P(p)]
+        elif np.isnan(ratio):
+            cells += ["not determined" if due else None, None]
+        else:
+            cells += ["1 (reference)" if ratio == 1 else Text("{} (separated)", ratio), None]
     return cells
