@@ -46,6 +46,7 @@ def test_separation_is_counted_and_warned_of_only_in_the_result(heart):
         lambda d: sl.step(sl.step(sl.ols("y ~ x0 + x1 + x2", d)), scope="~ . + x3 + x4"),
         lambda d: sl.step(sl.ols("y ~ . + I(x5 > k)", d, env={"k": 1})),
         lambda d: sl.best_subset("y ~ . + I(x5 > k)", d, max_size=3, env={"k": 1}).best("aic"),
+        lambda d: sl.best_subset("y ~ .", d).at(2),
     ],
 )
 def test_cross_validation_repeats_the_search_even_after_a_pickle(search):
@@ -75,6 +76,7 @@ def test_cross_validation_repeats_the_search_even_after_a_pickle(search):
         (lambda d: sl.best_subset("sbp ~ age", d, event=1), "event="),
         (lambda d: sl.best_subset(CLASSES, d), "3 classes"),
         (lambda d: sl.best_subset(BOOK, d).best("cp"), "criterion="),
+        (lambda d: sl.best_subset(BOOK, d, max_size=2).at(3), "at most 2"),
         (lambda d: sl.best_subset("y ~ .", noise(200, 61)), "max_size=6 or less, or use sl.step or sl.lasso"),
         (lambda d: sl.best_subset("I(y > 0) ~ .", noise(200, 36)), "max_size=4"),
         (lambda d: sl.best_subset("y ~ .", noise(30, 40)), "41 columns in 30 rows"),

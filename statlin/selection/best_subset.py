@@ -13,7 +13,7 @@ from statlin.data.prepare import WeightedOptions
 from statlin.data.response import Want
 from statlin.errors import StatlinError, check_choice, check_number, counted
 from statlin.evaluation.folds import progress
-from statlin.formula.terms import Term, droppable
+from statlin.formula.terms import droppable
 from statlin.model import Recipe, sub_fits
 from statlin.models.binomial import logit
 from statlin.models.glm import ols
@@ -113,7 +113,8 @@ def _search(models: Scope, size: int) -> tuple[Search, int]:
             models.submodels if shared and blocks.width < blocks.n else None,
         )
     tried = 1
-    with progress(None, None, "Models tried") as bar:
+    with progress(None, None, "Searching") as bar:
+        bar.unit, bar.unit_scale = " models", True
         for count in counts:
             bar.update(count)
             tried += count
@@ -197,11 +198,25 @@ class Subsets(Reportable):
         487.69
         """
         check_choice("criterion", criterion, CRITERIA)
-        models, size = self._models, len(self._by_size) - 1
-        model: list[Term] = [models.terms.terms[t] for t in self._winners[criterion].terms]
-        again = _Again(models.terms.text(), self.family, size, models.names(), criterion)
         story = f"The best by {criterion.upper()} of all subsets {self._extent()}."
-        return models.chosen(model, again, [story])
+        return self._fit(self._winners[criterion], len(self._by_size) - 1, criterion, story)
+
+    def at(self, size: int) -> Any:
+        """The fit in one row of the table. `cross_validate` repeats the search for that size.
+
+        Examples
+        --------
+        >>> sl.best_subset("chd ~ .", heart).at(2).formula
+        'chd ~ famhist + age'
+        """
+        check_number("size", size, not self._models.terms.intercept, len(self._by_size) - 1, whole=True)
+        story = f"The least deviance with {size:g} of the {counted(len(self._models.terms.terms), 'term')} offered."
+        return self._fit(self._by_size[int(size)], int(size), None, story)
+
+    def _fit(self, subset: Subset, max_size: int, criterion: str | None, story: str) -> Any:
+        models = self._models
+        again = _Again(models.terms.text(), self.family, max_size, models.names(), criterion)
+        return models.chosen([models.terms.terms[t] for t in subset.terms], again, [story])
 
     def _extent(self) -> str:
         size, terms = len(self._by_size) - 1, len(self._models.terms.terms)
@@ -240,9 +255,10 @@ class _Again:
     family: str
     max_size: int
     names: Mapping[str, Any]
-    criterion: str
+    criterion: str | None  # None for the model of max_size terms
 
     def __call__(self, recipe: Recipe, data: Any) -> Any:
         early, late = split_options(recipe)
         found = best_subset(self.formula, data, family=self.family, max_size=self.max_size, **{**early, **self.names})
-        return found.best(self.criterion).update(**late) if late else found.best(self.criterion)
+        fit = found.best(self.criterion) if self.criterion else found.at(self.max_size)
+        return fit.update(**late) if late else fit
