@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
-from harness import InR, Line, close, duration, predictors, race
+from harness import InR, Line, close, duration, measure, predictors, race
 
 import statlin as sl
 
@@ -88,6 +88,15 @@ def subsets_of_60() -> Iterator[Line]:
     job = "Best subset, least squares, 1,000 x 60, 10 real effects"
     peers = {"leaps on 40": _leaps(_sample(1_000, 40, 10))}
     yield from race(job, lambda: _deviances(data), peers, 1 / 20, lambda ours, _: ours[10] <= bound)
+
+
+def reach_of_subsets() -> Iterator[Line]:
+    """At the limits, with no peer. Noise alone is harder than a few real effects."""
+    for family, columns in (("gaussian", 60), ("binomial", 35)):
+        for real in (10, 0):
+            data = _sample(1_000, columns, real, family)
+            seconds = measure(lambda d=data: _deviances(d))[0]
+            yield _alone(f"Best subset, {family}, 1,000 x {columns}, {real} real effects", seconds)
 
 
 def first_subsets() -> Iterator[Line]:

@@ -15,7 +15,7 @@ from statlin.numerics.threads import CORES, map_reduce
 SMALL_HESSIAN = 1_000  # a Hessian of this order is formed even if there are fewer rows
 THREADED = 200  # coefficients
 SLICE = 2_500  # columns of a wide block that a thread takes at a time
-SWEEPS = 80  # about the cost of solving exactly on the non-zero coefficients
+ROW_SWEEPS = 800  # the most in one descent without a Hessian
 COARSE = 1e-5  # a generous bound on the rounding of a single-precision product, as a share of the lengths
 FLAT = 1e-30  # the curvature given to a coefficient that has none
 
@@ -125,7 +125,7 @@ class WorkingSet:
             from statlin.numerics.descent import sweep_rows
 
             about = (dense, self.column, self.predictor, own, shared, diagonal, np.zeros((len(own) + 1, self.rows)))
-            sweep_rows(*about, coef, slope, l1, l2, tolerance, 10 * SWEEPS)
+            sweep_rows(*about, coef, slope, l1, l2, tolerance, ROW_SWEEPS)
 
         return descend_on_rows, max(sum(totals), FLAT)
 
@@ -134,8 +134,9 @@ def _descend_on_gram(hessian: Array, coef: Array, slope: Array, l1: Array, l2: A
     """Coordinate descent finds the signs. It crawls on correlated columns, so a linear solve finds the sizes."""
     from statlin.numerics.descent import sweep_gram
 
+    sweeps = 20 + len(coef) // 2  # about the cost of solving exactly on the non-zero coefficients
     for _ in range(20):
-        if sweep_gram(hessian, coef, slope, l1, l2, tolerance, SWEEPS):
+        if sweep_gram(hessian, coef, slope, l1, l2, tolerance, sweeps):
             return
         while _solve_with_signs(hessian, coef, slope, l1, l2):
             pass
