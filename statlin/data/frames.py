@@ -10,7 +10,7 @@ import pandas as pd
 
 from statlin.data.columns import Days, read_column, read_vector
 from statlin.errors import StatlinError, counted, listing, suggestion
-from statlin.formula.syntax import Node
+from statlin.formula.syntax import Node, tidy
 from statlin.formula.values import Column, as_array
 from statlin.numerics.block import Array
 from statlin.numerics.fold import add
@@ -174,6 +174,9 @@ class PandasFrame(Frame):
         # The public route builds a Series for each column, which is a fifth of a small fit's time.
         return read_column(self.data._get_column_array(self.position(name)), name)
 
+    def _why_absent(self, name: str) -> str:
+        return " It is in the index: call reset_index()." if name in self.index.names else super()._why_absent(name)
+
     def to_pandas(self) -> pd.DataFrame:
         return self.data.copy(deep=not _PANDAS_COPIES_ON_WRITE)
 
@@ -208,7 +211,7 @@ def matched(values: Any, index: pd.Index, name: str) -> Any:
 
 
 def tidy_names(columns: Any) -> tuple[str, ...]:
-    """Column names as text, without the spaces or the byte-order mark around them."""
+    """Column names as tidy text."""
     if isinstance(columns, pd.MultiIndex):
         raise StatlinError("The data have several rows of column names. Flatten them into one.")
-    return tuple([str(name).strip().lstrip("\ufeff") for name in getattr(columns, "tolist", lambda: columns)()])
+    return tuple([tidy(str(name)) for name in getattr(columns, "tolist", lambda: columns)()])

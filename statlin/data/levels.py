@@ -1,6 +1,7 @@
 """The levels of a factor that the training rows hold."""
 
 import re
+import unicodedata
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -50,7 +51,7 @@ class Levels:
         return replace(self, values=tuple(self.values[i] for i in used), weights=self.weights[used])
 
     def check_typing(self, name: str, numbers_are_labels: bool = False) -> None:
-        """Refuse text whose levels look like accidents: numbers, or one word in two cases."""
+        """Refuse text whose levels look like accidents: numbers, or one word typed in two ways."""
         if not self.is_text:
             return
         shown = self.values[:MOST_LEVELS]
@@ -66,11 +67,12 @@ class Levels:
             )
         spellings: dict[str, list[str]] = {}
         for value in shown:
-            spellings.setdefault(value.casefold(), []).append(value)
+            letters = " ".join(unicodedata.normalize("NFKC", value).casefold().split()).rstrip(".")
+            spellings.setdefault(letters, []).append(value)
         if clashes := [value for group in spellings.values() if len(group) > 1 for value in group]:
             raise StatlinError(
-                f"{name!r} has levels that differ in case alone: {listing(clashes, quote=True)}. "
-                f"Merge them (.str.lower()), or write factor({name}) if they are meant to differ."
+                f"{name!r} has levels that differ in case, spacing or a full stop alone: {listing(clashes, quote=True)}. "
+                f"Merge them, or write factor({name}) if they are meant to differ."
             )
 
     def first(self, reference: Any, name: str, is_fold: bool) -> int:

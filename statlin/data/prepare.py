@@ -19,7 +19,7 @@ from statlin.data.sources import as_source
 from statlin.data.survey import Survey
 from statlin.errors import StatlinError, check_choice, counted, listing, suggestion
 from statlin.formula.parser import parse
-from statlin.formula.syntax import label, names_in
+from statlin.formula.syntax import label, names_in, tidy
 from statlin.formula.terms import Terms, expand
 from statlin.numerics.fold import add
 
@@ -78,7 +78,7 @@ def _prepare(
     if not source.names:
         raise no_rows(None)
     given = {"freq": freq, "weights": weights, "cluster": cluster}
-    roles = Roles(*(v if v is None else v.strip() if isinstance(v, str) else f"({k})" for k, v in given.items()))
+    roles = Roles(*(v if v is None else tidy(v) if isinstance(v, str) else f"({k})" for k, v in given.items()))
     terms = expand(formula, tuple([name for name in source.names if name not in roles]))
     nodes = terms.nodes + source.required
     vectors = {f"({k})": v for k, v in given.items() if v is not None and not isinstance(v, str)}
@@ -162,7 +162,7 @@ def _settle_levels(
     """Each variable's levels and shape. ``ref`` may name a factor, or the column that it is made from."""
     levels: list[tuple[Any, ...] | None] = []
     shapes: list[Shape | None] = []
-    unused = {str(name).strip(): level for name, level in ref.items()}
+    unused = {tidy(str(name)): level for name, level in ref.items()}
     wanted = dict(unused)
     for node, name, found in zip(terms.variables, terms.variable_labels, survey.variables or ()):
         if not isinstance(found, Levels):

@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 import pandas as pd
@@ -68,7 +68,7 @@ class Reader:
                 found = (reader.scope(frame).distribution(call, counts) for call in calls)
                 return tuple(each.compressed() if remote else each for each in found)
 
-            scope = reader.scope(Frame({}, pd.RangeIndex(0)))
+            scope = replace(reader.scope(Frame({}, pd.RangeIndex(0))), column=_no_column)
             merged = source.fold(look) or [Distribution(np.empty(0))] * len(calls)
             # A list of constants is met in every partition, and counts once.
             found = [
@@ -147,6 +147,10 @@ class _Same:
 def _mentions(nodes: tuple[Node, ...]) -> tuple[tuple[str, ...], frozenset[str], frozenset[str]]:
     """The names that some variables look up, those that stand alone, and the functions that they call."""
     return _cached_mentions(_Same(nodes))
+
+
+def _no_column(name: str) -> NoReturn:
+    raise StatlinError(f"only its first argument can be a column, and {name!r} is another")
 
 
 def _suspects(values: Sequence[Value], size: int) -> list[int]:

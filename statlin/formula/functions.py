@@ -198,6 +198,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "clip": _on_numbers(np.clip, 3),
     "as.integer": lambda x: np.trunc(_numeric(x)),
     "is.na": lambda x: logical(is_missing(x), False),
+    "ordered": functools.partial(_factor, ordered=True),
     "relevel": lambda x, ref: replace(_factor(x), reference=ref),
     "C": _coded,
     "Treatment": lambda reference=None: {"reference": reference},

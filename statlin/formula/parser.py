@@ -6,7 +6,7 @@ import re
 from typing import NoReturn
 
 from statlin.errors import StatlinError
-from statlin.formula.syntax import NAME, Call, Chain, Constant, Name, Node, Prefix
+from statlin.formula.syntax import NAME, Call, Chain, Constant, Name, Node, Prefix, tidy
 
 MOST_CHARACTERS = 1_000_000
 MOST_NESTING = 50
@@ -54,8 +54,9 @@ def parse_expression(text: str) -> Node:
 
 class _Parser:
     def __init__(self, text: str) -> None:
+        text = tidy(text)
         self.text, self.at, self.depth = text, 0, 0
-        found = ((match.lastgroup or "", match) for match in _TOKEN.finditer(text.rstrip()))
+        found = ((match.lastgroup or "", match) for match in _TOKEN.finditer(text))
         self.tokens = [(kind, match[kind], match.start(kind)) for kind, match in found]
         self.tokens += [("symbol", "", len(text))] * 2
 
@@ -108,7 +109,7 @@ class _Parser:
         if kind == "text":
             return Constant(re.sub(r"\\(.)", r"\1", token[1:-1]))
         if kind == "quoted":
-            return Name(token.strip())
+            return Name(tidy(token))
         if token == "!" or token == "not" and (self.sees("(") or self.tokens[self.at][0] != "symbol"):
             return Prefix("!", self.expression(_PRECEDENCE["!"]))
         if kind == "name":
@@ -138,5 +139,5 @@ class _Parser:
         self.at += 1
         match function, arguments, keywords:
             case "Q", [Constant(str() as name)], []:
-                return Name(name.strip())
+                return Name(tidy(name))
         return Call(function, tuple(arguments), tuple(keywords))

@@ -1,6 +1,7 @@
 """The tree of an R expression, and its canonical spelling."""
 
 import re
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -41,6 +42,13 @@ class Chain:
 
 
 Node = Name | Constant | Call | Prefix | Chain
+
+
+def tidy(text: str) -> str:
+    """A name or a level without the spaces around it, and with one spelling for text that looks the same."""
+    if not text.isascii():
+        text = unicodedata.normalize("NFC", re.sub("[\u00ad\u200b\u2060\ufeff]", "", text).replace("\xa0", " "))
+    return text.strip()
 
 
 def spell(node: Node) -> str:

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from statlin.errors import StatlinError, listing
+from statlin.formula.syntax import tidy
 from statlin.numerics.block import Array, any_of
 
 LOGICAL = (False, True)
@@ -65,7 +66,7 @@ def plain(level: Any) -> Any:
     level = level.item() if isinstance(level, np.generic) else level
     if isinstance(level, float):
         return int(level) if level.is_integer() and abs(level) < 1e15 else level
-    return level.strip() if isinstance(level, str) else level
+    return tidy(level) if isinstance(level, str) else level
 
 
 class Cell(str):
