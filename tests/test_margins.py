@@ -36,7 +36,7 @@ def check_stationary(fit, x, sign, offset=0.0):
     slopes = fit.coef.to_numpy()[1:]
     margin, standard = sign * (fit.coef.iloc[0] + x @ slopes + offset), slopes * x.std(axis=0)
     assert_allclose(fit.margins(), margin, atol=1e-9)
-    assert fit.objective == approx(loss(margin).mean() + fit.lam / 2 * standard @ standard, rel=1e-8)
+    assert fit.objective == approx(loss(margin).mean() + fit.lam / 2 * standard @ standard, rel=1e-8, abs=0)
     columns = np.c_[np.ones(len(x)), (x - x.mean(axis=0)) / x.std(axis=0)]
     assert_allclose(sign * pull(margin) @ columns / len(x), np.r_[0, fit.lam * standard], atol=1e-10)
 
@@ -52,14 +52,17 @@ def test_smooth_losses_reach_their_minimum(loss, lam, intercept):
 
 
 @pytest.mark.parametrize("loss", ["squared_hinge", "exponential", "logistic"])
-def test_a_slight_penalty_on_more_columns_than_rows(loss):
-    data, x, sign = simulated(30, 40)
-    check_stationary(sl.margin_classifier("y ~ .", data, loss=loss, lam=1e-8), x, sign)
+@pytest.mark.parametrize(("columns", "lam"), [(40, 1e-8), (45, 1e-12), (70, 1e-12), (200, 0.1)])
+def test_more_columns_than_rows(loss, columns, lam):
+    data, x, sign = simulated(30, columns)
+    offset = np.sin(np.arange(30))
+    fit = sl.margin_classifier("y ~ . - o + offset(o)", data.assign(o=offset), loss=loss, lam=lam)
+    check_stationary(fit, x, sign, offset)
 
 
 @pytest.mark.parametrize(
     ("n", "p", "intercept", "slope", "lam"),
-    [(200, 3, 0, 1.5, 0.01), (30, 40, 0, 1, 0.1), (100, 2, 0, 1e6, 1e-4), (3500, 4, -4, 3, 0.001), (3500, 2, 0, 2, 50)],
+    [(200, 3, 0, 1.5, 0.01), (30, 90, 0, 1, 0.1), (100, 2, 0, 1e6, 1e-4), (3500, 4, -4, 3, 0.001), (3500, 2, 0, 2, 50)],
 )
 def test_the_hinge_matches_libsvm(n, p, intercept, slope, lam):
     data, x, sign = simulated(n, p, intercept, slope)
@@ -70,6 +73,15 @@ def test_the_hinge_matches_libsvm(n, p, intercept, slope, lam):
     lower = lam * (np.abs(svm.dual_coef_).sum() - np.sum(svm.coef_**2) / 2)
     assert lower - 1e-12 <= fit.objective <= upper + fit.duality_gap + 1e-12
     assert fit.objective == approx(lower, rel=1e-5) and fit.duality_gap < 1e-8
+
+
+def test_the_hinge_on_many_equal_rows():
+    data = pd.DataFrame({"x": np.repeat([-1, -1, 1, 1], [4000, 1000, 1000, 4000])})
+    data["y"] = np.repeat([0, 1, 0, 1], [4000, 1000, 1000, 4000])
+    # Up to a slope of 1 the objective is 1 − 0.6·β + lam/2·β².
+    for lam, slope in ((0.1, 1), (2, 0.3)):
+        fit = sl.margin_classifier("y ~ x", data, loss="hinge", lam=lam)
+        assert (fit.coef["x"], fit.objective) == approx((slope, 1 - 0.6 * slope + lam / 2 * slope**2))
 
 
 def test_the_hinge_with_an_offset(heart):

@@ -15,12 +15,13 @@ from statlin.numerics.block import Array, Block
 from statlin.numerics.coordinates import Coordinates
 from statlin.numerics.estimate import Estimate, estimate
 from statlin.numerics.families import Binomial
+from statlin.numerics.fold import Blocks
 from statlin.numerics.hinge import minimise_hinge
-from statlin.numerics.margins import NAMES, Margin, minimise_penalised, penalised_variances
+from statlin.numerics.margins import NAMES, Margin, in_row_space, minimise_penalised, penalised_variances
 from statlin.numerics.problem import Problem
 from statlin.report import Part, Report, Table, Text
 
-REMEDY = "a penalty: lam above 0, as in sl.ridge"
+REMEDY = "a penalty, with lam above 0 or by sl.ridge"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -135,19 +136,11 @@ def margin_classifier(
         raise StatlinError(
             "A margin needs one outcome in each row. Give successes and failures a row each, with freq=."
         )
-    blocks, gap = sample.blocks(), None
-    problem = Problem(blocks, Margin(loss))
-    ridge = lam * blocks.total_weight * penalised_variances(blocks) if lam else np.zeros(blocks.width)
     if loss == "hinge":
         sample.source.in_memory("The hinge loss")
-        coef, value, gap = minimise_hinge(blocks, ridge, lam)
-        unused = np.empty((0, 0))
-        found = Estimate(
-            problem.loss, Coordinates.plain(blocks.centre), coef[None], value, unused, unused, unused, None, []
-        )
-        gap /= blocks.total_weight
-    elif lam:
-        found = minimise_penalised(problem, ridge, lam)
+    problem, gap = Problem(sample.blocks(), Margin(loss)), None
+    if lam:
+        found, gap = _penalised(problem.blocks, Margin(loss), lam)
     elif loss == "squared_hinge":  # flat beyond the margin, so separation leaves it many minima
         found = estimate(replace(problem, loss=Margin("logistic")))
         announce_separation(found, sample, REMEDY, fatal=True)
@@ -156,3 +149,20 @@ def margin_classifier(
         found = estimate(problem)
         announce_separation(found, sample, REMEDY)
     return MarginFit(sample, found.coordinates, found, loss, lam, gap)
+
+
+def _penalised(blocks: Blocks, loss: Margin, lam: float) -> tuple[Estimate, float | None]:
+    """The estimate under a penalty, and for the hinge its duality gap."""
+    coordinates, restored, gap = Coordinates.plain(blocks.centre), None, None
+    if blocks.width > 2 * blocks.n and blocks.intercept and not blocks.remote:
+        blocks, restored = in_row_space(blocks)
+    variances = penalised_variances(blocks) if restored is None else np.arange(blocks.width) > 0
+    ridge = lam * blocks.total_weight * variances
+    if loss.name == "hinge":
+        coef, value, gap = minimise_hinge(blocks, ridge, lam)
+        gap /= blocks.total_weight
+    else:
+        found = minimise_penalised(Problem(blocks, loss), ridge, lam)
+        coef, value = found.coef[0], found.value
+    coef, unused = coef if restored is None else restored(coef), np.empty((0, 0))
+    return Estimate(loss, coordinates, coef[None], value, unused, unused, unused, None, []), gap

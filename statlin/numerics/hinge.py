@@ -20,16 +20,16 @@ def minimise_hinge(blocks: Blocks, ridge: Array, lam: float) -> tuple[Array, flo
         rough, width = minimise_penalised(Problem(blocks, Margin("hinge")), ridge, lam).coef, 0.1
     while True:
         # A row well inside the margin pulls with its whole weight, and one well outside does not pull.
-        def split(block: Block, width: float = width) -> tuple[list[Array], Array, float]:
+        def split(block: Block, width: float = width) -> tuple[list[Array], Array, float, int]:
             sign, weights = 2 * block.y - 1, block.weighted(np.ones(len(block)))
             shortfall = 1 - sign * block.predictor(rough)[0]
             near, inside = np.abs(shortfall) <= width, weights * (shortfall > width)
             targets = 1 - sign * (0 if block.offset is None else block.offset)
             rows = np.vstack([weights[near], targets[near], block.full()[:, near] * sign[near]])
-            return [rows], block.sums((inside * sign)[None])[0], float(inside @ targets)
+            return [_merged(rows)], block.sums((inside * sign)[None])[0], float(inside @ targets), int(near.sum())
 
-        parts, pull, constant = blocks.fold(split)
-        rows = np.hstack(parts)
+        parts, pull, constant, n_near = blocks.fold(split)
+        rows = _merged(np.hstack(parts))
         if rows.shape[1]:
             coef, pulls = _interior_point(Block(rows[2:]), rows[0], rows[1], pull, ridge, rough[0])
             value = ridge @ coef**2 / 2 + blocks.fold(lambda block, coef=coef: _hinge(block, coef))  # type: ignore[misc]
@@ -39,9 +39,18 @@ def minimise_hinge(blocks: Blocks, ridge: Array, lam: float) -> tuple[Array, flo
             gap = value - bound + np.abs(total[free]) @ (1 + np.abs(coef[free]))
             if gap <= GAP * value + 1e-13 * blocks.total_weight:
                 return coef, float(value), float(max(gap, 0.0))
-        if rows.shape[1] == blocks.n:
+        if n_near == blocks.n:
             raise ConvergenceError("The hinge could not be solved to a certified gap. Use a larger lam.")
         width *= 3
+
+
+def _merged(rows: Array) -> Array:
+    """Equal rows as one, with their weights added. With factors alone, most rows can lie on the margin."""
+    keys = np.einsum("j,jm->m", np.cos(np.arange(1.0, len(rows))), rows[1:])
+    _, first, group = np.unique(keys, return_index=True, return_inverse=True)
+    if len(first) > 0.9 * len(keys) or not np.array_equal(rows[1:], rows[1:, first].take(group, axis=1)):
+        return rows
+    return np.vstack([np.bincount(group, rows[0]), rows[1:, first]])
 
 
 def _hinge(block: Block, coef: Array) -> float:

@@ -1,20 +1,24 @@
 """Losses of the margin m = ±η, the sign being that of the class."""
 
+import contextlib
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from statlin.errors import ConvergenceError
-from statlin.numerics.block import Array
+from statlin.numerics.block import Array, Block
 from statlin.numerics.coordinates import ROUNDING
 from statlin.numerics.estimate import Estimate, estimate
 from statlin.numerics.fold import Blocks
 from statlin.numerics.losses import Logistic, Loss
-from statlin.numerics.newton import minimise
+from statlin.numerics.newton import TOLERANCE, minimise
 from statlin.numerics.problem import Problem
+from statlin.numerics.standardised import standardise
 
 NAMES = ("squared", "hinge", "squared_hinge", "exponential", "logistic")
 SMOOTHING = 0.1
+SLIGHT = 1e-3  # a smaller lam may leave the objective too flat for Newton's method alone
 
 
 @dataclass(frozen=True)
@@ -70,21 +74,41 @@ def penalised_variances(blocks: Blocks) -> Array:
     return variances
 
 
+def in_row_space(blocks: Blocks) -> tuple[Blocks, Callable[[Array], Array]]:
+    """More columns than rows as fewer that have the same penalty, and the way back from their coefficients."""
+    standard = standardise(blocks, Loss()).in_row_space()
+    dense, y, shares = (np.hstack([getattr(b, name) for b in standard.blocks]) for name in ("dense", "y", "weights"))
+    offsets = [block.offset for block in standard.blocks if block.offset is not None]
+    whole = Block(dense, y, shares * blocks.total_weight, np.hstack(offsets) if offsets else None)
+    return Blocks.of(whole), standard.restored
+
+
 def minimise_penalised(problem: Problem, ridge: Array, lam: float) -> Estimate:
     """The minimum of a smooth loss under the penalty ``ridge``, which is in proportion to lam."""
-    try:
-        return estimate(replace(problem, ridge=ridge))
-    except ConvergenceError:
-        if lam > 0.01:
-            raise
+    final = replace(problem, ridge=ridge)
+    too_slight = ConvergenceError(f"The fit did not converge, as lam = {lam:g} is too slight. Use a larger lam.")
+
+    def checked(found: Estimate) -> Estimate:
+        """Under a slight penalty, Newton's last step can carry rows over a corner and lose what it promised."""
+        value = final.at(found.coef[0]).value
+        if not value <= found.value * (1 + 1e-10):
+            raise too_slight
+        return replace(found, value=value)
+
+    if lam >= SLIGHT:
+        return estimate(final)
+    with contextlib.suppress(ConvergenceError):
+        return checked(estimate(final))
+    if lam < 1e-30:
+        raise too_slight
     # On separable rows a slight penalty puts the minimum far out, at the end of a flat valley. Lower it by stages.
-    found = estimate(replace(problem, ridge=ridge * 0.01 / lam))
-    for stage in np.geomspace(0.01, lam, int(np.log2(0.01 / lam)) + 2)[1:]:
-        nearer = replace(problem, ridge=ridge * stage / lam)
-        point = nearer.at(found.coef.ravel(), hessian=True)
+    found = estimate(replace(problem, ridge=ridge * SLIGHT / lam))
+    for stage in np.geomspace(SLIGHT, lam, int(np.log2(SLIGHT / lam)) + 2)[1:]:
+        nearer = replace(problem, ridge=ridge * (stage / lam))
+        point = nearer.at(found.coef[0], hessian=True)
         assert point.hessian is not None
-        solution = minimise(nearer, point, point.hessian)
-        if not solution.converged:
-            raise ConvergenceError(f"The fit did not converge, as lam = {lam:g} is too slight. Use a larger lam.")
+        solution = minimise(nearer, point, point.hessian, tolerance=TOLERANCE * min(1, point.value / nearer.unit(0)))
         found = replace(found, coef=solution.coef[None], value=solution.value)
-    return found
+    if not solution.converged:
+        raise too_slight
+    return checked(found)
