@@ -48,12 +48,11 @@ ax = sl.plot.boundaries({"Bayes": truth, "LDA": lda}, data=sample, ax=right)
 # %% [markdown]
 # ## Figure 4.1: straight and curved boundaries
 #
-# Here the classes differ in shape. A linear method can still draw curves: give LDA the squares and the product of the
-# predictors, and boundaries that are flat in those five columns are quadratic in the plane (right).
+# A tight class lies between wide ones. A linear method can still draw curves: give LDA the squares and the product of
+# the predictors, and boundaries that are flat in those five columns are quadratic in the plane (right).
 
 # %%
-shapes = [[[0.3, 0], [0, 2]], [[1.5, 0], [0, 0.3]], [[1.2, -0.8], [-0.8, 1.2]]]
-uneven = sl.gaussian_bayes({"a": [-1.5, 0.5], "b": [0.5, -1.2], "c": [1.2, 1.2]}, shapes).simulate(450, seed=1)
+uneven = sl.gaussian_bayes({"a": [0, 0], "b": [-2, -1], "c": [2, 0.5]}, [0.15, 1.5, 1.5]).simulate(450, seed=1)
 straight = sl.lda("y ~ x1 + x2", uneven)
 curved = sl.lda("y ~ x1 * x2 + I(x1^2) + I(x2^2)", uneven)
 

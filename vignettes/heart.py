@@ -68,7 +68,7 @@ print(f"Deviance {curved.deviance:.2f}, AIC {curved.aic:.2f}")
 show(curved.drop1().round(3))
 
 # %% [markdown]
-# The curve for obesity is U-shaped, which is why its slope in table 4.2 was near zero. The bands widen where the men
+# The curve for obesity is U-shaped, which the single slope of table 4.2 could not show. The bands widen where the men
 # are few.
 
 # %%

@@ -28,7 +28,7 @@ def _table(table: Table) -> str:
         written = []
         for i, cell in enumerate(cells):
             layout = "left" if i < table.labels else "right;white-space:nowrap"
-            style = f"padding:2px 8px;text-align:{layout};border:none{rules}"
+            style = f"padding:2px 8px;font-size:10pt;text-align:{layout};border:none{rules}"
             written.append(f'<{tag} style="{style}">{_escape(cell)}</{tag}>')
         return f"<tr>{''.join(written)}</tr>"
 
@@ -36,5 +36,6 @@ def _table(table: Table) -> str:
     last = len(table.rows) - 1
     body = [row(cells, "td", ";border-bottom:2px solid" * (i == last)) for i, cells in enumerate(table.rows)]
     caption = f'<p style="margin:0.8em 0 0"><i>{_escape(str(table.caption))}</i></p>' if table.caption else ""
-    opening = '<table style="border-collapse:collapse;margin:0.5em 0;font-variant-numeric:tabular-nums">'
+    look = "border-collapse:collapse;margin:0.5em 0;font-variant-numeric:tabular-nums"
+    opening = f'<table cellpadding="4" style="{look}">'  # LibreOffice reads no padding from a style
     return "\n".join([f"{caption}{opening}<thead>{head}</thead><tbody>", *body, "</tbody></table>"])

@@ -56,7 +56,7 @@ def render(title: str, sections: list[Section]) -> str:
 
 
 def _escape(words: str) -> str:
-    words = unicodedata.normalize("NFC", words).translate(_ESCAPES)
+    words = unicodedata.normalize("NFC", words).translate(_ESCAPES).replace(r" \textasciitilde{} ", r" $\sim$ ")
     words = re.sub(r"(?<![^ (])-\d+(\.\d+)?", r"$\g<0>$", words)  # a minus sign, rather than a hyphen
     # After \\, a leading [ or * would be read as its argument.
     guard = "{}" if words.startswith(("[", "*")) else ""
@@ -92,5 +92,7 @@ def _table(table: Table) -> str:
     lines = [*head, *map(row, table.rows), r"\bottomrule", r"\end{tabular}"]
     if sum(_widths(table)) > LINE:  # centred, so that it spreads into both margins
         lines = [r"\makebox[\linewidth]{\footnotesize\setlength{\tabcolsep}{4pt}%", *lines[:-1], lines[-1] + "}"]
-    caption = [f"\\textit{{{_escape(str(table.caption))}}} \\\\*[2pt]"] if table.caption else []
-    return "\n".join([*caption, *lines])
+    if table.caption:  # in one box, so that no page ends between them
+        caption = rf"\textit{{{_escape(str(table.caption))}}} \\[2pt]"
+        lines = [r"\parbox{\linewidth}{" + caption, *lines[:-1], lines[-1] + "}"]
+    return "\n".join(lines)
