@@ -203,6 +203,11 @@ def test_the_units_of_the_response_do_not_matter(fitter, p, unit, origin):
     assert_allclose(changed.standardized / unit, plain.standardized, atol=1e-6)
 
 
+def test_a_column_far_from_zero_acts_as_an_intercept_where_there_is_none(heart):
+    fit = sl.lasso("sbp ~ 0 + seconds + ldl", heart.assign(seconds=heart.age + 1.7e9), lam=0.1)
+    assert_allclose(fit.fitted, sl.lasso("sbp ~ ldl", heart, lam=0.1).fitted, rtol=1e-5)
+
+
 def test_a_given_grid_is_solved_whole(heart):
     grid = [1e-7, 5.0, 0.02, *np.geomspace(1e-3, 1e-6, 150)]
     path = sl.penalty_path("chd ~ .", heart, lam=grid)

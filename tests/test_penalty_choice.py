@@ -50,6 +50,12 @@ def test_the_grid_grows_at_either_end():
     assert sl.ridge("y ~ .", faint).lam > sl.penalty_path("y ~ .", faint, l1_ratio=0).lam[0]
 
 
+@pytest.mark.parametrize("fitter", [sl.lasso, sl.ridge])
+def test_a_strong_signal_is_fitted_down_to_the_noise(fitter):
+    data = noise(100, 4).eval("y = y + 1e5 * (x0 - x1)")
+    assert fitter("y ~ .", data, folds=5).deviance < 1.1 * sl.ols("y ~ .", data).deviance
+
+
 def test_a_table_of_counts_chooses_as_its_cases_do(heart):
     cases = heart.assign(old=heart.age > 45)[["chd", "famhist", "old"]]
     table, expanded = cases.value_counts().reset_index(), sl.lasso("chd ~ .", cases)

@@ -51,7 +51,7 @@ class ElasticNet:
         self.working = WorkingSet(self.data, np.arange(0, self.size, self.data.width))
         self.intercepts = self.working.entries if data.intercept else self.working.entries[:0]
         self.hessian: tuple[Descent, float] | None = None
-        coef = np.zeros((1, len(self.working.entries)))
+        coef, self.unit = np.zeros((1, len(self.working.entries))), 1.0
         value, curvature, gradient = self.working.at(coef)
         if data.intercept and not data.loss.quadratic:
             self._newton(np.zeros(1), np.full(1, 1e-13), coef, value, curvature, gradient, coef[0])
@@ -151,13 +151,16 @@ class ElasticNet:
         forcing = 0.1 * min(len(guess) / working.rows, 1.0)  # where passes are dear, each step is solved well
         damping, earlier = np.ones(len(lams)), np.full(len(lams), np.inf)
         rounding = 1e-13 * value
+        lengths = self.data.lengths[working.entries % self.data.width]
+        blur = 1e-13 * self.unit * np.maximum(lengths - 1, 0)  # the further rounding of a column that is not centred
 
         def penalty(coef: Array, at: Array) -> Array:
             return (l1[at] * np.abs(coef) + l2[at] / 2 * coef**2).sum(axis=1)
 
         for step in range(MOST_STEPS):
             slope = gradient + l2 * coef
-            violation = np.where(coef == 0, np.abs(slope) - l1, np.abs(slope + np.copysign(l1, coef))).max(axis=1)
+            excess = np.where(coef == 0, np.abs(slope) - l1, np.abs(slope + np.copysign(l1, coef)))
+            violation = (excess - blur).max(axis=1)
             at = np.flatnonzero(~(violation <= tolerance))
             if not len(at):
                 self.hessian = self.hessian if step <= 2 or working.loss.quadratic else None

@@ -17,7 +17,7 @@ from statlin.numerics.working_set import rowwise_for_each
 from statlin.selection.shrinkage import Shrinkage, Solutions, loss_of, saturated_loss
 
 FOLDS = 10
-EXTENSION, MOST_EXTENSIONS = 25, 8  # values of lam that are added at a time, and how often
+EXTENSIONS = (25, 25, 50, 100)  # values of lam that are added at a time
 LEVEL = 1e-6  # a curve that falls by less than this share of its height from one lam to the next has levelled off
 
 
@@ -75,7 +75,7 @@ class Folds:
         frame, random = frame.take(np.arange(len(frame))), np.random.default_rng(self.seed)
         left = counts = np.nan_to_num(np.asarray(self.sample.design.cases(frame).freq))
         for remaining in range(self.count, 0, -1):
-            held = random.binomial(left.astype(np.int64), 1 / remaining) * 1.0
+            held = random.binomial(np.minimum(left, 2.0**62).astype(np.int64), 1 / remaining) * 1.0
             left = left - held
             yield frame.having({name: counts - held}, visible=True), frame.having({name: held}), {"freq": name}
 
@@ -104,10 +104,10 @@ def cross_validate_path(whole: Shrinkage, folds: Folds, prepare: Callable[..., S
         return np.array([totals for totals, _ in found]), np.array([weight for _, weight in found])
 
     totals, weights = held_out(lam)
-    steps = whole.ratio ** np.arange(1, EXTENSION + 1)
-    for _ in range(MOST_EXTENSIONS):
-        curve = totals.sum(axis=0)
-        best, fall = curve.argmin(), LEVEL * curve.max()
+    for extension in EXTENSIONS:
+        curve, steps = totals.sum(axis=0), whole.ratio ** np.arange(1, extension + 1)
+        # Squared error matters beside the noise, however small. A deviance near zero is as good as zero.
+        best, fall = curve.argmin(), LEVEL * (curve.max() if sample.design.response.classes else curve.min())
         if best == len(lam) - 1 and curve[-2] - curve[-1] > fall:
             more = lam[-1] * steps
             lam, totals = np.r_[lam, more], np.c_[totals, held_out(more)[0]]
