@@ -31,6 +31,12 @@ def small(png: bytes) -> bytes:
     return buffer.getvalue()
 
 
+def is_progress_bar(output: nbformat.NotebookNode) -> bool:
+    """Whether an output is a widget, or the blank that a finished text bar leaves."""
+    blank = output.get("name") == "stderr" and not output.text.strip()
+    return blank or "application/vnd.jupyter.widget-view+json" in output.get("data", ())
+
+
 def regenerate(script: Path) -> None:
     """Write the executed notebook beside its script, with nothing in it that differs from one run to the next."""
     notebook = jupytext.read(script)
@@ -38,6 +44,8 @@ def regenerate(script: Path) -> None:
     notebook.metadata = {"kernelspec": KERNEL, "language_info": {"name": "python"}}
     for number, cell in enumerate(notebook.cells):
         cell.id, cell.metadata = f"cell-{number}", {}
+        if cell.cell_type == "code":  # a slow machine shows progress bars
+            cell.outputs = [output for output in cell.outputs if not is_progress_bar(output)]
         for output in cell.get("outputs", ()):
             if output.get("name") == "stderr":
                 sys.exit(f"{script.name} gave a warning:\n{output.text}")
