@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from statlin.data.frames import Frame
 from statlin.data.response import OneClassError
@@ -56,7 +57,8 @@ class Folds:
 
     def __init__(self, sample: Sample, folds: Any, groups: Any, seed: int) -> None:
         self.sample, survey = sample, sample.survey
-        self.shared = survey.nobs > survey.rows and groups is None and not (isinstance(folds, str) or np.ndim(folds))
+        labelled = groups is not None or isinstance(folds, str) or pd.api.types.is_list_like(folds)
+        self.shared = survey.nobs > survey.rows and not labelled
         folds = max(min(FOLDS, int(survey.nobs)), 2) if folds is None else folds
         if self.shared:
             check_number("folds", folds, 2, min(survey.nobs, 1_000), whole=True)
