@@ -54,6 +54,15 @@ def test_a_profile_is_flat_if_the_rows_can_be_separated_without_the_coefficient(
     assert fit.confint(method="profile")[-2:].to_numpy().tolist() == [[-np.inf, np.inf]] * 2
 
 
+def test_an_effect_that_could_run_off_either_way_is_nan(heart):
+    data = heart.assign(g=np.select([heart.index < 200, heart.index < 300, heart.index < 400], list("abc"), "d"))
+    with pytest.warns(sl.SeparationWarning):
+        fit = sl.logit("chd ~ g + age", data.assign(chd=data.chd * (data.g > "b")))  # no events in a or b
+    assert_allclose(fit.coef[:4], [-np.inf, np.nan, np.inf, np.inf])
+    assert "For g = b against a, the data cannot tell" in fit.interpret()
+    assert np.isfinite(fit.contrast({"g": "d"}, {"g": "c"})["estimate"])
+
+
 def test_a_level_of_zeros_in_a_poisson_model(heart):
     data = heart.assign(visits=(heart.ldl * (heart.age > 20)).astype(int), young=heart.age <= 20)
     with pytest.warns(sl.SeparationWarning, match=r"young\[True\] has"):

@@ -71,8 +71,8 @@ class Levels:
             spellings.setdefault(letters, []).append(value)
         if clashes := [value for group in spellings.values() if len(group) > 1 for value in group]:
             raise StatlinError(
-                f"{name!r} has levels that differ in case, spacing or a full stop alone: {listing(clashes, quote=True)}. "
-                f"Merge them, or write factor({name}) if they are meant to differ."
+                f"{name!r} has levels that differ in case alone, or in spacing or a full stop: "
+                f"{listing(clashes, quote=True)}. Merge them, or write factor({name}) if they are meant to differ."
             )
 
     def first(self, reference: Any, name: str, is_fold: bool) -> int:

@@ -12,11 +12,15 @@ from statlin.errors import StatlinError
 
 
 def as_source(data: Any) -> Source:
-    """Wrap a pandas, polars, Arrow or Dask frame, or a mapping of columns."""
+    """Wrap a pandas, polars, Arrow or Dask frame, a mapping of columns, or rows."""
     if isinstance(data, pd.DataFrame):
         return PandasFrame(data)
     if isinstance(data, Source):
         return data
+    if isinstance(data, pd.Series):  # one row, as from frame.iloc[0]
+        return PandasFrame(pd.DataFrame([data]))
+    if isinstance(data, list) and data and all(isinstance(row, Mapping) for row in data):
+        return PandasFrame(pd.DataFrame(data))
     if isinstance(data, Mapping):
         for name, values in data.items():
             refuse_dask_column(values, name)

@@ -124,7 +124,7 @@ def infer_effects(
 
 def _infer_rows(fit: Likelihood, rows: Array, known: Array, level: float, method: str | None) -> dict[str, Array]:
     rows = fit.coordinates.rows(rows)
-    values = np.where(known, fit.estimate.combinations(rows), np.nan)
+    values = np.where(known, fit.estimate.combinations(rows, fit.cone), np.nan)
     return infer(fit, rows, values, level, method, known) | {"known": known}
 
 

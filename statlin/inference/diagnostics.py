@@ -12,6 +12,7 @@ from statlin.inference.covariance import leverage, working_weights
 from statlin.inference.likelihood import Likelihood
 from statlin.numerics.block import Array, Block
 from statlin.numerics.linalg import invert_upper, triangle
+from statlin.numerics.threads import one_blas_thread
 from statlin.significance import ratio
 
 
@@ -115,6 +116,7 @@ def influence(fit: Likelihood, dfbetas: bool = True) -> pd.DataFrame:
     )
 
 
+@one_blas_thread
 def vif(fit: Likelihood) -> pd.DataFrame:
     """Generalised variance inflation factors by term, as ``car::vif`` gives them.
 
@@ -140,6 +142,7 @@ def vif(fit: Likelihood) -> pd.DataFrame:
     dual, rows = invert_upper(root).T, []
     for span in design.layout.spans:
         at = (np.cumsum(usable) - 1)[span][usable[span]]
-        logs = sum(np.log(np.linalg.svdvals(each[:, at])).sum() for each in (root, dual)) if len(at) else np.nan
+        volumes = [np.abs(triangle(each[:, at]).diagonal()) for each in (root, dual)]
+        logs = np.log(volumes).sum() if len(at) else np.nan
         rows.append((np.exp(2 * logs), len(at), np.exp(ratio(logs, len(at)))))
     return pd.DataFrame(rows, pd.Index(design.terms.labels), ["gvif", "df", "adjusted"])

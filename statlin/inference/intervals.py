@@ -9,6 +9,7 @@ from statlin.errors import check_choice
 from statlin.inference.likelihood import Likelihood
 from statlin.numerics.block import Array
 from statlin.numerics.profile import Profile
+from statlin.numerics.threads import one_blas_thread
 from statlin.significance import critical_value, ratio, two_sided_p
 
 
@@ -19,6 +20,7 @@ def profile_of(fit: Likelihood, row: Array, k: int, value: float, problem: Any =
     return Profile.of(problem or fit.problem(), fit.estimate, whole.ravel(), bool(np.isfinite(value)))
 
 
+@one_blas_thread
 def infer(
     fit: Likelihood,
     rows: Array,

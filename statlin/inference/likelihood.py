@@ -16,6 +16,7 @@ from statlin.numerics.estimate import Estimate, estimate
 from statlin.numerics.families import Family
 from statlin.numerics.firth import FirthProblem
 from statlin.numerics.problem import Problem
+from statlin.numerics.separation import separating_cone
 from statlin.significance import ratio
 
 
@@ -83,8 +84,13 @@ class Likelihood(Model):
         return np.sqrt(np.where(np.isfinite(values), np.maximum(variances, 0), np.nan))
 
     @cached_property
+    def cone(self) -> Array | None:
+        """The other directions that separate the same rows."""
+        return separating_cone(self.problem()) if self.is_limit else None
+
+    @cached_property
     def coef_array(self) -> Array:
-        return self.estimate.coefficients()
+        return self.estimate.coefficients(self.cone)
 
     @cached_property
     def se_array(self) -> Array:

@@ -15,6 +15,7 @@ from statlin.numerics.linalg import complement
 from statlin.numerics.newton import minimise
 from statlin.numerics.problem import Problem
 from statlin.numerics.submodels import Submodel, Submodels
+from statlin.numerics.threads import one_blas_thread
 from statlin.significance import TestResult, ratio
 
 
@@ -26,6 +27,7 @@ def likelihood_ratio(fit: Likelihood, name: str, rise: float, df: float) -> Test
     return TestResult.chi_squared(name, scaled, df)
 
 
+@one_blas_thread
 def restricted_fits(fit: Likelihood, subsets: Sequence[Array], chained: bool = False) -> list[Submodel]:
     """Fit subsets of the columns, each from the whole fit or, if ``chained``, from the one before."""
     if fit.firth:

@@ -13,7 +13,7 @@ from statlin.numerics.linalg import complement, inverse, restricted, solve
 from statlin.numerics.losses import Loss
 from statlin.numerics.newton import descend, minimise
 from statlin.numerics.problem import Limit, Point, Problem
-from statlin.numerics.separation import find_limit, has_collapsed
+from statlin.numerics.separation import find_limit, has_collapsed, rises_throughout
 
 
 @dataclass(frozen=True)
@@ -47,8 +47,11 @@ class Estimate:
             return eta
         return self.loss.limit(eta, block.times(self.limit.direction), self.limit.tolerance)
 
-    def combinations(self, rows: Array) -> Array:
-        """Each linear predictor's value of each row: ±inf if the limit moves it, NaN if it leaves it open."""
+    def combinations(self, rows: Array, cone: Array | None = None) -> Array:
+        """Each linear predictor's value of each row: ±inf if the limit moves it, NaN if it leaves it open.
+
+        Given the ``cone`` of separating directions, a value that another of them would move the other way is open.
+        """
         values = self.coef @ rows.T
         if self.limit is None:
             return values
@@ -62,8 +65,11 @@ class Estimate:
             moved = direction.reshape(self.coef.shape) @ rows.T
             return moved * (np.abs(moved) > 1e-8 * np.linalg.norm(direction.ravel() * spread) * reach.T)
 
-        values[np.any([movement(vector) for vector in self.limit.loose.T], axis=0)] = np.nan
-        drift = movement(self.limit.direction)
+        slopes, drift = np.array([*map(movement, self.limit.loose.T)]), movement(self.limit.direction)
+        values[slopes.any(axis=0)] = np.nan
+        if cone is not None:
+            for k, j in np.argwhere(drift):
+                drift[k, j] *= rises_throughout(cone, slopes[:, k, j] * drift[k, j])
         return np.where(drift != 0, np.copysign(np.inf, drift), values)
 
     def separated(self) -> Array:
@@ -71,9 +77,9 @@ class Estimate:
         lost = np.any(~np.isfinite(self.coefficients()), axis=0)
         return lost & np.isin(np.arange(self.coef.shape[1]), self.coordinates.kept)
 
-    def coefficients(self) -> Array:
+    def coefficients(self, cone: Array | None = None) -> Array:
         """The coefficients of the raw columns; NaN for a redundant one."""
-        values = self.combinations(self.coordinates.coefficient_rows)
+        values = self.combinations(self.coordinates.coefficient_rows, cone)
         values[:, self.coordinates.aliased] = np.nan
         return values
 

@@ -61,7 +61,8 @@ class Family(Loss):
 
     def mean(self, eta: Array) -> Array:
         """The mean of the response."""
-        return LINKS[self.link][1](eta)
+        with np.errstate(over="ignore", divide="ignore"):  # far from the data it may be infinite
+            return LINKS[self.link][1](eta)
 
     def jacobian(self, eta: Array) -> Array:
         """The derivative of each mean by each linear predictor."""

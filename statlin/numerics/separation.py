@@ -4,6 +4,8 @@ Far along such a direction the rows that it separates are fitted almost perfectl
 other row alone, which confines it to the null space of those rows: usually of one or two dimensions.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from statlin.errors import ConvergenceError
@@ -69,12 +71,7 @@ def find_limit(problem: Problem, coef: Array, metric: Array, free: Array | None)
         return int(((along < -NOISE) | (movable & (along <= 100 * NOISE))).sum())
 
     if problem.blocks.fold(failures):
-
-        def constraints(block: Block) -> Array:
-            rows = doubtful(block)
-            return np.column_stack([margins(block, vector)[rows] for vector in null.T])
-
-        direction = unit(null @ _widest_direction(problem.blocks.fold(constraints, _gathered)))
+        direction = unit(null @ _widest_direction(_constraints(problem, doubtful, null)))
         null = left_free(direction)
 
     def tally(block: Block) -> tuple[int, int, Array]:
@@ -90,6 +87,35 @@ def find_limit(problem: Problem, coef: Array, metric: Array, free: Array | None)
     return Limit(direction.reshape(q, -1), NOISE, null, perfect.sum() == problem.blocks.n, perfect, apart)
 
 
+def separating_cone(problem: Problem) -> Array | None:
+    """A such that ``limit.loose @ z`` separates if Az ≥ 0. None if there is only one such way, or too many rows."""
+    limit = problem.limit
+    if limit is None or limit.loose.shape[1] == 1 or limit.size * limit.loose.shape[1] > MOST_DOUBTFUL / 10:
+        return None
+    return _constraints(problem, problem.apart, limit.loose)
+
+
+def rises_throughout(cone: Array, slopes: Array) -> bool:
+    """Whether slopes·z ≥ 0 wherever Az ≥ 0. By Farkas' lemma, the slopes are then a positive sum of A's rows."""
+    from scipy.optimize import nnls
+
+    return nnls(cone.T, slopes / np.linalg.norm(slopes), maxiter=30 * len(cone))[1] < 1e-6
+
+
+def _constraints(problem: Problem, chosen: Callable[[Block], Array], axes: Array) -> Array:
+    """How some margins change along some axes: a row of unit length for each distinct way."""
+
+    def rows_of(block: Block) -> Array:
+        loss, wanted = problem.loss, chosen(block)
+        changes = (loss.margins(block.times(axis.reshape(loss.predictors, -1)), block.y) for axis in axes.T)
+        return np.column_stack([each[wanted] for each in changes])
+
+    rows = problem.blocks.fold(rows_of, _gathered)
+    lengths = np.linalg.norm(rows, axis=1)
+    rows = rows[lengths > NOISE] / lengths[lengths > NOISE, None]
+    return rows[np.unique(rows.round(10), axis=0, return_index=True)[1]]
+
+
 def _gathered(a: Array, b: Array) -> Array:
     if a.size + b.size > MOST_DOUBTFUL:
         raise ConvergenceError(
@@ -98,13 +124,10 @@ def _gathered(a: Array, b: Array) -> Array:
     return np.vstack([a, b])
 
 
-def _widest_direction(constraints: Array) -> Array:
+def _widest_direction(rows: Array) -> Array:
     """A vector z with Az ≥ 0 that makes as many rows as possible positive, by linear programming."""
     from scipy import optimize, sparse
 
-    lengths = np.linalg.norm(constraints, axis=1)
-    rows = constraints[lengths > NOISE] / lengths[lengths > NOISE, None]
-    rows = rows[np.unique(rows.round(10), axis=0, return_index=True)[1]]
     m, width = rows.shape
     if not m:
         return np.zeros(width)

@@ -1,5 +1,6 @@
 """Work on every core, with BLAS held to one thread meanwhile."""
 
+import contextlib
 import functools
 import os
 import threading
@@ -31,7 +32,7 @@ def _counts_by_thread(library: Any) -> bool:
     return library.internal_api == "mkl" or getattr(library, "threading_layer", None) == "openmp"
 
 
-class _OneBlasThread:
+class _OneBlasThread(contextlib.ContextDecorator):
     """Concurrent fits share a limit that is process-wide: the first sets it and the last lifts it.
 
     Where a library keeps a count for each thread, each thread puts back its own.
