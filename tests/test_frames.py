@@ -179,12 +179,12 @@ import polars as pl, statlin as sl
 heart = sl.datasets.saheart()
 data = pl.DataFrame({name: heart[name].tolist() * 3 for name in heart}).with_columns(
     old=pl.col("age") > 50, day=pl.col("sbp").cast(pl.Date), c=pl.col("famhist").cast(pl.Categorical),
-    e=pl.col("famhist").cast(pl.Enum(["Present", "Absent"])), money=pl.col("ldl").cast(pl.Decimal(9, 2)),
+    e=pl.col("famhist").cast(pl.Enum(["Present", "Absent"])), money=pl.col("typea").cast(pl.Decimal(9, 2)),
 )
 for frame in (data, data.lazy()):
     fit = sl.logit("chd ~ famhist + c + e + old + day + money", frame)
     print(fit.deviance, fit.augment(frame).shape[1])
 """
-    expected = sl.logit("chd ~ famhist + I(age > 50) + sbp + ldl", sl.datasets.saheart())
+    expected = sl.logit("chd ~ famhist + I(age > 50) + sbp + typea", sl.datasets.saheart())
     printed = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     np.testing.assert_allclose([*map(float, printed)], [3 * expected.deviance, 18] * 2)

@@ -61,8 +61,6 @@ class ArrowFrame(_Table):
             return Factor(values.cast(pa.int8()).fill_null(-1).to_numpy(), LOGICAL)
         if pa.types.is_decimal(kind):  # by way of text, since the direct cast can miss the nearest float
             return values.cast(pa.string()).cast(pa.float64()).to_numpy()
-        if pa.types.is_string_view(kind):
-            values = values.cast(kind := pa.large_string())
         is_text = pa.types.is_string(kind) or pa.types.is_large_string(kind)
         if not is_text and not pa.types.is_dictionary(kind):
             return read_vector(values.to_pandas(date_as_object=False), name)
