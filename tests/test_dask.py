@@ -124,10 +124,11 @@ def test_a_worker_dies_in_mid_fit(client, tmp_path):
             os._exit(1)
         return part
 
+    for nanny in client.cluster.workers.values():
+        nanny.close_gracefully()  # only marks it, so that the dead worker is not replaced
     main, before = os.getpid(), set(client.run(os.getpid).values())
     with dask.config.set(scheduler=client):
         found = sl.logit("y ~ x + g", dd.from_pandas(DATA, npartitions=4).map_partitions(read, meta=DATA.iloc[:0]))
-    client.wait_for_workers(2, timeout=60)  # a cluster that is closed while it replaces a worker can hang
     assert len(before) == 2 and len(before & set(client.run(os.getpid).values())) == 1
     for part in ("coef", "se"):
         assert_same(getattr(found, part), getattr(sl.logit("y ~ x + g", DATA), part))
