@@ -7,6 +7,13 @@ nav:
       - regression.md
       - inference.md
       - discriminant.md
+      - margins.md
+      - penalties.md
+      - selection.md
+  - evaluation.md
+  - reports.md
+  - large-data.md
+  - interop.md
   - coming-from.md
   - benchmarks.md
   - architecture.md

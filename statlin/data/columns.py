@@ -107,5 +107,7 @@ def read_vector(values: Any, name: str) -> Column:
         values = np.asarray(values)
         if values.ndim != 1:
             raise StatlinError(f"{name} needs one value for each row; got an array of shape {values.shape}.")
-    series = pd.Series(values, copy=False, dtype=None if len(values) else float)
+    if not len(values):
+        return np.empty(0)
+    series = pd.Series(values, copy=False)
     return read_column(series.to_numpy() if isinstance(series.dtype, np.dtype) else series.array, name)

@@ -34,6 +34,7 @@ class Check(Reportable):
 
     title: str
     findings: tuple[Finding, ...]
+    left_out: str = ""
 
     @property
     def table(self) -> pd.DataFrame:
@@ -45,7 +46,7 @@ class Check(Reportable):
         for heading, wanted in (("Needs attention", True), ("No sign of trouble", False)):
             lines = [Text("{}: {}", topic, words) for topic, flag, words in self.findings if flag == wanted]
             parts += ["", heading, *lines] if lines else []
-        return Report(self.title, parts)
+        return Report(self.title, [*parts, "", self.left_out])
 
 
 def check(fit: Likelihood) -> Check:
@@ -59,7 +60,9 @@ def check(fit: Likelihood) -> Check:
     >>> "Collinearity" in sl.logit("chd ~ age + I(age^2)", heart).check().table.query("attention").index
     True
     """
-    return Check(fit._title("Checks"), tuple((topic, bool(flag), words) for topic, flag, words in _findings(fit)))
+    findings = tuple((topic, bool(flag), words) for topic, flag, words in _findings(fit))
+    left_out = "Influence and calibration are not checked on a Dask frame. Use influence(), or check a sample."
+    return Check(fit._title("Checks"), findings, left_out if fit.sample.source.remote else "")
 
 
 def _findings(fit: Any) -> Iterator[Finding]:
@@ -102,7 +105,6 @@ def _findings(fit: Any) -> Iterator[Finding]:
             Text("Pearson's chi-squared is {} per df.{}", spread, ' Use cov="HC3".' * bool(over)),
         )
     if fit.sample.source.remote:
-        yield ("Influence and calibration", False, "not checked on a Dask frame. Use influence(), or check a sample.")
         return
     cooks = influence(fit, dfbetas=False)["cooks_distance"].dropna()
     if len(cooks):
