@@ -1,7 +1,7 @@
 """The loss as a function of the few coefficients that may be non-zero, and its quadratic approximation."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import partial, reduce
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from statlin.numerics.threads import CORES, map_reduce
 
 SMALL_HESSIAN = 1_000  # a Hessian of this order is formed even if there are fewer rows
 THREADED = 200  # coefficients
+THREADED_CELLS = 500_000  # in the working set's columns; a pass over fewer is done before threads could start
 SLICE = 2_500  # columns of a wide block that a thread takes at a time
 ROW_SWEEPS = 800  # the most in one descent without a Hessian
 COARSE = 1e-5  # a generous bound on the rounding of a single-precision product, as a share of the lengths
@@ -71,7 +72,8 @@ class WorkingSet:
             pull = (whole if everywhere else block).sums(block.weighted(score).reshape(-1, len(block)))
             return value[0] @ block.weights, (curvature @ block.weights).sum(axis=0), pull
 
-        value, curvature, pull = map_reduce(sums, list(zip(self.blocks, self.data.blocks)), add)
+        pairs, few = list(zip(self.blocks, self.data.blocks)), self.rows * len(self.entries) < THREADED_CELLS
+        value, curvature, pull = reduce(add, map(sums, pairs)) if few else map_reduce(sums, pairs, add)
         gradient = -pull.reshape(self.loss.predictors, len(coef), -1).swapaxes(0, 1)
         gradient = gradient.reshape(len(coef), -1) if everywhere else gradient[:, self.predictor, self.column]
         return value, curvature + FLAT, gradient

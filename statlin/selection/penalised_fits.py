@@ -55,7 +55,7 @@ class Penalised(Model):
         coef = coef.copy() if self._outcomes is None else coef[:, np.argsort(design.response.order)]
         if standardised:
             return (coef * self.solutions.spread)[..., design.layout.intercept :]
-        coef[..., 0] -= coef @ design.centre
+        coef[..., 0] -= np.einsum("lkj,j->lk", coef, design.centre)  # BLAS would wake its threads for every lam
         if design.layout.intercept and self._outcomes is not None:
             coef[..., 0] -= coef[..., 0].mean(axis=1, keepdims=True)
         return coef
