@@ -158,7 +158,7 @@ def test_a_tiny_penalty_gives_the_likelihoods_fit(heart, train):
 
 @pytest.mark.parametrize("family", FAMILIES)
 def test_counts_equal_expanded_rows(family):
-    data, counts = simulated(family, 80, 5), np.arange(80) % 4
+    data, counts = simulated(family, 240, 5), np.arange(240) % 4
     rows, formula = data.index.repeat(counts), "y ~ ns(x0, 3) + x1 + x2 + I(x3 > 1)"
     counted = sl.elastic_net(formula, data, family=family, freq=counts, folds=data.index % 3)
     expanded = sl.elastic_net(formula, data.loc[rows], family=family, folds=rows % 3)

@@ -112,7 +112,7 @@ class ElasticNet:
         ahead = np.clip((last.lam - lams) / gap, 0, BATCH) if gap > 0 else np.zeros(len(lams))
         guess = last.coef + ahead[len(lams) // 2] * (last.coef - before.coef)
         foreseen = np.abs(last.gradient + ahead[-1] * (last.gradient - before.gradient))
-        entering = foreseen - 0.95 * self.l1_ratio * lams[-1]
+        entering = foreseen - 0.98 * self.l1_ratio * lams[-1]
         kept = np.union1d(np.flatnonzero(last.coef), self.intercepts)
         coef, value, curvature, gradient = (np.repeat([each], len(lams), axis=0) for each in last[1:])
         while True:

@@ -118,7 +118,8 @@ class WorkingSet:
         if len(coef) <= max(self.rows, SMALL_HESSIAN):
             hessian, total = map_reduce(gram, self.blocks, add)
             np.fill_diagonal(hessian, np.maximum(hessian.diagonal(), FLAT))
-            return partial(_descend_on_gram, hessian), max(total, FLAT)
+            coarse = hessian.astype(np.float32) if len(coef) >= THREADED else hessian  # so that it fits the cache
+            return partial(_descend_on_gram, hessian, coarse), max(total, FLAT)
         owns, shareds, totals = zip(*map(curvatures, self.blocks))
         dense, own, shared = np.hstack([block.dense for block in self.blocks]), np.hstack(owns), np.hstack(shareds)
         diagonal = np.maximum(((own - shared**2) @ (dense**2).T)[self.predictor, self.column], FLAT)
@@ -132,16 +133,22 @@ class WorkingSet:
         return descend_on_rows, max(sum(totals), FLAT)
 
 
-def _descend_on_gram(hessian: Array, coef: Array, slope: Array, l1: Array, l2: Array, tolerance: float) -> None:
+def _descend_on_gram(
+    hessian: Array, coarse: Array, coef: Array, slope: Array, l1: Array, l2: Array, tolerance: float
+) -> None:
     """Coordinate descent finds the signs. It crawls on correlated columns, so a linear solve finds the sizes."""
     from statlin.numerics.descent import sweep_gram
 
     sweeps = 20 + len(coef) // 2  # about the cost of solving exactly on the non-zero coefficients
+    start, first_slope = coef.copy(), slope.copy()
+    if sweep_gram(coarse, coef, slope, l1, l2, tolerance, sweeps):
+        return
+    slope = first_slope + hessian @ (coef - start)  # what is so hard to solve needs every digit
     for _ in range(20):
-        if sweep_gram(hessian, coef, slope, l1, l2, tolerance, sweeps):
-            return
         while _solve_with_signs(hessian, coef, slope, l1, l2):
             pass
+        if sweep_gram(hessian, coef, slope, l1, l2, tolerance, sweeps):
+            return
 
 
 def _solve_with_signs(hessian: Array, coef: Array, slope: Array, l1: Array, l2: Array) -> bool:
