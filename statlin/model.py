@@ -7,7 +7,7 @@ import functools
 import inspect
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, ParamSpec, Self, TypeVar, get_args
+from typing import Any, NamedTuple, ParamSpec, Self, TypeVar, get_args
 
 import numpy as np
 import pandas as pd
@@ -119,6 +119,14 @@ def _checked(function: Callable[..., Any], options: Mapping[str, Any]) -> dict[s
     return {k: copy.copy(v) if pd.api.types.is_list_like(v) else v for k, v in options.items()}
 
 
+class Choice(NamedTuple):
+    """How a search chose a fit's terms."""
+
+    story: Sequence[Part]
+    steps: pd.DataFrame | None = None
+    caution: str = "The terms were chosen on these data, so p-values are optimistic and intervals too narrow."
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Model(Reportable):
     """A finished fit.
@@ -136,7 +144,7 @@ class Model(Reportable):
     sample: Sample
     coordinates: Coordinates
     recipe: Recipe = field(init=False)
-    postscript: Sequence[Part] = field(default=(), kw_only=True)  # what a search adds to the report
+    choice: Choice | None = field(default=None, kw_only=True)
 
     @property
     def formula(self) -> str:
@@ -183,7 +191,11 @@ class Model(Reportable):
                 if name not in self.sample.source.names and name not in self.formula and data is None:
                     self.sample.source.position(name)
             recipe = recipe.with_formula(terms)
-        return recipe.changed(**options).fit(self.sample if data is None else data)
+        elif data is not None:  # no search chose the terms on these rows
+            recipe = replace(recipe, selection=None)
+        fit = recipe.changed(**options).fit(self.sample if data is None else data)
+        object.__setattr__(fit, "choice", self.choice if recipe.selection else None)
+        return fit
 
     def _source(self, new: Any, *more: str) -> Source:
         """The training data, or new data of which the predictors and some more columns will be read."""

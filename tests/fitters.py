@@ -19,6 +19,8 @@ CLASSIFIERS = {
     "hinge": partial(sl.margin_classifier, loss="hinge", lam=0.05),
     "squared_hinge": partial(sl.margin_classifier, loss="squared_hinge"),
     "exponential": partial(sl.margin_classifier, loss="exponential"),
+    "ridge": partial(sl.ridge, lam=0.05),
+    "lasso": partial(sl.lasso, lam=0.02),
     "one_vs_rest": partial(sl.one_vs_rest, sl.logit),
 }
 FORMULA = "chd ~ ldl + famhist + age"

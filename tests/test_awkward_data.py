@@ -100,7 +100,7 @@ def test_new_rows_that_do_not_fit(fitter, heart):
     assert "not seen: 2" in message(fit.evaluate, heart.assign(chd=heart.chd * 2))
 
 
-@pytest.mark.parametrize("name", [name for name in CLASSIFIERS if name != "hinge"])
+@pytest.mark.parametrize("name", [name for name in CLASSIFIERS if name not in ("hinge", "ridge", "lasso")])
 def test_redundant_columns(name, heart):
     fitter, data = CLASSIFIERS[name], heart.assign(total=heart.ldl + heart.age, third=(heart.ldl + 0.3) - heart.ldl)
     fit = fitter(FORMULA + " + total + third", data)

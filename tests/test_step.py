@@ -134,3 +134,11 @@ def test_a_scope_may_be_wider_than_the_data_are_long():
     assert fit.df_resid >= 1 and fit.aic == pytest.approx(fit.steps["aic"].iloc[-1])
     with pytest.raises(sl.StatlinError, match="coefficient for every row"):
         sl.step(sl.ols("y ~ .", data))
+
+
+def test_the_caution_about_selection_follows_the_fit(heart):
+    chosen = sl.step(sl.logit("chd ~ age + ldl + alcohol", heart))
+    for result in (chosen.update(cov="HC3"), sl.odds_table(chosen), sl.coef_table({"Chosen": chosen})):
+        assert "optimistic" in result.summary()
+    for result in (chosen.update(data=heart[:300]), chosen.update(". ~ . + sbp")):
+        assert "optimistic" not in result.summary() and result.steps is None

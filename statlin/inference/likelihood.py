@@ -1,7 +1,7 @@
 """The numbers of a fit by likelihood: coefficients, their covariance, and the likelihood figures."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -27,7 +27,6 @@ class Likelihood(Model):
     estimate: Estimate
     cov: str = "classical"
     firth: bool = False
-    steps_taken: pd.DataFrame | None = field(default=None, kw_only=True)  # by the search that chose the terms
 
     @property
     def family(self) -> Any:

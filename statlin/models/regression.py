@@ -95,7 +95,7 @@ class Regression(Likelihood):
 
     @property
     def steps(self) -> pd.DataFrame | None:
-        return None if self.steps_taken is None else self.steps_taken.copy()
+        return None if self.choice is None or self.choice.steps is None else self.choice.steps.copy()
 
     def _mean(self, block: Block) -> Array:
         return self.family.mean(self.estimate.predictor(block))
@@ -186,7 +186,9 @@ class Regression(Likelihood):
 
     def _report(self) -> Report:
         facts = [*self._facts(self._opening()), *self._error_facts()]
-        parts = [*facts, *self._coefficient_tables(), *self._closing(), "", self.separation_note(), *self.postscript]
+        parts = [*facts, *self._coefficient_tables(), *self._closing(), "", self.separation_note()]
+        if self.choice:
+            parts += ["", *self.choice.story, self.choice.caution]
         return Report(self._title(self.name), parts)
 
 

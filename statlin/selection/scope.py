@@ -16,7 +16,7 @@ from statlin.data.sample import Sample
 from statlin.errors import ConvergenceError, SeparationWarning, counted, warn
 from statlin.formula.terms import Term, Terms, full_codings
 from statlin.inference.likelihood import Likelihood
-from statlin.model import Recipe, in_sub_fit, sub_fits
+from statlin.model import Choice, Recipe, in_sub_fit, sub_fits
 from statlin.numerics.block import Array
 from statlin.numerics.coordinates import ROUNDING
 from statlin.numerics.estimate import estimate
@@ -26,7 +26,6 @@ from statlin.report import Part
 
 CRITERIA = ("aic", "bic")
 TIE = 1e-7  # criteria closer than this are equal
-OPTIMISM = "The terms were chosen on these data, so p-values are optimistic and intervals too narrow."
 _DATA_OPTIONS = {*WeightedOptions.__optional_keys__, "event", "base"}
 
 
@@ -121,13 +120,12 @@ class Scope:
         share = f"{self.separated:,} of the {counted(self.fitted, 'model')} fitted"
         return [f"{share} had separation, and used the likelihood's limit."] * bool(self.separated)
 
-    def chosen(self, model: Sequence[Term], selection: Any, story: Sequence[Part], **fields: Any) -> Any:
+    def chosen(self, model: Sequence[Term], selection: Any, story: Sequence[Part], steps: Any = None) -> Any:
         """The finished fit of a model, whose report tells how it was chosen and whose recipe chooses again."""
         recipe = replace(self.recipe.with_formula(self.terms_of(model)), selection=selection)
         with sub_fits() if self.like.family.separable else contextlib.nullcontext():
             fit = recipe.fit(self.source)
-        for name, value in {"postscript": ("", *story, *self.separation_count(), OPTIMISM), **fields}.items():
-            object.__setattr__(fit, name, value)
+        object.__setattr__(fit, "choice", Choice([*story, *self.separation_count()], steps))
         if fit.is_limit and not in_sub_fit.get():
             warn(f"The search chose {fit.formula}. {fit.separation_note()}", SeparationWarning)
         return fit

@@ -76,7 +76,7 @@ def step(
         story.append(f"Not offered: {listing([f'{name} ({why})' for name, why in offer.unusable.items()], 20)}.")
     if idle := [models.labels[term] for term in walk.idle if term not in path[-1].model]:
         story.append(f"Skipped for adding no column, or leaving no residual df: {listing(idle, 20)}.")
-    return models.chosen(path[-1].model, again, story, steps_taken=steps)
+    return models.chosen(path[-1].model, again, story, steps)
 
 
 def _check_start(fit: Any) -> None:

@@ -78,7 +78,7 @@ def _notes(fits: Mapping[Any, Any]) -> list[str]:
     regressions = [fit for fit in fits.values() if isinstance(fit, Regression)]
     notes, concerned = ["Standard errors are in parentheses."] * bool(regressions), defaultdict(list)
     for name, fit in fits.items():
-        for fact in fit.sample.facts():
+        for fact in fit.sample.facts() + ([fit.choice.caution] if fit.choice else []):
             concerned[fact].append(name)
     notes += [fact if len(names) == len(fits) else f"{listing(names, 12)}: {fact}" for fact, names in concerned.items()]
     if len({fit.nobs for fit in regressions}) > 1:

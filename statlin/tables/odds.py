@@ -81,6 +81,8 @@ def odds_table(
     parts.append("Crude ratios come from each variable alone, and adjusted ones from the whole model.")
     if method == "profile" and not fit.firth:
         parts.append("Intervals and p-values are from the profile likelihood.")
+    if fit.choice:
+        parts.append(fit.choice.caution)
     title = f"{fit.ratio_name.capitalize()}s for {labels.get(design.response.name, design.response.name)}"
     return PaperTable(frame, Report(title, [*parts, fit.separation_note()]))
 
@@ -151,7 +153,7 @@ def _counts(fit: Regression, scenarios: Scenarios, focus: Focus) -> Array:
     q, levels = len(fit.coef_array), focus.levels or (None,)
 
     def tally(frame: Frame, rows: Rows) -> Array:
-        used = slice(None) if rows.used is None else rows.used
+        used = rows.selector
         y, weights = (np.ones(len(rows)) if each is None else each[used] for each in rows.about[:2])
         codes = scenarios.codes(frame, rows, focus)[used] if focus.levels else np.zeros(len(rows), dtype=int)
         outcomes = [y == k + 1 for k in range(q)] if fit.is_multinomial else [y]
