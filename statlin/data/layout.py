@@ -5,11 +5,12 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import product
+from itertools import groupby, product
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.lib.stride_tricks import as_strided
 
 from statlin.errors import StatlinError
 from statlin.formula.terms import Terms, full_codings
@@ -57,16 +58,40 @@ class Layout:
         """The names, for labelling results."""
         return pd.Index(self.names)
 
-    def dense(self, values: Sequence[Array], rows: Any, size: int) -> Array:
-        """The dense columns of some rows, uncentred."""
-        pieces = [np.ones(size)] if self.intercept else [np.empty(0)]
-        for term in self.dense_terms:
+    def dense(self, values: Sequence[Array], rows: Any, terms: Sequence[Any] | None = None) -> list[Array]:
+        """Some rows of the dense columns but the intercept, in pieces. ``terms`` may be from `side_by_side`."""
+        pieces = []
+        for term in self.dense_terms if terms is None else terms:
             if isinstance(term, int):
-                pieces.append(values[term][rows])
+                pieces.append(values[term][rows][None])
+            elif isinstance(term, np.ndarray):
+                gathers = term.flags.c_contiguous and not isinstance(rows, slice)
+                pieces.append(term.take(rows, axis=1) if gathers else term[:, rows])
             else:
                 columns = [part.columns(values[part.variable][..., rows]) for part in term]
-                pieces.append(functools.reduce(_crossed, columns).ravel())
-        return np.concatenate(pieces, dtype=float).reshape(len(self.dense_at), size)
+                pieces.append(functools.reduce(_crossed, columns))
+        return pieces
+
+    def side_by_side(self, values: Sequence[Array]) -> list[Any]:
+        """The dense terms, with each run of columns that lie evenly in one array as a view of that array.
+
+        A run is copied in one call. Column by column, the threads would mostly be waiting for Python's lock.
+        """
+        found: list[Any] = []
+        for _, group in groupby(self.dense_terms, lambda t: _home(values[t]) if isinstance(t, int) else object()):
+            terms: list[Any] = list(group)
+            gaps = np.diff([values[term].ctypes.data for term in terms]) if len(terms) > 1 else np.empty(0)
+            start = 0
+            while start < len(terms):
+                others = np.flatnonzero(gaps[start:] != gaps[start : start + 1])
+                size = 1 + (others[0] if len(others) else len(gaps) - start)
+                if size == 1:
+                    found.append(terms[start])
+                else:
+                    first = values[terms[start]]
+                    found.append(as_strided(first, (size, len(first)), (gaps[start], *first.strides), writeable=False))
+                start += size
+        return found
 
     def block(self, dense: Array, values: Sequence[Array], rows: Any, *about: Array | None) -> Block:
         """A block of some rows, given its dense columns."""
@@ -87,6 +112,10 @@ class Layout:
                 slot += value.astype(np.int32, copy=False) * stride
                 stride *= len(part.suffixes)
         return CodedBlock(dense, *about, dense_at=self.dense_at, slots=slots, values=entries, width=len(self.names))
+
+
+def _home(column: Array) -> tuple[Any, ...]:
+    return id(column if column.base is None else column.base), column.dtype, column.strides
 
 
 def _crossed(first: Array, second: Array) -> Array:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
@@ -30,12 +31,21 @@ class Rows:
     def __len__(self) -> int:
         return self.size if self.used is None else len(self.used)
 
+    @cached_property
+    def _terms(self) -> list[Any] | None:
+        return self.layout.side_by_side(self.values) if self.size > 5_000 else None
+
     def block(self, start: int = 0, stop: int | None = None) -> Block:
         """The used rows from ``start`` to ``stop``."""
         stop = len(self) if stop is None else min(stop, len(self))
         rows = slice(start, stop) if self.used is None else self.used[start:stop]
-        dense = self.layout.dense(self.values, rows, stop - start)
-        dense -= self.centre[self.layout.dense_at, None]
+        dense, at = np.empty((len(self.layout.dense_at), stop - start)), int(self.layout.intercept)
+        dense[:at], centre = 1.0, self.centre[self.layout.dense_at, None]
+        pieces = self.layout.dense(self.values, rows, self._terms)
+        if pieces:
+            np.subtract(
+                pieces[0] if len(pieces) == 1 else np.concatenate(pieces, out=dense[at:]), centre[at:], out=dense[at:]
+            )
         about = [None if each is None else each[rows] for each in self.about]
         return self.layout.block(dense, self.values, rows, *about)
 
@@ -80,10 +90,11 @@ class Rows:
         return replace(self, used=positions if self.used is None else self.used[positions])
 
 
-def spread_evenly(n: int, wanted: int, run: int = 8) -> Array:
+def spread_evenly(n: int, wanted: int) -> Array:
     """About ``wanted`` positions below n. They come in short runs, which are much faster to read."""
     if wanted >= n:
         return np.arange(n)
+    run = min(max(wanted // 1000, 8), 64)
     runs = max(wanted // run, 1)
     stride = n / runs
     jitter = np.arange(runs) * 0.618034 % 1  # so that rows in a repeating pattern are all met

@@ -11,9 +11,11 @@ from statlin.numerics.coordinates import Coordinates, find_coordinates, well_con
 from statlin.numerics.fold import Blocks
 from statlin.numerics.linalg import complement, inverse, restricted, solve
 from statlin.numerics.losses import Loss
-from statlin.numerics.newton import descend, minimise
+from statlin.numerics.newton import TOLERANCE, descend, minimise
 from statlin.numerics.problem import Limit, Point, Problem
 from statlin.numerics.separation import find_limit, has_collapsed, rises_throughout
+
+DRIFT = 2e-6  # the most that a linear predictor may move after the last Hessian, given a million rows or more
 
 
 @dataclass(frozen=True)
@@ -86,13 +88,10 @@ class Estimate:
 
 def estimate(problem: Problem, columns: Array | None = None) -> Estimate:
     """Minimise a problem on centred blocks, over the given columns or all of them."""
-    coordinates, metric, start = _from_a_pilot(problem) if columns is None else (None, None, None)
-    if coordinates is not None and metric is not None and start is not None:
-        found = _finish(problem, coordinates, metric, *start)
-        if found is not None:
-            return found
-    problem, coordinates, metric, point = first_point(problem, columns)
-    found = _finish(problem, coordinates, metric, point, metric)
+    found = _from_a_pilot(problem) if columns is None else None
+    if found is None:
+        problem, coordinates, metric, point = first_point(problem, columns)
+        found = _finish(problem, coordinates, metric, point, metric)
     if found is None:
         raise ConvergenceError(
             "The fit did not converge. Look for extreme values among the predictors, weights and offsets, "
@@ -126,35 +125,45 @@ def first_point(problem: Problem, columns: Array | None = None) -> tuple[Problem
     return problem, coordinates, metric, point
 
 
-def _from_a_pilot(problem: Problem) -> tuple[Coordinates | None, Array | None, tuple[Point, Array] | None]:
-    """A start from a fit to a few of the rows. A poor one can cost time, but no accuracy."""
+def _from_a_pilot(problem: Problem) -> Estimate | None:
+    """Start from a fit to a few of the rows. A poor one can cost time, but no accuracy."""
     blocks, loss = problem.blocks, problem.loss
     rows = max(blocks.n // 20, 60 * blocks.width * loss.predictors, 2500)
     few = blocks.thin(rows) if 4 * rows <= blocks.n and not loss.quadratic else None
     if few is None:
-        return None, None, None
+        return None
     share = few.total_weight / blocks.total_weight
     pilot = replace(problem, blocks=few, ridge=None if problem.ridge is None else problem.ridge * share)
     metric, right = pilot.first_step()
     coef = solve(metric, right)
     if coef is None or not well_conditioned(metric[: blocks.width, : blocks.width], blocks.centre):
-        return None, None, None
+        return None
     rough = minimise(pilot, pilot.at(coef, hessian=True), metric, tolerance=1.0, steps=15)
     if not rough.converged or rough.point.hessian is None:
-        return None, None, None
+        return None
+    curvature, tolerance = rough.point.hessian / share, TOLERANCE
+    if loss.predictors == 1 and not loss.has_dispersion and (covariance := inverse(curvature)) is not None:
+        # The last step moves a row's η² by at most the decrement times xᵀH⁻¹x, which is small if rows are many.
+        reach = few.fold(lambda block: block.quadratic(covariance).max(), max) * problem.unit(rough.value)
+        tolerance = min(max((DRIFT * min(blocks.n / 1e6, 1)) ** 2 / reach, TOLERANCE), 1e-8)
     point = problem.at(rough.coef, hessian=problem.hessian_cost == 1)
-    return Coordinates.plain(blocks.centre), metric / share, (point, rough.point.hessian / share)
+    return _finish(problem, Coordinates.plain(blocks.centre), metric / share, point, curvature, tolerance)
 
 
 def _finish(
-    problem: Problem, coordinates: Coordinates, metric: Array, point: Point, curvature: Array
+    problem: Problem,
+    coordinates: Coordinates,
+    metric: Array,
+    point: Point,
+    curvature: Array,
+    tolerance: float = TOLERANCE,
 ) -> Estimate | None:
     """Run Newton to the minimum, or to the limit if there is none; None if neither is reached."""
     loss, free = problem.loss, coordinates.free(problem.loss.predictors)
     separable = loss.separable and problem.ridge is None
     kept, history, hasty = free, [point.value], separable
     while True:  # some rows can run off long before others, so a limit may have to be widened
-        solution = minimise(problem, point, curvature, free, stop_if_drifting=hasty)
+        solution = minimise(problem, point, curvature, free, tolerance=tolerance, stop_if_drifting=hasty)
         history, coef = history + solution.history[1:], solution.coef
         hessian = metric if solution.point.hessian is None else solution.point.hessian
         covariance = inverse(hessian, free) if solution.converged else None

@@ -130,6 +130,9 @@ class Gaussian(Family):
             return self.half_deviance(eta, y), y - eta, np.ones_like(eta)
         return super().rowwise(eta, y)
 
+    def gram(self, block: Block, curvature: Array) -> Array:
+        return block.gram(block.weights) if self.quadratic else super().gram(block, curvature)
+
     def first_guess(self, y: Array) -> Array:
         return y[None] if self.quadratic else super().first_guess(y)
 

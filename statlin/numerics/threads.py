@@ -92,6 +92,12 @@ def on_this_thread(work: Callable[..., T], *arguments: Any) -> T:
         _this_thread.busy = before
 
 
+@functools.cache
+def _pool(process: int, threads: int) -> ThreadPoolExecutor:
+    """Starting threads takes as long as a pass over 50,000 rows, so they are kept. A forked child gets its own."""
+    return ThreadPoolExecutor(threads, "statlin")
+
+
 def map_reduce(work: Callable[[Any], T], items: Sequence[Any], merge: Callable[[T, T], T]) -> T:
     """Merge ``work(item)`` over the items, in an order that does not depend on the number of threads."""
     if len(items) == 1:
@@ -105,5 +111,11 @@ def map_reduce(work: Callable[[Any], T], items: Sequence[Any], merge: Callable[[
     with one_blas_thread:
         if CORES == 1 or getattr(_this_thread, "busy", False):
             return functools.reduce(merge, map(reduced, stripes))
-        with ThreadPoolExecutor(CORES) as pool:
-            return functools.reduce(merge, pool.map(reduced, stripes))
+        # The pool works from the last stripe backwards, and this thread forwards until they meet.
+        tasks = [_pool(os.getpid(), CORES - 1).submit(reduced, stripe) for stripe in stripes[:0:-1]][::-1]
+        try:
+            rest = (reduced(stripe) if task.cancel() else task.result() for stripe, task in zip(stripes[1:], tasks))
+            return functools.reduce(merge, rest, reduced(stripes[0]))
+        finally:
+            for task in tasks:
+                task.cancel()
