@@ -24,7 +24,7 @@ from statlin.numerics.margins import NAMES, Margin
 def tall(n=40_000, intercept=-0.5):
     random = np.random.default_rng(1)
     data = pd.DataFrame(random.normal(3, 2, (n, 4)), columns=list("stuv"))
-    data["g"], data["h"] = (np.char.add("L", random.integers(0, k, n).astype(str)) for k in (9, 6))
+    data["g"], data["h"] = (np.char.add("L", random.integers(0, k, n).astype(str)) for k in (14, 6))
     eta = intercept + 0.4 * (data.s - 3) - 0.3 * (data.t - 3) + 0.5 * (data.g == "L3")
     return data.assign(y=(random.logistic(size=n) < eta).astype(int), count=random.poisson(np.exp(eta / 2)))
 

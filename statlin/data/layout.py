@@ -17,7 +17,7 @@ from statlin.formula.terms import Terms, full_codings
 from statlin.numerics.block import Array, Block, CodedBlock
 
 MOST_COLUMNS = 100_000
-CODED_FROM = 4  # a term with this many indicator columns is cheaper as codes
+CODED_FROM = 16  # the indicator columns that codes must save before they pay
 
 
 class Shape(NamedTuple):
@@ -142,7 +142,13 @@ def lay_out(terms: Terms, shapes: tuple[Shape | None, ...], intercept: bool, mos
     names, spans, dense_at = ["(Intercept)"] * intercept, [], [0] * intercept
     dense: list[int | tuple[Part, ...]] = []
     coded = []
-    for term, width in zip(parts, widths):
+    # A term's codes cost as much as three columns.
+    savings = [
+        max(width - 3, 0) * all(p.first_level is not None or shapes[p.variable] is None for p in term)
+        for term, width in zip(parts, widths)
+    ]
+    codes_pay = sum(savings) >= CODED_FROM
+    for term, width, saving in zip(parts, widths, savings):
         span = range(len(names), len(names) + width)
         spans.append(span)
         if len(term) == 1 and shapes[term[0].variable] is None:
@@ -152,7 +158,7 @@ def lay_out(terms: Terms, shapes: tuple[Shape | None, ...], intercept: bool, mos
             continue
         labels = [[terms.variable_labels[part.variable] + suffix for suffix in part.suffixes] for part in term]
         names += [":".join(reversed(cell)) for cell in product(*reversed(labels))]
-        if width >= CODED_FROM and all(p.first_level is not None or shapes[p.variable] is None for p in term):
+        if saving and codes_pay:
             coded.append((span.start, term))
         else:
             dense.append(term)

@@ -90,11 +90,11 @@ class Rows:
         return replace(self, used=positions if self.used is None else self.used[positions])
 
 
-def spread_evenly(n: int, wanted: int) -> Array:
+def spread_evenly(n: int, wanted: int, run: int | None = None) -> Array:
     """About ``wanted`` positions below n. They come in short runs, which are much faster to read."""
     if wanted >= n:
         return np.arange(n)
-    run = min(max(wanted // 1000, 8), 64)
+    run = run or min(max(wanted // 1000, 8), 64)
     runs = max(wanted // run, 1)
     stride = n / runs
     jitter = np.arange(runs) * 0.618034 % 1  # so that rows in a repeating pattern are all met

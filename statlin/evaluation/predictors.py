@@ -16,7 +16,7 @@ from statlin.evaluation.labels import by_class, count_cases, marked
 from statlin.evaluation.scored import Evaluation, Scored
 from statlin.formula.values import Factor, as_array
 from statlin.model import Model
-from statlin.numerics.block import Array, Block
+from statlin.numerics.block import Array, Block, first_largest
 from statlin.numerics.losses import softmax
 
 TINY = 1e-290
@@ -169,7 +169,7 @@ class Classifier(Predictor):
 
     def _likeliest(self, block: Block, scores: Array) -> Array:
         """The class to predict when all errors cost the same."""
-        return scores.argmax(axis=0) if len(scores) > 2 else (event_score(scores) >= 0).astype(np.intp)
+        return first_largest(scores) if len(scores) > 2 else (event_score(scores) >= 0).astype(np.intp)
 
     def _rule(self, threshold: float | None, costs: Any) -> Rule | None:
         if not self.has_probabilities or (threshold is None and costs is None):

@@ -106,8 +106,8 @@ def as_factor(value: Any) -> Factor:
         raise StatlinError("it needs a single column")
     if value.dtype.kind == "i" and len(value):
         low, high = int(value.min()), int(value.max())
-        if high - low < 2:
-            return Factor(value - low if low else value, tuple(range(low, high + 1)))
+        if high - low < 2 or (high - low < 100 and np.bincount(value.astype(int, copy=False) - low).all()):
+            return Factor(value.astype(int, copy=False) - low if low else value, tuple(range(low, high + 1)))
     codes, distinct = pd.factorize(value, sort=True)
     return Factor(codes, tuple(distinct.tolist() if value.dtype.kind in "iu" else map(plain, distinct.tolist())))
 

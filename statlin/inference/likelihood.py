@@ -75,11 +75,15 @@ class Likelihood(Model):
         """The degrees of freedom of t, where the dispersion is estimated."""
         return self.df_resid if self.family.has_dispersion else None
 
-    def standard_errors(self, rows: Array, values: Array) -> Array:
-        """Of some combinations of each linear predictor's coefficients. One that is not finite has none."""
+    def standard_errors(self, rows: Array | None, values: Array) -> Array:
+        """Of each linear predictor's coefficients, or of some combinations of them. One that is not finite has none."""
         q, width = self.estimate.coef.shape
-        own = np.einsum("kikj->kij", self.covariance.reshape(q, width, q, width))
-        variances = ((rows @ own) * rows).sum(axis=2)
+        own = self.covariance.reshape(q, width, q, width).diagonal(axis1=0, axis2=2).transpose(2, 0, 1)
+        if rows is None:  # centring changes only the intercept
+            centre, variances = self.coordinates.centre, own.diagonal(axis1=1, axis2=2).copy()
+            variances[:, 0] += np.einsum("kij,i,j->k", own, centre, centre) - 2 * own[:, 0] @ centre
+        else:
+            variances = ((rows @ own) * rows).sum(axis=2)
         return np.sqrt(np.where(np.isfinite(values), np.maximum(variances, 0), np.nan))
 
     @cached_property
@@ -93,7 +97,8 @@ class Likelihood(Model):
 
     @cached_property
     def se_array(self) -> Array:
-        return self.standard_errors(self.coordinates.coefficient_rows, self.coef_array)
+        rows = None if self.coordinates.whitening is None else self.coordinates.coefficient_rows
+        return self.standard_errors(rows, self.coef_array)
 
     @property
     def outcomes(self) -> pd.Index:

@@ -49,6 +49,13 @@ class Coordinates:
         rows[:1] -= self.centre
         return self.rows(rows)
 
+    def raw(self, coef: Array) -> Array:
+        """Rows of the solver's coefficients as those of the raw columns; NaN for a redundant one."""
+        raw = coef.copy() if self.whitening is None else coef @ self.whitening.T
+        raw[:, 0] -= raw @ self.centre
+        raw[:, self.aliased] = np.nan
+        return raw
+
     def free(self, predictors: int = 1) -> Array | None:
         """The axes of the kept columns, for each linear predictor; None if that is all of them."""
         if len(self.kept) == len(self.centre):

@@ -81,6 +81,8 @@ class Estimate:
 
     def coefficients(self, cone: Array | None = None) -> Array:
         """The coefficients of the raw columns; NaN for a redundant one."""
+        if self.limit is None:
+            return self.coordinates.raw(self.coef)
         values = self.combinations(self.coordinates.coefficient_rows, cone)
         values[:, self.coordinates.aliased] = np.nan
         return values

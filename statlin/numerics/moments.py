@@ -24,22 +24,22 @@ class Moments:
         """The moments of one block."""
         y = block.y.astype(np.int16)
         order = np.argsort(y, kind="stable")
-        columns, weights = block.full()[1:].take(order, axis=1), None if block.weights is None else block.weights[order]
+        points, weights = block.full()[1:].T[order], block.weighted(np.ones(len(block)))[order]
         sizes, counts = np.bincount(y, minlength=classes), np.bincount(y, block.weights, classes).astype(float)
-        width, ends = len(columns), np.cumsum(sizes)
+        width, ends = points.shape[1], np.cumsum(sizes)
         means = np.zeros((classes, width))
         scatter = np.zeros(({"each": classes, "pooled": 1, "none": 0}[detail], width, width))
         for k in np.flatnonzero(sizes):
             rows = slice(ends[k] - sizes[k], ends[k])
-            own = columns[:, rows]
-            means[k] = own @ (np.ones(sizes[k]) if weights is None else weights[rows]) / counts[k]
-            own -= means[k, :, None]
-            if weights is not None:
-                own *= np.sqrt(weights[rows])
+            own = points[rows]
+            means[k] = np.dot(weights[rows], own) / counts[k]
+            own -= means[k]
+            if block.weights is not None:
+                own *= np.sqrt(weights[rows, None])
             if detail == "each":
-                scatter[k] = own @ own.T
+                np.dot(own.T, own, out=scatter[k])
         if detail == "pooled":
-            scatter[0] = columns @ columns.T
+            np.dot(points.T, points, out=scatter[0])
         return cls(counts, means, scatter)
 
     def __add__(self, other: "Moments") -> "Moments":

@@ -61,13 +61,6 @@ class MomentFit(Classifier):
     def means(self) -> pd.DataFrame:
         return pd.DataFrame(self.in_order(self._means), self.classes, self.columns)
 
-    def raw_coefficients(self, coef: Array) -> Array:
-        """Rows of coefficients in the solver's coordinates as those of the raw columns; NaN for a redundant one."""
-        raw = coef.copy() if self.coordinates.whitening is None else coef @ self.coordinates.whitening.T
-        raw[:, 0] -= raw @ self.coordinates.centre
-        raw[:, self.coordinates.aliased] = np.nan
-        return raw
-
     def _opening_parts(self, **columns: Any) -> list[Part]:
         size = f"{counted(self.nobs, 'row')} and {counted(len(self.columns), 'predictor column')}"
         classes = pd.DataFrame({"Count": self.counts, **columns})

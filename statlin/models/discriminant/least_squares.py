@@ -47,11 +47,11 @@ class FisherFit(_LinearScores):
 
     @property
     def _length(self) -> float:
-        return float(np.sqrt(np.nansum(self.raw_coefficients(self.functions)[0, 1:] ** 2)))
+        return float(np.sqrt(np.nansum(self.coordinates.raw(self.functions)[0, 1:] ** 2)))
 
     @property
     def direction(self) -> pd.Series:
-        return pd.Series(self.raw_coefficients(self.functions)[0, 1:] / self._length, self.columns, name="direction")
+        return pd.Series(self.coordinates.raw(self.functions)[0, 1:] / self._length, self.columns, name="direction")
 
     def transform(self, new: Any = None) -> pd.Series:
         """The projection of new rows, or of the training rows, on the direction.
@@ -61,7 +61,7 @@ class FisherFit(_LinearScores):
         >>> sl.fisher_discriminant("chd ~ age", heart).transform({"age": [40]}).round(6).tolist()
         [40.0]
         """
-        constant, length = self.raw_coefficients(self.functions)[0, 0], self._length
+        constant, length = self.coordinates.raw(self.functions)[0, 0], self._length
         return self._per_row(
             new, self._scores, lambda scores, index: self._marked(pd.Series((scores[0] - constant) / length, index))
         )
@@ -93,7 +93,7 @@ class IndicatorFit(_LinearScores):
 
     @property
     def coef(self) -> pd.DataFrame:
-        raw = self.in_order(self.raw_coefficients(self.functions))
+        raw = self.in_order(self.coordinates.raw(self.functions))
         return pd.DataFrame(raw.T, self.sample.design.layout.index, self.classes)
 
     @property

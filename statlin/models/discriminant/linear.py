@@ -56,7 +56,7 @@ class LdaFit(GaussianFit):
         variances, axes = canonical_axes(self.moments.means @ self.whitener, self.rule.priors)
         scaling = self.whitener @ axes
         coef = np.vstack([-self.rule.priors @ self.moments.means @ scaling, scaling]).T
-        standardised = np.nan_to_num(self.raw_coefficients(coef)[:, 1:]) * np.sqrt(self._pooled.diagonal())
+        standardised = np.nan_to_num(self.coordinates.raw(coef)[:, 1:]) * np.sqrt(self._pooled.diagonal())
         largest = np.take_along_axis(standardised, np.abs(standardised).round(12).argmax(axis=1)[:, None], axis=1)
         return variances, coef * np.sign(largest)
 
@@ -70,7 +70,7 @@ class LdaFit(GaussianFit):
 
     @property
     def scaling(self) -> pd.DataFrame:
-        return pd.DataFrame(self.raw_coefficients(self._axes[1])[:, 1:].T, self.columns, self._dimensions)
+        return pd.DataFrame(self.coordinates.raw(self._axes[1])[:, 1:].T, self.columns, self._dimensions)
 
     @property
     def standardized(self) -> pd.DataFrame:
@@ -108,7 +108,7 @@ class LdaFit(GaussianFit):
         centre, whitening = self.coordinates.centre[1:], self.coordinates.whitening
         origin = -centre if whitening is None else whitening[0, 1:] - centre @ whitening[1:, 1:]
         functions = self.rule.functions_about(origin)
-        raw = np.column_stack([functions[:, 0], self.raw_coefficients(functions)[:, 1:]])
+        raw = np.column_stack([functions[:, 0], self.coordinates.raw(functions)[:, 1:]])
         return pd.DataFrame(self.in_order(raw).T, self.sample.design.layout.index, self.classes)
 
     def log_odds(self, k: Any, l: Any) -> pd.Series:  # noqa: E741
@@ -121,7 +121,7 @@ class LdaFit(GaussianFit):
         """
         response = self.sample.design.response
         first, second = (self.rule.linear[find_level(c, response.coded_classes, repr(response.name))] for c in (k, l))
-        return pd.Series(self.raw_coefficients((first - second)[None])[0], self.sample.design.layout.index)
+        return pd.Series(self.coordinates.raw((first - second)[None])[0], self.sample.design.layout.index)
 
     def transform(self, new: Any = None) -> pd.DataFrame:
         """The canonical coordinates of new rows, or of the training rows.
