@@ -168,8 +168,9 @@ def tall_ols_and_poisson() -> Iterator[Line]:
     def ridge() -> Any:
         return [Ridge(alpha=0, solver="cholesky").fit(normal[data.columns], normal["y"]).coef_]
 
-    peers = _peers(normal, "gaussian") | {"scikit-learn (Cholesky)": ridge}
-    yield from race("OLS, 1,000,000 x 50", _ours("y ~ .", normal, "gaussian", slice(1, None)), peers, 3, _same_slopes)
+    ours = _ours("y ~ .", normal, "gaussian", slice(1, None))
+    yield from race("OLS, 1,000,000 x 50", ours, _peers(normal, "gaussian"), 3, _same_slopes)
+    yield from race("OLS, 1,000,000 x 50", ours, {"scikit-learn's Ridge(alpha=0)": ridge}, 3, _same_slopes)
     yield from _against_all("Poisson, 1,000,000 x 50", data.assign(y=random.poisson(np.exp(signal / 2))), 3, "poisson")
 
 

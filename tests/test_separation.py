@@ -63,6 +63,13 @@ def test_an_effect_that_could_run_off_either_way_is_nan(heart):
     assert np.isfinite(fit.contrast({"g": "d"}, {"g": "c"})["estimate"])
 
 
+def test_term_tests_on_tall_data_with_a_separated_level(heart):
+    data = heart.assign(rare=(heart.index % 40 == 0) & (heart.chd == 0))
+    with pytest.warns(sl.SeparationWarning):
+        once, often = (sl.logit("chd ~ age + ldl + sbp + rare", pd.concat([data] * n)).drop1() for n in (1, 30))
+    assert_allclose(often["statistic"], 30 * once["statistic"], rtol=1e-6)
+
+
 def test_a_level_of_zeros_in_a_poisson_model(heart):
     data = heart.assign(visits=(heart.ldl * (heart.age > 20)).astype(int), young=heart.age <= 20)
     with pytest.warns(sl.SeparationWarning, match=r"young\[True\] has"):

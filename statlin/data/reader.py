@@ -88,8 +88,8 @@ class Reader:
         scope, size = self.scope(frame), len(frame)
         values = [scope.evaluate(node) for node in nodes]
         for node, value in zip(nodes, values):
-            shape = value.columns.shape[1:] if isinstance(value, Basis) else getattr(value, "codes", value)
-            if getattr(shape, "shape", shape if isinstance(value, Basis) else None) != (size,):
+            array = value.codes if isinstance(value, Factor) else value
+            if (value.columns.shape[1:] if isinstance(value, Basis) else getattr(array, "shape", None)) != (size,):
                 raise StatlinError(f"{label(node)} does not have one value for each row, so it cannot be a term.")
         missing: dict[str, Array] = {}
         failed = {}
@@ -157,12 +157,13 @@ def _suspects(values: Sequence[Value], size: int) -> list[int]:
     """The variables that may have a missing or impossible value. A sum of squares clears a column at once."""
     found, floats = [], {}
     for i, value in enumerate(values):
-        if isinstance(value, Factor):
+        if isinstance(value, np.ndarray):
+            if value.dtype.kind == "f":
+                floats[i] = value
+        elif isinstance(value, Factor):
             found += [i] * bool(size and value.codes.min() < 0)
-        elif isinstance(value, Basis):
+        else:
             found += [i] * (not np.abs(value.columns).max(initial=0) < LARGEST)
-        elif value.dtype.kind == "f":
-            floats[i] = value
 
     def check(start: int) -> list[int]:
         with np.errstate(all="ignore"):

@@ -11,7 +11,7 @@ from statlin.errors import StatlinError, suggestion
 from statlin.formula.distribution import Distribution
 from statlin.formula.functions import CONSTANTS, FUNCTIONS, OPERATORS, PREFIXES
 from statlin.formula.learned import LEARNED
-from statlin.formula.syntax import Call, Constant, Name, Node, Prefix, children, label, walk
+from statlin.formula.syntax import Call, Constant, Name, Node, Prefix, children, label, names_in
 from statlin.formula.values import as_numbers
 
 
@@ -28,9 +28,9 @@ class Scope:
     def evaluate(self, node: Node) -> Any:
         """The value of a variable, or an error that names it."""
         if isinstance(node, Name):
-            return self._value(node)
-        for name in {each.name for each in walk(node) if isinstance(each, Name)}:
-            self._value(Name(name))  # a column's own errors need no preface
+            return self._lookup(node.name)
+        for name in names_in(node):
+            self._lookup(name)  # a column's own errors need no preface
         with _naming(node):
             return self._value(node)
 
@@ -50,12 +50,15 @@ class Scope:
             constant = np.ndim(values) == 0 or isinstance(self._value(call.arguments[0]), tuple)
             return Distribution.of(np.ravel(values), None if constant else counts)
 
+    def _lookup(self, name: str) -> Any:
+        if name in self.env:
+            return self.env[name]
+        return CONSTANTS[name] if name in self.constants else self.column(name)
+
     def _value(self, node: Node) -> Any:
         match node:
             case Name(name):
-                if name in self.env:
-                    return self.env[name]
-                return CONSTANTS[name] if name in self.constants else self.column(name)
+                return self._lookup(name)
             case Constant(value):
                 return value
             case Prefix(operator, operand):

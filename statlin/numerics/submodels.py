@@ -51,6 +51,11 @@ class _View(Block):
     def gram(self, weights: Array | None) -> Array:
         return self.whole.gram(weights)[self.columns[:, None], self.columns]
 
+    def quadratic(self, matrix: Array) -> Array:
+        padded = np.zeros((self.width, self.width))
+        padded[self.columns[:, None], self.columns] = matrix
+        return self.whole.quadratic(padded)
+
     def full(self) -> Array:
         return self.whole.full()[self.columns]
 
