@@ -16,6 +16,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+HEART = "import statlin as sl; heart = sl.datasets.saheart()"
 BUDGET = 2.0  # seconds of repeats for each contestant
 
 
@@ -75,6 +76,14 @@ def in_new_process(timed: str, setup: str = "", repeats: int = 5) -> float:
     """The best time of some code, each time in a fresh interpreter."""
     script = f"{setup}\nimport time\nstart = time.perf_counter()\n{timed}\nprint(time.perf_counter() - start)"
     return min(float(subprocess.check_output([sys.executable, "-c", script])) for _ in range(repeats))
+
+
+def first_calls(job: str, call: str) -> list[Line]:
+    """The first call in a process loads Numba, and the first of all compiles."""
+    with tempfile.TemporaryDirectory() as cache:
+        setup = f"import os; os.environ['NUMBA_CACHE_DIR'] = {cache!r}; {HEART}"
+        times = {when: in_new_process(call, setup, 1) for when in ("after installing", "in a later process")}
+    return [Line(f"First {job} {when}", duration(seconds)) for when, seconds in times.items()]
 
 
 def close(tolerance: float) -> Callable[[Any, Any], bool]:

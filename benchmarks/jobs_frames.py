@@ -102,7 +102,7 @@ def larger_than_memory() -> Iterator[Line]:
         coef, seconds, passes, peak = _on_a_cluster(_statlin, folder, MEMORY_LIMIT)
         ours = f"{job} of {MEMORY_LIMIT / 1e6:.0f} MB: {passes:g} passes, peak {peak / 1e6:.0f} MB a worker"
         print(f"  {ours}, {duration(seconds)}", flush=True)
-        yield Line(ours, duration(seconds), "", "", "", "8 passes", passes <= 8 and peak < MEMORY_LIMIT)
+        yield Line(ours, duration(seconds), goal="8 passes", met=passes <= 8 and peak < MEMORY_LIMIT)
         if not importlib.util.find_spec("dask_glm"):
             print(f"  {job}: dask-glm is skipped, as it is not installed")
             return

@@ -7,8 +7,7 @@ from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
-from harness import InR, Line, binary, predictors, race
-from jobs_selection import _first_calls
+from harness import InR, Line, binary, first_calls, predictors, race
 from scipy.special import logsumexp
 
 import statlin as sl
@@ -106,4 +105,4 @@ def cross_validated_lasso() -> Iterator[Line]:
 
 
 def first_lasso() -> Iterator[Line]:
-    yield from _first_calls("lasso path", "sl.penalty_path('chd ~ .', heart)")
+    yield from first_calls("lasso path", "sl.penalty_path('chd ~ .', heart)")

@@ -16,7 +16,7 @@ import rustystats
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
 from formulaic import model_matrix
-from harness import Line, binary, close, duration, in_new_process, measure, predictors, race
+from harness import HEART, Line, binary, close, duration, in_new_process, measure, predictors, race
 from sklearn.compose import ColumnTransformer
 from sklearn.linear_model import LinearRegression, LogisticRegression, PoissonRegressor, Ridge
 from sklearn.pipeline import make_pipeline
@@ -110,7 +110,7 @@ def small_logit() -> Iterator[Line]:
     yield from race(
         "Logit, heart data (462 x 7)", _ours(formula, heart, kept=slice(1, None)), peers, goals, _same_slopes
     )
-    seconds = in_new_process("sl.logit('chd ~ .', heart).se", "import statlin as sl; heart = sl.datasets.saheart()")
+    seconds = in_new_process("sl.logit('chd ~ .', heart).se", HEART)
     yield Line("Logit, heart data, first call in a process", duration(seconds))
 
 

@@ -1,14 +1,10 @@
 """Stepwise search beside R's `step`, best subset beside `leaps`, and how far an exact search reaches."""
 
-import os
-import subprocess
-import sys
-import tempfile
 from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
-from harness import InR, Line, close, duration, measure, predictors, race
+from harness import InR, Line, close, duration, first_calls, measure, predictors, race
 
 import statlin as sl
 
@@ -46,24 +42,6 @@ def _deviances(data: pd.DataFrame) -> np.ndarray:
     return sl.best_subset("y ~ .", data).table["deviance"].to_numpy()
 
 
-def _alone(job: str, seconds: float) -> Line:
-    return Line(job, duration(seconds), "", "", "", "", True)
-
-
-def _first_calls(job: str, call: str) -> Iterator[Line]:
-    """The first call in a process loads Numba, and the first of all compiles."""
-    script = (
-        "import time, statlin as sl; heart = sl.datasets.saheart(); start = time.perf_counter(); "
-        f"{call}; print(time.perf_counter() - start)"
-    )
-    with tempfile.TemporaryDirectory() as cache:
-        for when in ("after installing", "in a later process"):
-            seconds = subprocess.check_output(
-                [sys.executable, "-c", script], env=os.environ | {"NUMBA_CACHE_DIR": cache}
-            )
-            yield _alone(f"First {job} {when}", float(seconds))
-
-
 def backward_step() -> Iterator[Line]:
     yield from _step(_sample(10_000, 30, 10, "binomial"), "backward", 20)
 
@@ -96,8 +74,8 @@ def reach_of_subsets() -> Iterator[Line]:
         for real in (10, 0):
             data = _sample(1_000, columns, real, family)
             seconds = measure(lambda d=data: _deviances(d))[0]
-            yield _alone(f"Best subset, {family}, 1,000 x {columns}, {real} real effects", seconds)
+            yield Line(f"Best subset, {family}, 1,000 x {columns}, {real} real effects", duration(seconds))
 
 
 def first_subsets() -> Iterator[Line]:
-    yield from _first_calls("best subset", "sl.best_subset('sbp ~ .', heart)")
+    yield from first_calls("best subset", "sl.best_subset('sbp ~ .', heart)")

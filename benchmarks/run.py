@@ -6,6 +6,7 @@ A word picks the files or jobs whose names contain it. Each job is a function in
 import importlib
 import inspect
 import sys
+import time
 from pathlib import Path
 
 
@@ -15,7 +16,9 @@ def main(words: list[str]) -> None:
         for name, job in vars(importlib.import_module(path.stem)).items():
             own = inspect.isgeneratorfunction(job) and job.__module__ == path.stem and not name.startswith("_")
             if own and (not words or any(word in f"{path.stem}.{name}" for word in words)):
+                start = time.perf_counter()
                 lines += job()
+                print(f"{name} took {time.perf_counter() - start:.0f} s", flush=True)
     print("\n| Job | statlin | Peer | Peer's time | Ratio | Goal |\n|---|---:|---|---:|---:|---:|")
     for line in lines:
         goal = line.goal + ("" if line.met else ", **missed**")
