@@ -23,6 +23,7 @@ from statlin.selection.stepwise import step
 from statlin.tables.coefficients import coef_table
 from statlin.tables.odds import odds_table
 
+__version__ = "0.1.0"
 __all__ = [
     "ConvergenceError",
     "SeparationError",
