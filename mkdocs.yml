@@ -19,7 +19,7 @@ nav:
   - architecture.md
   - reference.md
 theme:
-  name: mkdocs
+  name: readthedocs
   highlightjs: false
 validation:
   omitted_files: warn
@@ -38,3 +38,4 @@ plugins:
             show_source: false
             show_bases: false
             force_inspection: true
+            filters: ["!^_", "!^(name|remedies|has_probabilities|separation_note)$"]
