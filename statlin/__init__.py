@@ -2,11 +2,12 @@
 
 from statlin import datasets, interop, plot
 from statlin.errors import ConvergenceError, SeparationError, SeparationWarning, StatlinError, StatlinWarning
-from statlin.evaluation.comparison import compare, tune
+from statlin.evaluation.comparison import compare
 from statlin.evaluation.confusion import confusion
 from statlin.evaluation.cross_validation import cross_validate
 from statlin.evaluation.decisions import net_benefit
 from statlin.evaluation.roc import delong_test, precision_recall, roc
+from statlin.evaluation.tuning import tune
 from statlin.inference.nested import lr_test
 from statlin.models.binomial import logit
 from statlin.models.discriminant.bayes import gaussian_bayes

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from statlin.errors import StatlinError, check_choice
-from statlin.evaluation.comparison import Tuning
 from statlin.evaluation.confusion import Confusion
 from statlin.evaluation.curves import PrecisionRecall, Roc
 from statlin.evaluation.predictors import Classifier
 from statlin.evaluation.scored import Evaluation
+from statlin.evaluation.tuning import Tuning
 from statlin.numerics.block import Array
 from statlin.plot.canvas import GUIDE, Axes, by_name, canvas, colour, expect, legend, literal, marker, name_ticks
 from statlin.report import count, format_cell

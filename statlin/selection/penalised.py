@@ -16,14 +16,8 @@ from statlin.model import Recipe, fitter
 from statlin.numerics.block import Array
 from statlin.numerics.coordinates import Coordinates
 from statlin.selection.limits import check_varies
-from statlin.selection.penalised_fits import (
-    FAMILY_NAMES,
-    PenalisedBinomial,
-    PenalisedFit,
-    PenalisedGaussian,
-    PenalisedMultinomial,
-    PenaltyPath,
-)
+from statlin.selection.penalised_fits import PenalisedBinomial, PenalisedFit, PenalisedGaussian, PenalisedMultinomial
+from statlin.selection.penalised_path import FAMILY_NAMES, PenaltyPath
 from statlin.selection.penalty_cv import Folds, cross_validate_path
 from statlin.selection.shrinkage import Shrinkage, Solutions
 
