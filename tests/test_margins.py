@@ -147,3 +147,12 @@ def test_one_against_the_rest_can_be_tuned_and_says_what_it_cannot_do(train, tes
     assert "two classes" in message(sl.one_vs_rest, sl.ols, "y ~ .", train)
     assert "added columns" in message(sl.one_vs_rest, lambda f, d: sl.logit(f + " + x2", d), "y ~ x1", train)
     assert "no probabilities" in message(fit.predict_proba)
+
+
+def test_one_against_the_rest_takes_priors_and_the_event_by_class_label(heart):
+    options = {"priors": {0: 0.1, 1: 0.9}, "event": 0}
+    fit, plain = sl.one_vs_rest(sl.lda, "chd ~ age", heart, **options), sl.lda("chd ~ age", heart, **options)
+    assert_allclose(fit.decision_function(), 2 * plain.decision_function())
+    assert_array_equal(sl.cross_validate(fit).predicted, sl.cross_validate(plain).predicted)
+    three = sl.one_vs_rest(sl.qda, "I(age %% 3) ~ ldl", heart, priors={0: 0.2, 1: 0.3, 2: 0.5})
+    assert [each.priors[True] for each in three.fits.values()] == approx([0.2, 0.3, 0.5])

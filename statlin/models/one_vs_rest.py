@@ -1,6 +1,6 @@
 """Several classes from a two-class fitter."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -15,6 +15,7 @@ from statlin.evaluation.predictors import Classifier, event_score
 from statlin.formula.syntax import Call, Chain, Constant, Prefix
 from statlin.model import fitter as _fitter
 from statlin.model import in_sub_fit, sub_fits
+from statlin.models.discriminant.inputs import class_priors
 from statlin.numerics.block import Array, Block
 from statlin.numerics.coordinates import Coordinates
 from statlin.report import Part, Report, Table
@@ -49,7 +50,7 @@ class OneVsRestFit(Classifier):
     def coef(self) -> pd.DataFrame:
         if not isinstance(getattr(self.members[0], "coef", None), pd.Series):
             raise StatlinError("These fits have no single column of coefficients. See .fits for each.")
-        names, fits = self.sample.design.layout.index, self.fits
+        names, fits = self.sample.design.layout.index.view(), self.fits
         return pd.DataFrame({name: fits[name].coef.reindex(names, fill_value=0.0) for name in self.classes})
 
     @property
@@ -104,27 +105,30 @@ def one_vs_rest(fitter: Callable[..., Any], formula: str, data: Any, **options: 
     formula, data
         As in `multinomial`.
     **options
-        For the fitter.
+        For the fitter. ``priors`` go by class label, and each fit gets its class's prior against the sum of the rest.
 
     Examples
     --------
     >>> sl.one_vs_rest(sl.margin_classifier, "y ~ .", train, loss="squared").evaluate(test).errors
     308
     """
-    if not callable(fitter) or "event" in options:
-        raise StatlinError(
-            'one_vs_rest takes a fitter first and no event=, as in one_vs_rest(sl.logit, "y ~ x", data).'
-        )
+    if not callable(fitter):
+        raise StatlinError('one_vs_rest takes a fitter first, as in one_vs_rest(sl.logit, "y ~ x", data).')
     return _one_vs_rest(formula, data, fitter=fitter, **options)
 
 
 @_fitter
-def _one_vs_rest(formula: str, data: Any, *, fitter: Callable[..., Any], **options: Any) -> OneVsRestFit:
+def _one_vs_rest(
+    formula: str, data: Any, *, fitter: Callable[..., Any], event: Any = None, **options: Any
+) -> OneVsRestFit:
     given = getattr(fitter, "keywords", {}) | options  # those of a functools.partial too
     shared = {name: given[name] for name in (*WeightedOptions.__annotations__, "cluster") if name in given}
-    sample = prepare(formula, data, "classes", most_columns=MOST_COLUMNS, **shared)
-    terms, members = sample.design.terms, []
-    for name in sample.design.response.coded_classes:
+    sample = prepare(formula, data, "classes", event=event, most_columns=MOST_COLUMNS, **shared)
+    terms, classes, members = sample.design.terms, sample.design.response.coded_classes, []
+    for k, name in enumerate(classes):
+        if isinstance(given.get("priors"), Mapping | pd.Series):
+            prior = class_priors(given["priors"], classes, np.ones(len(classes)), sample.source.is_fold)[k]
+            options["priors"] = {True: prior, False: 1 - prior}
         sides = (
             Prefix("(", terms.response) if isinstance(terms.response, Chain) else terms.response,
             Constant(name if isinstance(name, str) else float(name)),

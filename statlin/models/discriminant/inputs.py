@@ -1,5 +1,6 @@
 """From a formula to class moments and priors, with the errors that singular covariances get."""
 
+import contextlib
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -19,7 +20,6 @@ from statlin.numerics.gaussian import whitener
 from statlin.numerics.moments import Detail, Moments, class_moments
 
 MOST_SCATTER = 100_000_000  # numbers in all the class covariances together
-REMEDY = "Change the formula, or use sl.rda(gamma=0.5)."
 
 
 def prepare_classes(formula: str, data: Any, want: Want = "classes", **options: Any) -> Sample:
@@ -86,7 +86,8 @@ def whitened(
         raise StatlinError(f"The covariance within {where} {response.name} is singular. Use a smaller gamma or alpha.")
     plain = coordinates.whitening is None and (covariance.diagonal()[found] <= 1e-26 * scale[found]).all()
     fault = "constant" if plain else "constant, or explained by earlier columns,"
-    raise StatlinError(f"{agreeing(names, 'is', 'are', quote=True)} {fault} within {where} {response.name}. {REMEDY}")
+    remedy = "Change the formula, or use sl.rda(gamma=0.5)." if moments.pooled.any() else "Change the formula."
+    raise StatlinError(f"{agreeing(names, 'is', 'are', quote=True)} {fault} within {where} {response.name}. {remedy}")
 
 
 def class_priors(priors: Any, classes: tuple[Any, ...], counts: Array, partial: bool = False) -> Array:
@@ -98,7 +99,7 @@ def class_priors(priors: Any, classes: tuple[Any, ...], counts: Array, partial: 
     given = np.zeros(len(classes))
     for name, prior in priors.items():
         check_number(f"The prior of {name!r}", prior, 0, 1, strict=True)
-        if not partial or str(name) in map(str, classes):
+        with contextlib.suppress(*[StatlinError] * partial):
             given[find_level(name, classes, "The response")] = prior
     if not given.all():
         raise StatlinError(f"priors= lacks {listing([c for c, p in zip(classes, given) if not p], quote=True)}.")

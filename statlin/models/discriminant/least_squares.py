@@ -94,7 +94,7 @@ class IndicatorFit(_LinearScores):
     @property
     def coef(self) -> pd.DataFrame:
         raw = self.in_order(self.coordinates.raw(self.functions))
-        return pd.DataFrame(raw.T, self.sample.design.layout.index, self.classes)
+        return pd.DataFrame(raw.T, self.sample.design.layout.index.view(), self.classes)
 
     @property
     def masked(self) -> pd.Index:
@@ -150,6 +150,8 @@ def indicator_regression(formula: str, data: Any, *, event: Any = None, **option
     252
     """
     sample = prepare_classes(formula, data, event=event, **options)
+    if len(sample.design.centre) > sample.survey.nobs:
+        check_enough_rows(sample, len(sample.design.centre) - 1)
     coordinates, moments = moments_of(sample, by_class=False)
     sums = np.column_stack([moments.counts, moments.means * moments.counts[:, None]])
     return IndicatorFit(sample, coordinates, moments, sums @ inverse(moments.gram(), coordinates.free()))
