@@ -225,3 +225,30 @@ def test_progress_shows_in_a_terminal_only(monkeypatch):
         with progress(None, 3, "Working") as bar:
             bar.refresh()
         assert ("Working" in stream.getvalue()) == is_terminal
+
+
+def test_a_test_row_that_one_model_drops_is_counted_once(heart):
+    fits = {"a": sl.logit("chd ~ age", heart), "b": sl.logit("chd ~ age + ldl", heart)}
+    report = sl.compare(fits, heart.assign(age=heart.age[2:], ldl=heart.ldl[5:])).summary()
+    assert "457 cases" in report and "2 rows dropped" in report and "3 cases could not" in report
+
+
+def test_tune_names_the_point_that_cannot_be_fitted(train):
+    assert "At alpha = 1:" in message(sl.tune, sl.rda("y ~ .", train[:66]), train, alpha=[0.5, 1])
+
+
+def test_editing_what_a_result_returns_leaves_it_alone(train):
+    fit = sl.lda("y ~ x1 + x2", train)
+    found, rule = fit.evaluate(), sl.gaussian_bayes(fit.means, fit.covariance)
+    confusion, subsets = found.confusion, sl.best_subset("x1 ~ x2 + x3", train)
+    before = [str(each) for each in (fit, found, found.roc, rule, rule.covariances[1])]
+    for table in (fit.coef, fit.covariance, found.scores, found.means, rule.priors, rule.covariances[1]):
+        table.index.name = "edited"
+        table.iloc[0] = 0
+    found.roc.clear()
+    assert [str(each) for each in (fit, found, found.roc, rule, rule.covariances[1])] == before
+    assert [each.index.name for each in (fit.coef, found.scores, found.means)] == [None] * 3
+    with pytest.raises(ValueError, match="read-only"):
+        confusion.counts[0, 0] = 0
+    with pytest.raises(AttributeError):
+        subsets.formula = "x1 ~ x2"

@@ -108,3 +108,33 @@ def test_the_summary_of_a_hundred_predictors_stays_short():
     )
     lines = str(sl.lda("y ~ .", data)).splitlines()
     assert len(lines) < 170 and max(map(len, lines)) <= 120
+
+
+def test_a_labelled_covariance_is_matched_to_the_means_by_name():
+    fit = sl.qda("y ~ x1 + x2 + x3", TRAIN)
+    turned = {name: each.iloc[::-1, [1, 2, 0]] for name, each in fit.covariances.items()}
+    assert_allclose(sl.gaussian_bayes(fit.means, turned, fit.priors).predict_proba(TEST), fit.predict_proba(TEST))
+    pooled = sl.gaussian_bayes(fit.means, fit.covariance.iloc[::-1, ::-1], fit.priors)
+    assert_allclose(pooled.predict_proba(TEST), sl.lda(fit.formula, TRAIN).predict_proba(TEST))
+    assert "those columns" in message(sl.gaussian_bayes, fit.means, TRAIN[["x4", "x5", "x6"]].cov())
+
+
+def test_the_bayes_rule_stands_beside_fitted_models():
+    rule = sl.gaussian_bayes({"a": [0, 0], "b": [1, 2]}, 1)
+    new = rule.simulate(300, seed=1)
+    found = sl.compare({"Bayes": rule, "LDA": sl.lda("y ~ .", rule.simulate(50))}, new)
+    assert found.table.errors["Bayes"] == ((new.x1 + 2 * new.x2 > 2.5) != (new.y == "b")).sum()
+    assert found.table.training_error.isna().tolist() == [True, False] and "nan" not in str(found).lower()
+    assert "known parameters" in message(sl.cross_validate, rule) and "seed" in message(rule.simulate, 5, seed=-1)
+    assert message(rule.predict, [[1, 2], [3]])
+    assert "3 priors" in message(sl.gaussian_bayes, [0, 2], 1, [0.5, 0.3, 0.2])
+
+
+@pytest.mark.parametrize("labels", [(0.0, 1.0), (False, True), ("0", "1")])
+def test_folds_read_the_labels_of_priors_as_the_fit_does(heart, labels):
+    fits = [sl.lda("chd ~ age", heart, priors=dict(zip(each, (0.2, 0.8)))) for each in (labels, (0, 1))]
+    assert_allclose(*(sl.cross_validate(fit).scores for fit in fits))
+
+
+def test_indicator_regression_refuses_more_columns_than_rows():
+    assert "sl.rda(gamma=0.5)" in message(sl.indicator_regression, "y ~ .", TRAIN[:8])

@@ -39,13 +39,13 @@ class Comparison(Results):
 
     @property
     def best(self) -> Any:
-        return self.results[self.criterion].round(12).idxmin()
+        return self._table[self.criterion].round(12).idxmin()
 
     def _report(self) -> Report:
         order = ("training_error", "training_errors", self.criterion, "errors", "log_loss", "auc")
-        shown = [column for column in order if column in self.results and self.results[column].notna().any()]
+        shown = [column for column in order if column in self._table and self._table[column].notna().any()]
         rows = []
-        for name, row in self.results.iterrows():
+        for name, row in self._table.iterrows():
             cells = [None if np.isnan(row[c]) else count(row[c]) if c.endswith("errors") else row[c] for c in shown]
             paired = [row["difference"], Interval(row["lower"], row["upper"]), P(row["p"])]
             rows.append([str(name), *cells, *(["best", None, None] if name == self.best else paired)])
@@ -74,7 +74,7 @@ def compare(
     """
     if not isinstance(fits, Mapping) or not fits:
         raise StatlinError('compare takes a mapping from names to fits, as in {"LDA": a, "QDA": b}.')
-    models = [check_model(fit) for fit in fits.values()]
+    models = [check_model(fit, refitted=test is None) for fit in fits.values()]
     responses = [model.sample.design.response for model in models]
     if len({(response.name, frozenset(response.classes)) for response in responses}) > 1:
         raise StatlinError("The fits must model the same response, with the same classes.")
@@ -84,11 +84,12 @@ def compare(
         test = as_source(test).in_memory("A paired comparison")
         held, criterion = [model.evaluate(test) for model in models], "test_error"
     held, scores = _on_shared_rows(held)
-    training = [model.evaluate() for model in models]
-    columns: dict[str, Any] = {"training_error": [each.means.iloc[0] for each in training]}
+    training = [model.evaluate() if model.is_trained else None for model in models]
+    columns: dict[str, Any] = {"training_error": [each.means.iloc[0] if each else np.nan for each in training]}
     columns[criterion] = [each.means.iloc[0] for each in held]
     if responses[0].classes:
-        columns |= {"training_errors": [each.errors for each in training], "errors": [each.errors for each in held]}
+        columns["training_errors"] = [each.errors if each else np.nan for each in training]
+        columns["errors"] = [each.errors for each in held]
         columns["log_loss"] = [each.means.get("log_loss", np.nan) for each in held]
     if len(responses[0].classes) == 2 and np.ptp(scores[0].actual):
         columns["auc"] = [each.roc.auc for each in held]

@@ -56,10 +56,12 @@ def cross_validate(
     return found if groups is None else replace(found, notes=[*found.notes, note])
 
 
-def check_model(fit: Any) -> Predictor:
-    """Refuse anything but a fitted model."""
+def check_model(fit: Any, refitted: bool = True) -> Predictor:
+    """Refuse anything but a model, and one without training rows if it is to be refitted."""
     if not isinstance(fit, Predictor):
         raise StatlinError(f"This needs a fitted model, such as sl.logit(...) returns; got a {type(fit).__name__}.")
+    if refitted and not fit.is_trained:
+        raise StatlinError(f"A {fit.name} has known parameters, so it cannot be refitted. Evaluate it on a test set.")
     return fit
 
 

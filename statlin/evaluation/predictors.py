@@ -26,6 +26,7 @@ class Predictor(Model):
     """A model that can be scored against outcomes."""
 
     name = ""
+    is_trained = True  # False for a rule with known parameters, which has no rows of its own
 
     def _scores(self, block: Block) -> Array:
         """A row of scores for each class in the solver's order, or a single row."""

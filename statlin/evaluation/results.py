@@ -23,13 +23,13 @@ HEADINGS |= {"training_errors": "Count", "errors": "Count", "log_loss": "Log los
 class Results(Reportable):
     """A row of errors for each fit. ``criterion`` names the column of held-out errors."""
 
-    results: pd.DataFrame
+    _table: pd.DataFrame
     criterion: str
     notes: Sequence[str]
 
     @property
     def table(self) -> pd.DataFrame:
-        return self.results.copy()
+        return self._table.copy()
 
 
 def main_loss(scored: Scored) -> Array:
@@ -55,7 +55,7 @@ def notes_on(held: Sequence[Evaluation]) -> list[str]:
     """The lines above the table."""
     what = "error rate" if held[0].response.classes else "mean squared error"
     notes = [f"{held[0].kind.capitalize()} {what} on {counted(held[0].nobs, 'case')}."]
-    if dropped := max(each.n_dropped for each in held):
+    if dropped := min(each.n_dropped for each in held):  # rows that only some fits drop have a note of their own
         notes.append(f"{counted(dropped, 'row')} dropped for missing values.")
     if unscored := max(each.n_unscored for each in held):
         notes.append(f"{counted(unscored, 'case')} could not be scored by every model.")

@@ -128,7 +128,7 @@ class Evaluation(Reportable):
     @property
     def means(self) -> pd.Series:
         """The mean of each loss. The first is the one that `tune` and `compare` rank by."""
-        return self.totals.losses / self.totals.weight
+        return self.totals.losses.copy() / self.totals.weight
 
     def _mean(self, name: str, needs: str) -> float:
         if name not in self.totals.losses:
@@ -181,7 +181,7 @@ class Evaluation(Reportable):
     def _entries(self, job: str) -> tuple[Scored, pd.Index]:
         if self.scored is None or self.index is None:
             raise StatlinError(f"{job} would collect every row on one machine. Evaluate a computed sample.")
-        return self.scored, self.index
+        return self.scored, self.index.view()
 
     @property
     def predicted(self) -> pd.Series:
@@ -200,8 +200,12 @@ class Evaluation(Reportable):
             return by_class(values, index, self.response)
         return marked(pd.Series(values[0], index, name="score"), self.response)
 
-    @cached_property
+    @property
     def roc(self) -> Any:
+        return Curves(self._roc) if isinstance(self._roc, Curves) else self._roc
+
+    @cached_property
+    def _roc(self) -> Any:
         (scored, index), classes = self._entries("A ROC curve"), self.response.coded_classes
         if not classes or np.ptp(scored.actual) == 0:
             raise StatlinError("A ROC curve needs a classifier, and rows of more than one class.")

@@ -47,15 +47,14 @@ class Tuning(Results):
         return {name: self.best_fit.recipe.options[name] for name in self.parameters}
 
     def _report(self) -> Report:
-        best = ", ".join(f"{name} = {_option(value)}" for name, value in self.best.items())
-        shown, caption = self.results, ""
+        shown, caption = self._table, ""
         if len(shown) > MOST_SHOWN:
             shown, caption = shown.nsmallest(MOST_SHOWN, self.criterion), f"The best {MOST_SHOWN} of {len(shown):,}"
         size = len(self.parameters)
         rows = [[*map(_option, row[:size]), *row[size:]] for row in shown.itertuples(index=False)]
         table = Table([HEADINGS.get(name, name) for name in shown], rows, caption, labels=0)
         advice = "The least of many errors is optimistic: judge the choice on rows that played no part here."
-        return Report(self.best_fit._title("Tuning"), [*self.notes, table, f"Best: {best}.", advice])
+        return Report(self.best_fit._title("Tuning"), [*self.notes, table, f"Best: {_words(self.best)}.", advice])
 
 
 def tune(
@@ -78,13 +77,14 @@ def tune(
     >>> sl.tune(sl.rda("y ~ .", train), test, alpha=[0, 0.5, 0.9, 1]).best
     {'alpha': 0.9}
     """
+    check_model(fit)
     axes = [_values(given) for given in grid.values()]
     if not grid or not 0 < np.prod([len(axis) for axis in axes], dtype=float) <= MOST_GRID_POINTS:
         raise StatlinError(f"tune needs a grid of 1 to {MOST_GRID_POINTS:,} points, as in alpha=[0, 0.5, 1].")
     if grid.keys() & {"formula", "data"}:
         raise StatlinError("tune varies a fitter's keywords. For other formulas, use sl.compare.")
     points = [dict(zip(grid, values)) for values in itertools.product(*axes)]
-    fits = [check_model(fit).update(**point) for point in progress(points, len(points), "Tuning")]
+    fits = [_refit(fit, point) for point in progress(points, len(points), "Tuning")]
     if len({(each.sample.survey.rows, each.sample.survey.total_weight) for each in [fit, *fits]}) > 1:
         raise StatlinError("The grid changes the rows or their weights, so the errors cannot be compared.")
     if test is None:
@@ -105,6 +105,17 @@ def tune(
     results.loc[failed > failed.min(), results.columns[len(grid) + 1 :]] = np.nan  # these errors are on other rows
     best = fits[int(results[criterion].round(12).argmin())]
     return Tuning(results, criterion, notes_on(summaries), best, tuple(grid))
+
+
+def _refit(fit: Predictor, point: dict[str, Any]) -> Predictor:
+    try:
+        return fit.update(**point)
+    except StatlinError as error:
+        raise type(error)(f"At {_words(point)}: {error}") from None
+
+
+def _words(point: dict[str, Any]) -> str:
+    return ", ".join(f"{name} = {_option(value)}" for name, value in point.items())
 
 
 def _column(values: list[Any]) -> pd.Series:

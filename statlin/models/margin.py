@@ -36,6 +36,8 @@ class MarginFit(BinomialClassifier):
         The mean loss plus the penalty.
     duality_gap : float or None
         For the hinge, a proved bound on how far the objective is above its minimum.
+    separated : Index
+        The columns whose coefficients are infinite or undefined, as in `logit`.
     loss : str
     lam : float
 

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from statlin.errors import check_number
 from statlin.report import html, latex, markdown, text
 from statlin.report.cells import format_cell
@@ -10,7 +12,12 @@ from statlin.report.table import Part, Section, Table
 
 
 class Reportable:
-    """A result with a report: it prints, shows in a notebook, and exports."""
+    """A result with a report: it prints, shows in a notebook, and exports. The arrays in its fields are read-only."""
+
+    def __post_init__(self) -> None:
+        for value in vars(self).values():
+            if isinstance(value, np.ndarray):
+                value.flags.writeable = False
 
     def _report(self) -> "Report":
         raise NotImplementedError

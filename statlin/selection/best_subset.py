@@ -135,6 +135,7 @@ def _pruned(subset: Subset, models: Scope) -> Subset:
     return subset
 
 
+@dataclass(frozen=True, eq=False, repr=False)
 class Subsets(Reportable):
     """The result of `best_subset`.
 
@@ -155,12 +156,23 @@ class Subsets(Reportable):
     [(), ('age',), ('adiposity', 'age')]
     """
 
-    def __init__(
-        self, formula: str, models: Scope, by_size: Sequence[Subset], winners: Mapping[str, Subset], tried: int
-    ) -> None:
-        self.formula, self.family = formula, models.like.family.name
-        self.nobs, self.n_dropped = models.like.nobs, models.sample.survey.dropped
-        self._models, self._by_size, self._winners, self._tried = models, by_size, winners, tried
+    formula: str
+    _models: Scope
+    _by_size: Sequence[Subset]
+    _winners: Mapping[str, Subset]
+    _tried: int
+
+    @property
+    def family(self) -> str:
+        return self._models.like.family.name
+
+    @property
+    def nobs(self) -> float:
+        return self._models.like.nobs
+
+    @property
+    def n_dropped(self) -> float:
+        return self._models.sample.survey.dropped
 
     def _figures(self, subsets: Iterable[Subset]) -> pd.DataFrame:
         models = self._models

@@ -102,6 +102,8 @@ class GaussianFit(MomentFit):
     priors : Series
     covariance : DataFrame
         The pooled covariance within classes.
+    alpha, gamma : float
+        As in `rda`: 0 and 1 for LDA, and 1 and 1 for QDA.
     covariances : dict
         For each class, the covariance that the model uses.
 
@@ -127,7 +129,7 @@ class GaussianFit(MomentFit):
 
     @property
     def covariance(self) -> pd.DataFrame:
-        return pd.DataFrame(self._raw_moments("pooled").pooled, self.columns, self.columns)
+        return pd.DataFrame(self._raw_moments("pooled").pooled, self.columns, self.columns, copy=True)
 
     @property
     def covariances(self) -> dict[Any, pd.DataFrame]:

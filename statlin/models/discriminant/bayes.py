@@ -10,7 +10,7 @@ from scipy import special
 
 from statlin.data.frames import Source
 from statlin.data.prepare import prepare
-from statlin.errors import StatlinError, check_number, listing
+from statlin.errors import StatlinError, check_number, counted, listing
 from statlin.evaluation.predictors import Classifier
 from statlin.formula.values import plain
 from statlin.model import Recipe, fitter
@@ -42,21 +42,24 @@ class BayesClassifier(Classifier):
     rule: GaussianRule
     matrices: Array
     name = "Bayes classifier"
+    is_trained = False
+
+    @property
+    def _columns(self) -> pd.Index:
+        return self.sample.design.layout.index[1:]
 
     @property
     def means(self) -> pd.DataFrame:
-        return pd.DataFrame(
-            self.rule.means + self.coordinates.centre[1:], self.classes, self.sample.design.layout.index[1:]
-        )
+        return pd.DataFrame(self.rule.means + self.coordinates.centre[1:], self.classes, self._columns)
 
     @property
     def covariances(self) -> dict[Any, pd.DataFrame]:
-        names = self.sample.design.layout.index[1:]
-        return {label: pd.DataFrame(each, names, names) for label, each in zip(self.classes, self.matrices)}
+        names = self._columns
+        return {label: pd.DataFrame(each, names, names, copy=True) for label, each in zip(self.classes, self.matrices)}
 
     @property
     def priors(self) -> pd.Series:
-        return pd.Series(self.rule.priors, self.classes, name="prior")
+        return pd.Series(self.rule.priors, self.classes, name="prior", copy=True)
 
     def _scores(self, block: Block) -> Array:
         return self.rule.scores(block)
@@ -66,9 +69,10 @@ class BayesClassifier(Classifier):
         if new is None:
             raise StatlinError("Known parameters come with no training rows. Pass some, as from simulate(1000).")
         if isinstance(new, np.ndarray | list):
-            if np.size(new) % len(names) or np.ndim(new) > 2 or np.shape(new)[1:] not in ((), (len(names),)):
-                raise StatlinError(f"Each point needs {len(names)} coordinates; got the shape {np.shape(new)}.")
-            new = pd.DataFrame(np.reshape(new, (-1, len(names))), columns=names)
+            points = new if isinstance(new, np.ndarray) else np.array(new, dtype=object)
+            if points.size % len(names) or points.shape[1:] not in ((), (len(names),)):
+                raise StatlinError(f"Each point needs {len(names)} coordinates; got the shape {points.shape}.")
+            new = pd.DataFrame(points.reshape(-1, len(names)), columns=names)
         return super()._source(new, *more)
 
     def simulate(self, n: int, seed: int | None = 0) -> pd.DataFrame:
@@ -80,7 +84,9 @@ class BayesClassifier(Classifier):
         ['x1', 'x2', 'y']
         """
         check_number("n", n, 0, 1e8, whole=True)
-        random, means = np.random.default_rng(seed), self.means
+        if seed is not None:
+            check_number("seed", seed, 0, whole=True)
+        random, means = np.random.default_rng(None if seed is None else int(seed)), self.means
         y = random.choice(len(means), int(n), p=self.rule.priors)
         points = random.normal(size=(int(n), means.shape[1]))
         for k, matrix in enumerate(self.matrices):
@@ -127,6 +133,15 @@ def _not_fitted(formula: str, data: Any, **options: Any) -> Any:
     raise StatlinError("A Bayes classifier has known parameters, so it cannot be refitted. Evaluate it on a test set.")
 
 
+def _matrix(covariance: Any, columns: pd.Index) -> Array:
+    """A covariance as numbers. If both it and the means name their columns, it is put in the order of the means."""
+    if isinstance(covariance, pd.DataFrame) and all(
+        axis.inferred_type == "string" for axis in (columns, *covariance.axes)
+    ):
+        covariance = covariance.loc[columns, columns]
+    return np.array(covariance, dtype=float)
+
+
 def gaussian_bayes(means: Any, covariances: Any, priors: Any = "equal") -> BayesClassifier:
     """The Bayes classifier for normal classes with known parameters.
 
@@ -135,7 +150,8 @@ def gaussian_bayes(means: Any, covariances: Any, priors: Any = "equal") -> Bayes
     means : mapping, DataFrame or array-like
         A row for each class. Unless they are labelled, classes are 0, 1, ... and columns are x1, x2, ....
     covariances : number, matrix, or one of those for each class
-        A number stands for that multiple of the identity. A mapping goes by class label.
+        A number stands for that multiple of the identity. A mapping goes by class label, and a frame by
+        the names of the means' columns.
     priors : mapping, array-like or "equal"
 
     Examples
@@ -152,7 +168,7 @@ def gaussian_bayes(means: Any, covariances: Any, priors: Any = "equal") -> Bayes
             covariances = [covariances[label] for label in table.index]
         rows = covariances.to_numpy() if isinstance(covariances, pd.DataFrame) else covariances
         shared = not pd.api.types.is_list_like(rows) or (len(rows) == p and np.shape(rows[0]) == (p,))
-        given = [np.array(each, dtype=float) for each in ([covariances] * classes if shared else covariances)]
+        given = [_matrix(each, table.columns) for each in ([covariances] * classes if shared else covariances)]
         matrices = np.array([each.item() * np.eye(p) if each.size == 1 else each for each in given])
     except (LookupError, TypeError, ValueError):
         matrices, centres, classes, p = np.empty(0), np.empty(0), 0, 0
@@ -165,13 +181,15 @@ def gaussian_bayes(means: Any, covariances: Any, priors: Any = "equal") -> Bayes
     ):
         raise StatlinError(
             "gaussian_bayes needs a row of finite means for each of two or more classes, and either one covariance "
-            "matrix of that size or one for each class."
+            "matrix of those columns or one for each class."
         )
     found = [whitener(m, np.arange(p)) if np.allclose(m, m.T, atol=0) else None for m in matrices]
     if faulty := [label for label, each in zip(labels, found) if not isinstance(each, tuple)]:
         raise StatlinError(f"The covariance of {listing(faulty, quote=True)} is not symmetric and positive definite.")
     if pd.api.types.is_list_like(priors) and not isinstance(priors, Mapping | pd.Series):
-        priors = dict(zip(labels, priors)) if len(priors) == classes else {}
+        if len(priors) != classes:
+            raise StatlinError(f"There are {counted(len(priors), 'prior')} for {classes} classes.")
+        priors = dict(zip(labels, priors))
     names = [f"x{j + 1}" for j in range(p)] if isinstance(table.columns, pd.RangeIndex) else list(table.columns)
     frame = pd.DataFrame(centres, columns=names)
     if "y" in frame:

@@ -109,7 +109,7 @@ class LdaFit(GaussianFit):
         origin = -centre if whitening is None else whitening[0, 1:] - centre @ whitening[1:, 1:]
         functions = self.rule.functions_about(origin)
         raw = np.column_stack([functions[:, 0], self.coordinates.raw(functions)[:, 1:]])
-        return pd.DataFrame(self.in_order(raw).T, self.sample.design.layout.index, self.classes)
+        return pd.DataFrame(self.in_order(raw).T, self.sample.design.layout.index.view(), self.classes)
 
     def log_odds(self, k: Any, l: Any) -> pd.Series:  # noqa: E741
         """The coefficients of the log-odds of class ``k`` against class ``l``, which is linear.
@@ -121,7 +121,7 @@ class LdaFit(GaussianFit):
         """
         response = self.sample.design.response
         first, second = (self.rule.linear[find_level(c, response.coded_classes, repr(response.name))] for c in (k, l))
-        return pd.Series(self.coordinates.raw((first - second)[None])[0], self.sample.design.layout.index)
+        return pd.Series(self.coordinates.raw((first - second)[None])[0], self.sample.design.layout.index.view())
 
     def transform(self, new: Any = None) -> pd.DataFrame:
         """The canonical coordinates of new rows, or of the training rows.
