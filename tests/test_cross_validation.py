@@ -231,6 +231,10 @@ def test_a_test_row_that_one_model_drops_is_counted_once(heart):
     fits = {"a": sl.logit("chd ~ age", heart), "b": sl.logit("chd ~ age + ldl", heart)}
     report = sl.compare(fits, heart.assign(age=heart.age[2:], ldl=heart.ldl[5:])).summary()
     assert "457 cases" in report and "2 rows dropped" in report and "3 cases could not" in report
+    gaps = heart.assign(age=heart.age[2:], ldl=heart.ldl.drop([1, 7, 8]))
+    report = sl.compare({name: sl.lda(f"chd ~ {name}", gaps) for name in ("age", "ldl")}).summary()
+    assert "458 cases" in report and "3 rows that only some" in report and "1 that none" in report
+    assert "dropped" not in report
 
 
 def test_tune_names_the_point_that_cannot_be_fitted(train):

@@ -117,3 +117,7 @@ def test_the_manual_shows_real_output(capsys):
     code, shown = ("".join(re.findall(rf"(?s)```{kind}\n(.*?)```", page)) for kind in ("python", "text"))
     exec(code, {})
     assert capsys.readouterr().out == shown
+
+
+def test_a_path_is_not_one_model(heart):
+    assert "fits with coefficients" in message(sl.coef_table, {"path": sl.penalty_path("chd ~ age + ldl", heart)})

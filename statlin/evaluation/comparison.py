@@ -115,8 +115,11 @@ def _on_shared_folds(models: Sequence[Predictor], folds: Any, groups: Any, seed:
     unused = np.flatnonzero((each >= 0).any(axis=0) & (assigned < 0))
     held = [found for model in models for found in held_out([model], assigned, unused=unused)]
     warn_of_folds(held)
-    note = f"The folds leave out {counted(len(unused), 'row')} that only some of the models can use."
-    return [replace(found, notes=[*found.notes, *[note] * bool(len(unused))]) for found in held]
+    if not len(unused):
+        return held
+    note = f"The folds leave out {counted(len(unused), 'row')} that only some of the models can use"
+    note += f", and {idle:,} that none can." if (idle := (each < 0).all(axis=0).sum()) else "."
+    return [replace(found, notes=[*found.notes, note], n_dropped=0) for found in held]
 
 
 def _on_shared_rows(held: Sequence[Evaluation]) -> tuple[list[Evaluation], list[Scored]]:

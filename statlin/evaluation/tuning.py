@@ -1,5 +1,6 @@
 """One model over a grid of its options."""
 
+import copy
 import itertools
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -44,7 +45,7 @@ class Tuning(Results):
 
     @property
     def best(self) -> dict[str, Any]:
-        return {name: self.best_fit.recipe.options[name] for name in self.parameters}
+        return {name: copy.copy(self.best_fit.recipe.options[name]) for name in self.parameters}
 
     def _report(self) -> Report:
         shown, caption = self._table, ""

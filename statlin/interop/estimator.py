@@ -74,6 +74,11 @@ class FormulaClassifier(ClassifierMixin, BaseEstimator):
         """Fit the model. Rows are matched by position, as everywhere in scikit-learn.
 
         Whole sample weights are counts of rows (``freq=``), and others are prior weights (``weights=``).
+
+        Examples
+        --------
+        >>> sl.interop.FormulaClassifier(sl.logit, "age").fit(heart, heart.chd).classes_.tolist()
+        [0, 1]
         """
         frame, values = _frame(X), np.asarray(refuse_dask_column(y, "y"))
         values = values[:, 0] if values.shape[1:] == (1,) else values
@@ -114,7 +119,13 @@ class FormulaClassifier(ClassifierMixin, BaseEstimator):
         return frame
 
     def predict(self, X: Any) -> np.ndarray:
-        """The class of each row."""
+        """The class of each row.
+
+        Examples
+        --------
+        >>> sl.interop.FormulaClassifier(sl.logit, "age").fit(heart, heart.chd).predict(heart[:3]).tolist()
+        [0, 1, 0]
+        """
         new = self._new(X)
         predicted = self.result_.predict(new)
         if predicted.isna().any():
@@ -126,12 +137,24 @@ class FormulaClassifier(ClassifierMixin, BaseEstimator):
 
     @available_if(_has_probabilities)
     def predict_proba(self, X: Any) -> np.ndarray:
-        """The probability of each class in ``classes_``."""
+        """The probability of each class in ``classes_``.
+
+        Examples
+        --------
+        >>> sl.interop.FormulaClassifier(sl.logit, "age").fit(heart, heart.chd).predict_proba(heart).shape
+        (462, 2)
+        """
         new = self._new(X)
         return self.result_.predict_proba(new).to_numpy()[:, self._positions]
 
     def decision_function(self, X: Any) -> np.ndarray:
-        """A score for each class in ``classes_``, or of two for the second."""
+        """A score for each class in ``classes_``, or of two for the second.
+
+        Examples
+        --------
+        >>> sl.interop.FormulaClassifier(sl.logit, "age").fit(heart, heart.chd).decision_function(heart).shape
+        (462,)
+        """
         new = self._new(X)
         scores = self.result_.decision_function(new).to_numpy()
         if scores.ndim == 2:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from statlin.errors import StatlinError, listing
-from statlin.model import Model
+from statlin.evaluation.predictors import Predictor
 from statlin.models.regression import Regression
 from statlin.report import Figure, Report, Table, Text, count
 from statlin.tables.paper import PaperTable, checked_labels
@@ -31,7 +31,7 @@ def coef_table(fits: Mapping[Any, Any], *, labels: Mapping[str, str] | None = No
     [0.064, 0.009, 0.059, 0.009]
     """
     models = list(fits.values()) if isinstance(fits, Mapping) else []
-    if not models or not all(isinstance(fit, Model) and hasattr(fit, "coef") for fit in models):
+    if not models or not all(isinstance(fit, Predictor) and hasattr(fit, "coef") for fit in models):
         raise StatlinError('coef_table takes a mapping from names to fits with coefficients: {"Crude": a, "Full": b}.')
     columns: dict[str, pd.DataFrame] = {}
     figures = []
