@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from statlin.interop.to_statsmodels import to_statsmodels
+from statlin.interop.statsmodels_result import to_statsmodels
 
 __all__ = ["FormulaClassifier", "to_statsmodels"]
 

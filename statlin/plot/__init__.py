@@ -7,7 +7,7 @@ from statlin.plot.margin_losses import losses, margins, objective
 from statlin.plot.penalties import cv_curve, path
 from statlin.plot.performance import confusion, costs, decision_curve, precision_recall, roc, tuning
 from statlin.plot.projections import densities, projection
-from statlin.plot.subsets import subsets
+from statlin.plot.searches import subsets
 
 __all__ = [
     "binned_residuals",
