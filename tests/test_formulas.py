@@ -144,3 +144,36 @@ def test_every_string_gives_a_model_or_a_statlin_error(formula):
 @given(EXPRESSIONS)
 def test_spelling_keeps_the_tree(text):
     assert parse_expression(spell(parse_expression(text))) == parse_expression(text)
+
+
+CODES = HEART.assign(k=HEART.typea % 3, gap=HEART.a.where(HEART.age > 25)).assign(
+    coded=lambda d: pd.Categorical(d.k),
+    text=lambda d: pd.Categorical(d.k.astype(str)),
+    tenth=lambda d: d.k.astype("f") / 10,
+)
+
+
+@pytest.mark.parametrize(
+    ("term", "column"),
+    [
+        ("I(coded == '1')", CODES.k == 1),
+        ("I(text != 1)", CODES.k != 1),
+        ("I(k %in% c('1', 2))", CODES.k > 0),
+        ("factor(k > 0, levels = c('TRUE', 'FALSE'))", CODES.k == 0),
+        ("I(tenth > 0.1)", CODES.k > 1),
+        ("I(tenth %in% 0.1)", CODES.k == 1),
+        ("I(gap %in% c('p', 'q'))", CODES.gap.isin(["p", "q"])),
+        ("I(gap %in% c('p', NA))", CODES.gap.isna() | (CODES.gap == "p")),
+    ],
+)
+def test_constants_match_the_values_that_they_spell(term, column):
+    assert_allclose(sl.ols(f"sbp ~ {term}", CODES).coef, np.polyfit(column.astype(float), CODES.sbp, 1)[::-1])
+
+
+def test_a_factors_positions_are_never_taken_for_its_values():
+    means = CODES.groupby("k").sbp.mean()
+    assert_allclose(sl.ols("sbp ~ relevel(factor(k), 2)", CODES).coef.iloc[0], means[1])
+    assert_allclose(sl.ols("sbp ~ relevel(factor(k), '2')", CODES).coef.iloc[0], means[2])
+    for term in ("relevel(factor(k), 0)", "as.numeric(factor(k))"):
+        assert "position" in message(sl.ols, f"sbp ~ {term}", CODES)
+    assert "has 3 levels" in message(sl.ols, "sbp ~ relevel(factor(k), 4)", CODES)

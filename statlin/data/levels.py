@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from statlin.errors import StatlinError, listing
-from statlin.formula.values import Factor, as_factor, find_level, in_order, plain
+from statlin.formula.values import Factor, as_factor, find_level, in_order
 from statlin.numerics.block import Array
 
 MOST_LEVELS = 5_000
@@ -77,9 +77,12 @@ class Levels:
 
     def first(self, reference: Any, name: str, is_fold: bool) -> int:
         """The position of the reference level. A fold that lacks it takes its first."""
-        if reference is None or (is_fold and str(plain(reference)) not in map(str, self.values)):
-            return 0
-        return find_level(reference, self.values, repr(name))
+        try:
+            return 0 if reference is None else find_level(reference, self.values, repr(name))
+        except StatlinError:
+            if is_fold:
+                return 0
+            raise
 
     def settled(self, name: str, reference: Any, rows: int, may_be_saturated: bool, is_fold: bool) -> tuple[Any, ...]:
         """The levels of a predictor with the reference first, once they have passed every check."""

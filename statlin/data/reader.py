@@ -117,6 +117,8 @@ class Reader:
         remedy = "Correct those values, or change the term."
         if any(isinstance(each, Call) and each.function == "cut" for each in walk(node)):
             remedy = "Widen the breaks (-Inf and Inf are allowed), or add include.lowest = TRUE."
+        elif any(isinstance(each, Call) and each.function in ("factor", "ordered") for each in walk(node)):
+            remedy = "List every value among the levels, or drop those rows."
         return StatlinError(
             f"{label(node)} is infinite, undefined or beyond {LARGEST:g} in {counted(len(rows), 'row')}, "
             f"first at {listing(frame.index[first].tolist(), quote=True)}, where {'; '.join(inputs)}. {remedy}"

@@ -10,12 +10,14 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from statlin.errors import StatlinError, check_choice, listing
+from statlin.errors import StatlinError, check_choice, check_number, listing
 from statlin.formula.values import (
     Basis,
     Cell,
     Factor,
+    Place,
     as_factor,
+    as_level,
     as_numbers,
     in_order,
     is_missing,
@@ -55,17 +57,20 @@ def _is_blank(value: Any) -> bool:
 
 def _compare(test: Callable[[Any, Any], Any], a: Any, b: Any) -> Any:
     if not any(isinstance(v, str) or isinstance(v, Factor) and not v.is_logical for v in (a, b)):
+        if any(getattr(v, "dtype", None) == np.float32 for v in (a, b)):  # its 0.1 must equal the formula's
+            a, b = (np.float32(v) if isinstance(v, float) else v for v in (a, b))
         return _on_numbers(lambda a, b: logical(test(a, b), np.isnan(a) | np.isnan(b)), 2)(a, b)
     for blank in filter(_is_blank, (a, b)):
         return logical(np.zeros(len(blank), dtype=bool), True)
     factors = [value for value in (a, b) if isinstance(value, Factor)]
     if not factors or any(isinstance(value, np.ndarray | tuple) for value in (a, b)):
         raise StatlinError("it compares text with numbers")
-    sides = [value.levels if isinstance(value, Factor) else (plain(value),) for value in (a, b)]
+    a, b = (value if isinstance(value, Factor) else as_level(value, factors[0].levels) for value in (a, b))
+    sides = [value.levels if isinstance(value, Factor) else (value,) for value in (a, b)]
     levels = tuple(dict.fromkeys([*factors[0].levels, *sides[0], *sides[1]]))
     if test not in (operator.eq, operator.ne) and not (factors[0].ordered and levels == factors[0].levels):
         raise StatlinError("only the levels of an ordered categorical can be compared by size")
-    a, b = (v.recoded(levels) if isinstance(v, Factor) else levels.index(plain(v)) for v in (a, b))
+    a, b = (v.recoded(levels) if isinstance(v, Factor) else levels.index(v) for v in (a, b))
     return logical(test(a, b), (a < 0) | (b < 0))
 
 
@@ -77,8 +82,10 @@ def _connect(decisive: bool, a: Any, b: Any) -> Any:
 
 
 def _among(x: Any, values: Any) -> Any:
-    x, values = as_factor(x), {plain(value) for value in _combine(values)}
-    return logical(x.mapped([level in values for level in x.levels], False), x.codes < 0)
+    """As in R, the answer is never missing: a missing value is among the values only if NA is."""
+    x = as_factor(x)
+    values = {as_level(value, x.levels) for value in _combine(values)}
+    return logical(x.mapped([level in values for level in x.levels], any(map(pd.isna, values))), False)
 
 
 def _combine(*values: Any) -> tuple[Any, ...]:
@@ -118,7 +125,16 @@ def _factor(x: Any, levels: Any = None, labels: Any = None, ordered: bool = Fals
     if not len(set(levels)) == len(levels) == len(labels):
         raise StatlinError("it needs different levels, and one label for each")
     distinct = tuple(dict.fromkeys(labels))
-    return Factor(Factor(x.recoded(levels), labels).recoded(distinct), distinct, ordered=ordered)
+    codes = x.recoded([as_level(level, x.levels) for level in levels])
+    return Factor(Factor(codes, labels).recoded(distinct), distinct, ordered=ordered)
+
+
+def _relevel(x: Any, ref: Any) -> Factor:
+    """As in R, a number is a position and text is a level."""
+    if isinstance(ref, int | float) and not isinstance(ref, bool):
+        check_number("ref, which is a position unless it is in quotes,", ref, 1, whole=True)
+        ref = Place(int(ref))
+    return replace(_factor(x), reference=ref)
 
 
 def _coded(x: Any, contr: Any = "treatment", levels: Any = None) -> Factor:
@@ -199,7 +215,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "as.integer": lambda x: np.trunc(_numeric(x)),
     "is.na": lambda x: logical(is_missing(x), False),
     "ordered": functools.partial(_factor, ordered=True),
-    "relevel": lambda x, ref: replace(_factor(x), reference=ref),
+    "relevel": _relevel,
     "C": _coded,
     "Treatment": lambda reference=None: {"reference": reference},
     "interaction": _interaction,

@@ -87,14 +87,33 @@ def in_order(levels: Iterable[Any]) -> tuple[Any, ...]:
     return tuple(sorted(levels, key=sort_key))
 
 
+@dataclass(frozen=True)
+class Place:
+    """A level that is named by its position, from 1."""
+
+    number: int
+
+
+def as_level(value: Any, levels: Sequence[Any]) -> Any:
+    """The level that a value names, by equality or else as it prints; the value itself if there is none."""
+    value = plain(value)
+    if pd.api.types.is_list_like(value) or value is pd.NA or value in levels:
+        return value
+    text = {"TRUE": "True", "FALSE": "False"}.get(str(value), str(value))
+    return next((level for level in levels if str(level) == text), value)
+
+
 def find_level(level: Any, levels: Sequence[Any], what: str) -> int:
-    """The position of a level that the user named, by value or else as it prints."""
-    level = plain(level)
-    if isinstance(level, str | numbers.Real):
-        if level in levels:
-            return levels.index(level)
-        if str(level) in (printed := [*map(str, levels)]):
-            return printed.index(str(level))
+    """The position of a level that the user named."""
+    if isinstance(level, Place):
+        if level.number > len(levels):
+            raise StatlinError(
+                f'{what} has {len(levels)} levels. To name a level by its value, write "{level.number}".'
+            )
+        return level.number - 1
+    level = as_level(level, levels)
+    if isinstance(level, str | numbers.Real) and level in levels:
+        return levels.index(level)
     raise StatlinError(f"{what} has no level {level!r}. Its levels are {listing(levels, 12, quote=True)}.")
 
 
@@ -109,6 +128,8 @@ def as_factor(value: Any) -> Factor:
         if high - low < 2 or (high - low < 100 and np.bincount(value.astype(int, copy=False) - low).all()):
             return Factor(value.astype(int, copy=False) - low if low else value, tuple(range(low, high + 1)))
     codes, distinct = pd.factorize(value, sort=True)
+    if value.dtype == np.float32:  # 0.1 stays 0.1, and a whole number keeps its digits
+        distinct = np.where(distinct == np.rint(distinct), distinct, distinct.astype(str).astype(float))
     return Factor(codes, tuple(distinct.tolist() if value.dtype.kind in "iu" else map(plain, distinct.tolist())))
 
 
