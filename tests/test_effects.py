@@ -128,3 +128,32 @@ def test_what_is_not_defined_says_so():
     assert "'age'" in message(fit.odds_ratios, per={"agee": 10})
     assert "'Often'" in message(fit.contrast, {"famhist": "Often"}, {})
     assert "level" in message(fit.odds_ratios, level=95)
+
+
+@pytest.mark.parametrize(
+    ("term", "slope"),
+    [
+        ("I(age * (age > 40))", (HEART.age > 40).mean()),
+        ("ifelse(age == 40, 0, log(age))", ((HEART.age != 40) / HEART.age).mean()),
+        ("I(age %% 10)", 1),
+        ("I(age %/% 2)", 0.5),
+        ("floor(age / 2)", 0.5),
+        ("log(round(age))", (1 / HEART.age).mean()),
+    ],
+)
+def test_a_row_on_a_jump_has_the_slope_of_its_own_side(term, slope):
+    fit = sl.ols(f"sbp ~ {term}", HEART)
+    assert_allclose(fit.marginal_effects().estimate["age"], fit.coef.iloc[1] * slope, rtol=1e-6)
+
+
+def test_a_factor_changes_together_with_its_recoding():
+    fit = sl.logit("chd ~ a + age + age:I(a == 'q')", HEART)
+    means = [fit.predict_proba(HEART.assign(a=level))[1].mean() for level in "pq"]
+    assert_allclose(fit.marginal_effects().estimate["a[q]"], means[1] - means[0])
+    assert_allclose(fit.odds_ratios().odds_ratio["a[q] at age = 45"], odds_ratio(fit, {"a": "q"}, {}))
+
+
+def test_calibration_of_grouped_counts_is_that_of_the_single_cases():
+    groups = pd.DataFrame({"x": np.arange(30), "s": np.arange(30) % 22 + 1}).assign(f=lambda d: 49 - d.s)
+    cases = pd.concat([groups.loc[groups.index.repeat(groups[c])].assign(y=c == "s") for c in "sf"])
+    assert_allclose(*(sl.logit(f, d).calibration().table for f, d in [("cbind(s, f) ~ x", groups), ("y ~ x", cases)]))

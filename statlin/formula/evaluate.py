@@ -1,6 +1,7 @@
 """Walk a tree over the data. Nothing runs but the listed functions and those that the user gave."""
 
 import contextlib
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -11,8 +12,18 @@ from statlin.errors import StatlinError, suggestion
 from statlin.formula.distribution import Distribution
 from statlin.formula.functions import CONSTANTS, FUNCTIONS, OPERATORS, PREFIXES
 from statlin.formula.learned import LEARNED
-from statlin.formula.syntax import Call, Constant, Name, Node, Prefix, children, label, names_in
+from statlin.formula.syntax import Call, Chain, Constant, Name, Node, Prefix, children, label, names_in
 from statlin.formula.values import as_numbers
+
+ROUNDINGS = ("round", "floor", "ceiling", "ceil", "trunc", "as.integer")
+COMPARISONS = ("==", "!=", "<", ">", "<=", ">=")
+
+
+def is_step(node: Node) -> bool:
+    """Whether a node moves only in jumps: a comparison or a rounding."""
+    if isinstance(node, Chain):
+        return node.operators[-1] in (*COMPARISONS, "%in%", "%/%", "&", "|")
+    return isinstance(node, Call) and node.function.removeprefix("np.") in ("cut", "is.na", "sign", *ROUNDINGS)
 
 
 @dataclass(frozen=True)
@@ -24,6 +35,7 @@ class Scope:
     constants: frozenset[str]  # the names that mean R's constants, since no column has them
     functions: Mapping[str, Callable[..., Any]]
     learned: Mapping[Node, Any]
+    anchor: "Scope | None" = None  # for slopes: the nearby values, from which no step may be crossed
 
     def evaluate(self, node: Node) -> Any:
         """The value of a variable, or an error that names it."""
@@ -55,7 +67,22 @@ class Scope:
             return self.env[name]
         return CONSTANTS[name] if name in self.constants else self.column(name)
 
+    def _unstepped(self, node: Node, anchor: "Scope") -> Any:
+        """A step as it is at the anchor. A rounding moves on from there with what it rounds."""
+        inner: Node
+        match node:
+            case Call(function, (first, *_)) if function.removeprefix("np.") in ROUNDINGS:
+                inner = Call("as.numeric", (first,))
+            case Chain((*_, "%%" | "%/%" as last), operands):
+                inner = Chain(node.operators[:-1], operands[:-1]) if len(operands) > 2 else operands[0]
+                inner = Chain(("/",), (inner, operands[-1])) if last == "%/%" else inner
+            case _:
+                return anchor._value(node)
+        return anchor._value(node) + as_numbers(self._value(inner)) - as_numbers(anchor._value(inner))
+
     def _value(self, node: Node) -> Any:
+        if self.anchor and (is_step(node) or isinstance(node, Chain) and node.operators[-1] == "%%"):
+            return self._unstepped(node, self.anchor)
         match node:
             case Name(name):
                 return self._lookup(name)
@@ -69,9 +96,11 @@ class Scope:
             case Call() if node in self.learned:
                 found = self.learned[node]
                 return found(as_numbers(self._value(node.arguments[0]))) if callable(found) else found
+            case Call("as.numeric" | "as.double" | "as.integer", (Call("factor" | "as.factor" | "ordered"),)):
+                raise StatlinError("in R that gives the levels' positions, not their values. Score them with ifelse")
             case Call():
                 return self._call(FUNCTIONS[_listed(node)], node)
-        if len(node.operators) > 1 and node.operators[0] in ("==", "!=", "<", ">", "<=", ">="):
+        if len(node.operators) > 1 and node.operators[0] in COMPARISONS:
             raise StatlinError("comparisons cannot be chained. Join them with &")
         value = self._value(node.operands[0])
         for operator, operand in zip(node.operators, node.operands[1:]):
@@ -122,5 +151,6 @@ def _naming(node: Node) -> Iterator[None]:
         with np.errstate(all="ignore"):
             yield
     except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
-        reason = str(error).rstrip(".") if isinstance(error, StatlinError) else f"check its arguments ({error})"
+        reason = re.sub(r"^(_\w+|\S*<lambda>)\(\)", "it", str(error).rstrip("."))
+        reason = reason if isinstance(error, StatlinError) else f"check its arguments ({reason})"
         raise StatlinError(f"Cannot compute {label(node)}: {reason}.") from error

@@ -84,7 +84,8 @@ def calibration(fit: Classifier, new: Any = None, groups: int = 10) -> Calibrati
     scored = fit.evaluate(None if new is None else frame).scored
     assert scored is not None
     p, y, weight = scored.scores[0], scored.actual, scored.weight
-    counts = None if (weight == 1).all() else weight * (len(weight) / weight.sum() if (weight % 1).any() else 1)
+    weight = weight.round() if (whole := np.allclose(weight, weight.round(), rtol=1e-12, atol=0)) else weight
+    counts = None if (weight == 1).all() else weight * (1 if whole else len(weight) / weight.sum())
     edges = np.unique(Distribution(p, counts).quantile(np.linspace(0, 1, int(groups) + 1)))
     group = np.searchsorted(edges[1:-1], p)
     if len(edges) <= groups and len(distinct := np.unique(p)) <= groups:  # few patterns: each is a group

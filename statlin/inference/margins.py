@@ -14,7 +14,7 @@ from statlin.formula.distribution import Distribution
 from statlin.formula.syntax import Call, Chain, walk
 from statlin.formula.values import as_numbers
 from statlin.inference.likelihood import Likelihood
-from statlin.inference.scenarios import ROUNDINGS, Focus, Scenarios
+from statlin.inference.scenarios import Focus, Scenarios
 from statlin.numerics.block import Array, Block
 from statlin.significance import critical_value, ratio, two_sided_p
 
@@ -98,8 +98,8 @@ def _differences(fit: Likelihood, scenarios: Scenarios, focus: Focus) -> list[Ar
         n for o in design.terms.offsets for n in walk(o) if focus.name in design.reader.columns_in(o)
     ]
     calls = {node.function.removeprefix("np.") for node in parts if isinstance(node, Call)}
-    # A rounding has no slope, so it takes a wide secant. A logarithm or a root needs a step below its argument.
-    size = (seen.variance() ** 0.5 or 1.0) * (0.5 if calls.intersection(ROUNDINGS) else 1e-5)
+    size = (seen.variance() ** 0.5 or 1.0) * 1e-5
+    # A logarithm or a root needs a step below its argument.
     steep = any(c.startswith(("log", "sqrt")) for c in calls) or any(
         isinstance(n, Chain) and {"/", "^"} & set(n.operators) for n in parts
     )

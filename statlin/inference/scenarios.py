@@ -16,12 +16,12 @@ from statlin.data.rows import Rows
 from statlin.data.sample import Sample
 from statlin.errors import StatlinError, suggestion
 from statlin.formula.distribution import Distribution
-from statlin.formula.syntax import Call, Chain, Name, Node, children
+from statlin.formula.evaluate import is_step
+from statlin.formula.syntax import Name, Node, children
 from statlin.formula.values import Column, Factor, as_factor
 from statlin.numerics.block import Array
 
 MOST_STEPS = 20
-ROUNDINGS = ("round", "floor", "ceiling", "ceil", "trunc", "as.integer")
 Key = str | int  # a column of the data, or a variable of the formula by its position
 Setting = Mapping[Key, Any]  # a sequence of values for each
 
@@ -65,7 +65,13 @@ class Scenarios:
             for column in columns:
                 users[column].append(v)
         inside = [c for c, vs in users.items() if any(levels[v] is None and terms.variables[v] != Name(c) for v in vs)]
-        kinds = {c: seen for c, seen in self.describe(inside).items() if isinstance(seen, Levels)}
+        # A factor that also enters recoded, as in g + x:I(g == "a"), cannot change in one place alone.
+        recoded = [
+            c
+            for c, vs in users.items()
+            if len(vs) > 1 and all(self.reads[v] == [c] for v in vs) and any(terms.variables[v] == Name(c) for v in vs)
+        ]
+        kinds = {c: seen for c, seen in self.describe(inside + recoded).items() if isinstance(seen, Levels)}
         for v, columns in enumerate(self.reads):
             if levels[v] is not None and not kinds.keys() & columns:
                 found[v] = Focus(v, terms.variable_labels[v], (v,), levels[v])
@@ -225,6 +231,8 @@ class Scenarios:
             return replace(rows, values=values)
         column = value if focus.levels is None else Factor(np.full(rows.size, focus.levels.index(value)), focus.levels)
         scope = design.reader.scope(frame.having({focus.key: column}))
+        if focus.levels is None:
+            scope = replace(scope, anchor=design.reader.scope(frame))
         stepped = {f.key for f in self.foci if isinstance(f.key, int)}  # their jumps are effects of their own
         for v in set(focus.variables) - stepped:
             values[v] = design.array_of(v, scope.evaluate(design.terms.variables[v]))
@@ -234,9 +242,7 @@ class Scenarios:
 
 def _is_smooth(node: Node, columns: list[str]) -> bool:
     """Whether some column reaches a variable other than through a comparison or a rounding."""
-    if isinstance(node, Chain) and node.operators[0] in ("==", "!=", "<", ">", "<=", ">=", "%in%", "%/%", "&", "|"):
-        return False
-    if isinstance(node, Call) and node.function.removeprefix("np.") in ("cut", "is.na", "sign", *ROUNDINGS):
+    if is_step(node):
         return False
     return (
         node.name in columns if isinstance(node, Name) else any(_is_smooth(child, columns) for child in children(node))
