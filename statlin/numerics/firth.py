@@ -1,6 +1,7 @@
 """Firth's bias reduction: the logistic likelihood times Jeffreys' prior."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -48,7 +49,15 @@ def estimate_firth(problem: Problem) -> Estimate:
     problem, coordinates, metric, point = first_point(problem)
     free = coordinates.free()
     penalised = FirthProblem(problem.blocks, problem.loss, kept=free)
-    solution = minimise(penalised, penalised.at(point.coef, hessian=True), metric, free, tolerance=1e-17, steps=500)
+    solve = partial(minimise, penalised, metric=metric, free=free, tolerance=1e-17, steps=500)
+    solution = solve(penalised.at(point.coef, hessian=True))
+    # An outlier makes a second optimum, at which the penalty holds its coefficient near zero. There the likelihood
+    # alone still pulls hard, with a decrement of ½, so follow it and see whether it leads to a better one.
+    plain = problem.at(solution.coef, hessian=True)
+    if not minimise(problem, plain, metric, free, tolerance=0.2 / problem.unit(plain.value), steps=1).converged:
+        other = penalised.at(minimise(problem, plain, metric, free, tolerance=1e-10, steps=50).coef, hessian=True)
+        if other.value < solution.value + 1:
+            solution = min(solution, solve(other), key=lambda each: each.value)
     hessian = penalised.at(solution.coef, hessian=True).hessian
     covariance = None if hessian is None or not solution.converged else inverse(hessian, free)
     if hessian is None or covariance is None:
