@@ -97,3 +97,24 @@ def test_a_steep_fit_that_one_pair_of_rows_keeps_finite():
     x = np.r_[-np.geomspace(1, 1e4, 500), 0.01, -0.01, np.geomspace(1, 1e4, 500)]
     fit = sl.logit("y ~ x", {"x": x, "y": np.arange(1002) > 500})
     assert not len(fit.separated) and (fit.residuals("response") * x).sum() == pytest.approx(0, abs=1e-9)
+
+
+def with_outlier(size):
+    heart = sl.datasets.saheart()[["chd", "age"]].astype(float)
+    return heart, pd.concat([heart, pd.DataFrame({"chd": [1.0], "age": [size]})])
+
+
+@pytest.mark.parametrize("size", [1e13, 1e30])
+def test_a_code_for_missing_is_not_taken_for_separation(size):
+    assert "means missing" in message(sl.logit, "chd ~ age", with_outlier(size)[1])
+
+
+def test_separation_is_found_in_any_units():
+    heart = sl.datasets.saheart().assign(x=lambda d: 1e20 * (d.chd * (d.age > 60)))
+    with pytest.warns(sl.SeparationWarning):
+        assert sl.logit("chd ~ ldl + x", heart).coef["x"] == np.inf
+
+
+def test_firth_does_not_stop_at_the_lower_maximum_that_an_outlier_makes():
+    clean, spoilt = (sl.logit("chd ~ age", data, method="firth").coef for data in with_outlier(999_999))
+    assert_allclose(spoilt, clean, rtol=1e-7)

@@ -13,7 +13,7 @@ from statlin.numerics.linalg import complement, inverse, restricted, solve
 from statlin.numerics.losses import Loss
 from statlin.numerics.newton import TOLERANCE, descend, minimise
 from statlin.numerics.problem import Limit, Point, Problem
-from statlin.numerics.separation import find_limit, has_collapsed, rises_throughout
+from statlin.numerics.separation import find_limit, has_collapsed, refuse_false_limit, rises_throughout
 
 DRIFT = 2e-6  # the most that a linear predictor may move after the last Hessian, given a million rows or more
 
@@ -180,6 +180,8 @@ def _finish(
         else:
             break
         point, curvature = problem.at(coef, hessian=True), metric
+    if problem.limit is not None and coordinates.whitening is None:
+        refuse_false_limit(problem)
     if covariance is None:
         return None
     coef = solution.coef.reshape(loss.predictors, -1)

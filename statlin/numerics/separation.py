@@ -5,6 +5,7 @@ other row alone, which confines it to the null space of those rows: usually of o
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -32,8 +33,9 @@ def find_limit(problem: Problem, coef: Array, metric: Array, free: Array | None)
     """The limit of a problem whose loss has stopped falling at ``coef``; None if the minimum is finite."""
     loss, q = problem.loss, problem.loss.predictors
     # Axes along which a typical row moves by 1, so that the tolerances have no units.
-    axes = np.eye(len(coef)) if free is None else free
-    axes = axes * np.sqrt(problem.blocks.total_weight / restricted(metric, free).diagonal())
+    basis = np.eye(len(coef)) if free is None else free
+    lengths = np.sqrt(problem.blocks.total_weight / restricted(metric, free).diagonal())
+    axes = basis * lengths
 
     def doubtful(block: Block) -> Array:
         eta, apart = block.predictor(coef.reshape(q, -1)), np.zeros(1, dtype=bool)
@@ -57,7 +59,7 @@ def find_limit(problem: Problem, coef: Array, metric: Array, free: Array | None)
         return axes @ vectors[:, sizes <= 1e-12 * sizes.max(initial=1e-6)]
 
     def unit(direction: Array) -> Array:
-        return direction / (np.linalg.norm(np.linalg.pinv(axes) @ direction) or 1.0)
+        return direction / (np.linalg.norm(np.linalg.pinv(basis) @ direction / lengths) or 1.0)
 
     null = left_free(None)
     if not null.shape[1]:
@@ -85,6 +87,20 @@ def find_limit(problem: Problem, coef: Array, metric: Array, free: Array | None)
     if not apart or violated or not null.shape[1]:
         return None
     return Limit(direction.reshape(q, -1), NOISE, null, perfect.sum() == problem.blocks.n, perfect, apart)
+
+
+def refuse_false_limit(problem: Problem) -> None:
+    """Refuse a limit that holds only because a column's other values vanish beside those of the rows apart."""
+    zero = np.zeros(problem.blocks.width * problem.loss.predictors)
+    rest, whole = (
+        np.asarray(p.at(zero, hessian=True).hessian).diagonal() for p in (problem, replace(problem, limit=None))
+    )
+    rounding = 1e-20 * problem.blocks.total_weight  # what arithmetic leaves of a zero
+    if ((rest > rounding) & (rest < 1e-14 * whole)).any():
+        raise ConvergenceError(
+            "A predictor has a few values that are many millions of times the size of its others, so the fit cannot "
+            "be told from separation. Look for a code such as 9999999999 that means missing, or take a logarithm."
+        )
 
 
 def separating_cone(problem: Problem) -> Array | None:
