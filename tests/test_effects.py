@@ -157,3 +157,22 @@ def test_calibration_of_grouped_counts_is_that_of_the_single_cases():
     groups = pd.DataFrame({"x": np.arange(30), "s": np.arange(30) % 22 + 1}).assign(f=lambda d: 49 - d.s)
     cases = pd.concat([groups.loc[groups.index.repeat(groups[c])].assign(y=c == "s") for c in "sf"])
     assert_allclose(*(sl.logit(f, d).calibration().table for f, d in [("cbind(s, f) ~ x", groups), ("y ~ x", cases)]))
+
+
+def test_an_outlier_does_not_blur_the_slopes_of_other_rows():
+    data = pd.concat([HEART, HEART.head(1).assign(age=1e8)], ignore_index=True)
+    fit = sl.logit("chd ~ age * ldl", data)
+    slopes = fit.fitted * (1 - fit.fitted) * (fit.coef["age"] + fit.coef["age:ldl"] * data.ldl)
+    assert_allclose(fit.marginal_effects().estimate["age"], slopes.mean(), rtol=1e-7)
+
+
+def test_numbered_intervals_get_a_row_each_however_many():
+    fit = sl.ols("sbp ~ cut(age, 24, labels = FALSE)", HEART)
+    assert_allclose(fit.marginal_effects().estimate, fit.coef.iloc[1] * np.arange(1, 24))
+
+
+@pytest.mark.parametrize(("link", "end", "value"), [("inverse", "upper", np.inf), ("sqrt", "lower", 0)])
+def test_an_interval_stops_where_the_link_reaches_zero(link, end, value):
+    fit = sl.glm("sbp ~ age", HEART, family="gamma" if link == "inverse" else "poisson", link=link)
+    row = fit.augment({"age": [-0.99 * fit.coef.iloc[0] / fit.coef.iloc[1]]}).iloc[0]
+    assert row.lower < row.fitted < row.upper and row[end] == value

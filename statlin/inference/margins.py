@@ -98,7 +98,8 @@ def _differences(fit: Likelihood, scenarios: Scenarios, focus: Focus) -> list[Ar
         n for o in design.terms.offsets for n in walk(o) if focus.name in design.reader.columns_in(o)
     ]
     calls = {node.function.removeprefix("np.") for node in parts if isinstance(node, Call)}
-    size = (seen.variance() ** 0.5 or 1.0) * 1e-5
+    low, middle, high = seen.quantile([0.25, 0.5, 0.75])  # an outlier must not widen the other rows' steps
+    spread = high - low or seen.variance() ** 0.5 or 1.0
     # A logarithm or a root needs a step below its argument.
     steep = any(c.startswith(("log", "sqrt")) for c in calls) or any(
         isinstance(n, Chain) and {"/", "^"} & set(n.operators) for n in parts
@@ -107,7 +108,8 @@ def _differences(fit: Likelihood, scenarios: Scenarios, focus: Focus) -> list[Ar
 
     def on_frame(frame: Frame, rows: Rows) -> Array:
         x = as_numbers(frame.column(focus.name))
-        step = np.minimum(size, 1e-5 * np.abs(x)) if relative else size
+        size = np.maximum(spread, np.abs(x - middle))
+        step = np.maximum(1e-5 * (np.minimum(size, np.abs(x)) if relative else size), np.spacing(np.abs(x)))
         above, below = x + step, x - step
         scale = ratio(1, above - below)
         return np.subtract(
@@ -142,7 +144,10 @@ def mean_with_interval(fit: Likelihood, block: Block, half: float) -> Array:
         mean = family.mean(eta)
         if not fit.is_multinomial:
             reach = half * np.sqrt(np.where(np.isinf(eta), np.nan, np.maximum(block.quadratic(fit.covariance), 0)))
-            return np.concatenate([mean, np.sort([family.mean(eta - reach)[0], family.mean(eta + reach)[0]], axis=0)])
+            ends = np.concatenate([eta - reach, eta + reach])
+            if family.link in ("inverse", "sqrt"):  # past zero these means turn back
+                ends = np.where(ends * eta < 0, 0 * eta, ends)
+            return np.concatenate([mean, np.sort(family.mean(ends), axis=0)])
         q, width = fit.estimate.coef.shape
         covariance = fit.covariance.reshape(q, width, q, width)
         spread = np.array([[block.quadratic(covariance[a, :, b]) for b in range(q)] for a in range(q)])

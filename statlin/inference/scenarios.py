@@ -60,7 +60,8 @@ class Scenarios:
         levels = dict(enumerate(design.levels))
         for v, seen in self.describe(steps).items():
             values = np.unique(seen.values) if isinstance(seen, Distribution) else ()
-            levels[v] = tuple(as_factor(values).levels) if 1 < len(values) <= MOST_STEPS else None  # type: ignore[index,arg-type]
+            few = len(values) <= MOST_STEPS or getattr(terms.variables[v], "function", "") == "cut"  # type: ignore[index]
+            levels[v] = tuple(as_factor(values).levels) if len(values) > 1 and few else None  # type: ignore[index,arg-type]
         for v, columns in enumerate(self.reads):
             for column in columns:
                 users[column].append(v)
