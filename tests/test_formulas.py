@@ -94,6 +94,8 @@ def test_env_gives_constants_knots_functions_and_columns():
         ("chd ~ ns(age, 1e9)", "at most 200"),
         ("chd ~ mean(age)", "one value for each row"),
         ("chd ~ I(age == c(1, 2))", "%in%"),
+        ("chd ~ -age * ldl + sbp", "no term on its left"),
+        ("chd ~ age - offset(ldl)", "cannot be subtracted"),
         ("chd ~ age:offset(ldl)", "offset"),
         ("chd ~ __import__('os')", "not a function that formulas know"),
         ("open('f', 'w') ~ age", "not a function that formulas know"),

@@ -51,7 +51,11 @@ def expand(formula: str, columns: tuple[str, ...]) -> Terms:
     """The terms of a formula, in which `.` stands for the columns that the response does not use."""
     left, right = parse(formula)
     used = set(names_in(left)) if left else set()
-    return _Algebra([[Name(column)] for column in columns if column not in used]).finish(left, right)
+    terms = _Algebra([[Name(column)] for column in columns if column not in used]).finish(left, right)
+    for node in terms.removed:
+        if isinstance(node, Call) and node.function == "offset" and node not in terms.offsets:
+            raise StatlinError(f"{_brief(node)} cannot be subtracted. Leave it out, or put the sign inside it.")
+    return terms
 
 
 def revise(old: Terms, formula: str) -> Terms:
@@ -169,6 +173,8 @@ class _Algebra:
         if node.operators[0] not in "+-" and any(isinstance(each, Constant) for each in node.operands):
             raise StatlinError(f"{_brief(node)} is not a term. For arithmetic, write I({_brief(node)}).")
         left = self.terms(node.operands[0], adding)
+        if not left and node.operators[0] not in "+-" and node.operands[0] != Name("."):
+            raise StatlinError(f"{_brief(node)} has no term on its left. To remove a product, write - (a * b).")
         for operator, operand in zip(node.operators, node.operands[1:]):
             right = self.terms(operand, adding != (operator == "-"))
             if operator == "+":
