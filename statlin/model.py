@@ -207,7 +207,9 @@ class Model(Reportable):
         self, new: Any, work: Callable[[Block], Array], label: Callable[[Array, pd.Index], Any], missing: Any = np.nan
     ) -> Any:
         """``work`` on blocks in the solver's coordinates, as a labelled object with a row for each row given."""
-        return self._on_rows(self._source(new), new is None, work, lambda v, frame: label(v, frame.index), missing)
+        return self._on_rows(
+            self._source(new), new is None, work, lambda v, frame: label(v, frame.index.view()), missing
+        )
 
     def _on_rows(
         self,
