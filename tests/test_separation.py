@@ -70,6 +70,11 @@ def test_term_tests_on_tall_data_with_a_separated_level(heart):
     assert_allclose(often["statistic"], 30 * once["statistic"], rtol=1e-6)
 
 
+def test_complete_separation_names_only_the_terms_at_fault(heart):
+    words = message(sl.logit, "I(age + 5 * ldl > 70) ~ sbp + age + typea + ldl", heart)
+    assert "age" in words and "ldl" in words and "sbp" not in words and "typea" not in words
+
+
 def test_a_level_of_zeros_in_a_poisson_model(heart):
     data = heart.assign(visits=(heart.ldl * (heart.age > 20)).astype(int), young=heart.age <= 20)
     with pytest.warns(sl.SeparationWarning, match=r"young\[True\] has"):

@@ -45,15 +45,15 @@ def announce_separation(found: Estimate, sample: Sample, remedies: str, fatal: b
 
 
 def _culprits(found: Estimate, sample: Sample) -> list[str]:
-    """The term that separates on its own, if one of the likeliest does, or else all of them."""
+    """A few of the likeliest terms, if they separate on their own, or else all of them."""
     design, limit = sample.design, found.limit
     assert limit is not None
     pull = np.abs(limit.direction * np.sqrt(found.metric.diagonal()).reshape(limit.direction.shape)).max(axis=0)
     order = np.argsort([-pull[span].max() for span in design.layout.spans])
-    if len(order) > 1 and limit.complete and not sample.source.remote:
-        for t in order[:3]:
-            columns = np.array([0] * design.layout.intercept + list(design.layout.spans[t]))
+    for terms in (order[:1], order[1:2], order[2:3], order[:2], order[:3]):
+        if 0 < len(terms) < len(order) and limit.complete and not sample.source.remote:
+            columns = np.sort([0] * design.layout.intercept + [c for t in terms for c in design.layout.spans[t]])
             alone = estimate(Problem(sample.blocks(), found.loss), columns).limit
             if alone is not None and alone.complete:
-                return [design.terms.labels[t]]
+                return [design.terms.labels[t] for t in terms]
     return [design.terms.labels[t] for t in order] or ["the intercept"]
