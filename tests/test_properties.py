@@ -83,3 +83,15 @@ def test_the_event_only_changes_signs(seed):
     assert sl.roc(data.chd, other.fitted).auc == pytest.approx(sl.roc(data.chd, usual.fitted).auc)
     assert sl.roc(data.chd, other.predict_proba()[1]).auc == pytest.approx(usual.evaluate().roc.auc)
     assert other.evaluate().confusion.sensitivity == usual.evaluate().confusion.specificity
+
+
+@pytest.mark.filterwarnings("ignore::statlin.SeparationWarning")
+@pytest.mark.parametrize("method", ["mle", "firth"])
+@pytest.mark.parametrize("unit", [1e-12, 1e-6, 1e9])
+def test_units_in_profiles_term_tests_and_limits(unit, method):
+    data = HEART[:150].assign(rare=lambda d: (d.index < 9) & (d.chd == 1))
+    formula = "chd ~ age + ldl + I(ldl^2) + rare"
+    plain, scaled = (sl.logit(formula, each, method=method) for each in (data, data.assign(ldl=data.ldl * unit)))
+    back = np.array([[1], [1], [unit], [unit**2], [1]])
+    assert_allclose(scaled.confint(method="profile") * back, plain.confint(method="profile"), rtol=1e-8)
+    assert_allclose(scaled.drop1(), plain.drop1(), rtol=1e-6)

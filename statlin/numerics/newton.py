@@ -10,6 +10,7 @@ from statlin.numerics.linalg import restricted, solve
 from statlin.numerics.problem import Point, Problem
 
 TOLERANCE = 1e-13
+ROUNDING = 1e-27  # the decrement that rounding leaves behind, as a share of the linear predictor's square
 
 
 class Solution(NamedTuple):
@@ -39,7 +40,7 @@ def minimise(
     replace Hessians that cost more than they save, and it damps steps that go too far. The loop ends when
     gᵀH⁻¹g, twice the gain still to be had, is within the tolerance: by a true Hessian, if ``exact``.
     """
-    metric = restricted(metric, free)
+    sizes, metric = metric.diagonal(), restricted(metric, free)
     curvature = metric if point.hessian is None else restricted(point.hessian, free)
     history, cost = [point.value], problem.hessian_cost
     previous, damping, stale = math.inf, 0.0, 0
@@ -51,8 +52,8 @@ def minimise(
             if stop_if_drifting and point.hessian is not None:
                 break
             damping = max(damping, 1e-8)
-        unit = problem.unit(point.value)
-        goal = tolerance * unit + _rounding(point, curvature, free)
+        unit, sizes = problem.unit(point.value), sizes if point.hessian is None else point.hessian.diagonal()
+        goal = tolerance * unit + ROUNDING * float(sizes @ point.coef**2)
         proven = point.hessian is not None or not exact or problem.loss.quadratic or not problem.exact_hessian
         if decrement <= goal and proven and step is not None:
             coef = point.coef - (step if free is None else free @ step)
@@ -91,12 +92,6 @@ def _bend(step: Array | None, curvature: Array, metric: Array) -> float:
     with np.errstate(all="ignore"):
         share = math.nan if step is None else float(step @ curvature @ step / (step @ metric @ step))
     return min(max(share, 1e-10), 1.0) if math.isfinite(share) else 0.01
-
-
-def _rounding(point: Point, curvature: Array, free: Array | None) -> float:
-    """The decrement that rounding in the linear predictor leaves behind."""
-    coef = point.coef if free is None else point.coef @ free
-    return 1e-27 * float(curvature.diagonal() @ (coef * coef))
 
 
 def _worth_a_hessian(decrement: float, goal: float, rate: float, stale: int, cost: float, exact: bool) -> bool:

@@ -75,8 +75,11 @@ class Profile:
         target, inner, outer = math.sqrt(2 * height), 0.0, math.inf
         distance, start = target * self.error, self.coef
         for _ in range(100):
+            before = self.coef
             rise, slope = self.rise(centre + side * distance)
             root = math.sqrt(2 * rise)
+            if root > 3 * target:  # so far out, neither the slope nor the other coefficients are any guide
+                self.coef, self.exact, slope = before, True, math.nan
             inner, outer = (distance, outer) if root < target else (inner, distance)
             following = distance + (target - root) * root / (side * slope) if side * slope > 0 else math.nan
             if abs(root - target) < 1e-5 * target and math.isfinite(following) or outer - inner < 1e-10 * distance:
