@@ -88,6 +88,11 @@ def _days(values: pd.Series, duration: bool) -> Array:
     return (since / np.timedelta64(1, "D")).to_numpy(dtype=float, na_value=np.nan).view(Days)
 
 
+def date_words(days: float) -> str:
+    """A number of days since 1970 as the date that it was."""
+    return str(pd.Timestamp(days, unit="D").round("s")).removesuffix(" 00:00:00")
+
+
 def refuse_dask_column(values: Any, name: str) -> Any:
     """Refuse a Dask column where only values in memory will do."""
     if hasattr(values, "__dask_graph__"):

@@ -12,7 +12,7 @@ from statlin.data.layout import Layout
 from statlin.data.levels import codes_among
 from statlin.data.reader import Reader
 from statlin.data.response import Response, check_amounts
-from statlin.data.rows import Rows
+from statlin.data.rows import About, Rows
 from statlin.errors import StatlinError, listing
 from statlin.formula.syntax import Name, Node, label
 from statlin.formula.terms import Terms
@@ -111,7 +111,7 @@ class Design:
                 raise StatlinError(f"{name!r} held {then} in the fit, and holds {now} now. Convert it.")
         usable = ~functools.reduce(np.logical_or, missing.values()) if missing else None
         arrays, offset, usable = self._arrays(values, None, usable, lenient)
-        return Rows(self.layout, self.centre, arrays, len(frame), positions(usable), (None, None, offset))
+        return Rows(self.layout, self.centre, arrays, len(frame), positions(usable), About(offset=offset))
 
     def cases(self, frame: Frame, roles: Roles | None = None, lenient: bool = False) -> Cases:
         """A frame's cases, as the fit read them or with other ``roles``."""
@@ -128,7 +128,7 @@ class Design:
         if self.response.kind == "binary":
             y = y.astype(float, copy=False)
         cluster = cases.cluster.recoded(self.clusters) if cases.cluster and self.clusters else None
-        about = (y, cases.weights, offset, cases.freq, trials, cluster)
+        about = About(y, cases.weights, offset, cases.freq, trials, cluster)
         return Rows(self.layout, self.centre, arrays, len(frame), positions(usable), about)
 
     def _arrays(

@@ -76,6 +76,13 @@ class Response:
         """The class whose odds a two-class model gives."""
         return self.classes[self.order[-1]]
 
+    @property
+    def event_words(self) -> str:
+        """The event as a report names it."""
+        if self.grouped:
+            return f"{'success' if self.event else 'failure'} in {self.name}"
+        return f"{self.name} = {self.event}"
+
     def encode(
         self, value: Value, weights: Array | None, frame: Frame, rows: Array | None, lenient: bool
     ) -> tuple[Array, Array | None]:

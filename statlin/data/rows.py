@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -17,6 +17,17 @@ BLOCK_CELLS = 400_000
 CACHED_CELLS = 8_000_000  # a design this small keeps its blocks from one pass to the next
 
 
+class About(NamedTuple):
+    """What a block holds beside its columns, in the order of its fields."""
+
+    y: Any = None
+    weights: Array | None = None
+    offset: Array | None = None
+    freq: Array | None = None
+    trials: Array | None = None
+    cluster: Any = None
+
+
 @dataclass
 class Rows:
     """Each variable's values on the whole frame, and the positions of the rows to use (None for all)."""
@@ -26,7 +37,7 @@ class Rows:
     values: Sequence[Array]
     size: int
     used: Array | None = None
-    about: Sequence[Array | None] = ()  # what a block holds beside its columns, in the order of its fields
+    about: About = About()
 
     def __len__(self) -> int:
         return self.size if self.used is None else len(self.used)
@@ -84,6 +95,16 @@ class Rows:
     def selector(self) -> Array | slice:
         """What picks the used rows out of a column."""
         return slice(None) if self.used is None else self.used
+
+    @property
+    def positions(self) -> Array:
+        """Where the used rows are in the frame."""
+        return np.arange(self.size) if self.used is None else self.used
+
+    @property
+    def row_weights(self) -> Array:
+        """The weight of each used row."""
+        return np.ones(len(self)) if self.about.weights is None else self.about.weights[self.selector]
 
     def chosen(self, positions: Array) -> "Rows":
         """The used rows at some positions among them."""

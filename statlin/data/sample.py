@@ -93,8 +93,7 @@ class Sample:
 def blocks_of(rows: Rows, total_weight: float | None = None, least_weight: float = 1.0) -> Blocks:
     """Rows in memory as blocks."""
     if total_weight is None:
-        weights = rows.about[1]
-        weights = np.ones(len(rows)) if weights is None else weights[rows.selector]
+        weights = rows.row_weights
         total_weight, least_weight = float(weights.sum()), float(weights.min())
     return Blocks(
         functools.partial(rows.fold, cache={}),

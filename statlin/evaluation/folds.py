@@ -18,7 +18,7 @@ def assign_folds(sample: Sample, folds: Any = 10, groups: Any = None, seed: int 
     """A fold number for each row of the frame, and −1 for the rows that the fit does not use."""
     frame = sample.source.in_memory("Cross-validation")
     rows = sample.rows(frame)
-    used = np.arange(len(frame)) if rows.used is None else rows.used
+    used = rows.positions
     assigned = np.full(len(frame), -1)
     if isinstance(folds, str) or pd.api.types.is_list_like(folds):
         if groups is not None:
@@ -35,7 +35,7 @@ def assign_folds(sample: Sample, folds: Any = 10, groups: Any = None, seed: int 
         have = counted(units.max() + 1, "row" if groups is None else "group")
         raise StatlinError(f"There are {have}, too few for {folds} folds. Pass a smaller folds=.")
     response = sample.design.response
-    y = np.asarray(rows.about[0])[used] if response.classes else np.zeros(len(used))
+    y = rows.about.y[used] if response.classes else np.zeros(len(used))
     y = y if response.grouped else y.astype(np.int16)
     order = random.permutation(units.max() + 1)
     if groups is None:  # deal the shuffled rows of each class round the folds
@@ -73,14 +73,14 @@ def held_rows(assigned: Array) -> list[Array]:
     return [positions for positions in np.split(order, ends[:-1])[1:] if len(positions)]
 
 
-def splits(sample: Sample, assigned: Array) -> Iterator[tuple[Frame, Frame, Array]]:
-    """For each fold: its training rows, its held-out rows, and the positions of those.
+def splits(sample: Sample, assigned: Array) -> Iterator[tuple[Frame, Frame]]:
+    """For each fold: its training rows and its held-out rows.
 
     Rows that no fold holds stay with the training rows, where, as in the whole fit, they help to place knots.
     """
     frame = sample.source.in_memory("Cross-validation")
     for held in held_rows(assigned):
-        yield frame.take(np.delete(np.arange(len(frame)), held)), frame.take(held), held
+        yield frame.take(np.delete(np.arange(len(frame)), held)), frame.take(held)
 
 
 def progress(items: Iterable[Any] | None, total: int | None, what: str) -> Any:

@@ -72,7 +72,7 @@ class Predictor(Model):
 
     def _amounts(self, block: Block) -> tuple[Array, Array]:
         """Each row's weight, and the number of independent cases that it stands for."""
-        weight = block.weighted(np.ones(len(block)))
+        weight = block.row_weights
         return weight, weight if self._weights_are_counts else block.copies
 
     def cases_in(self, rows: Rows) -> Array:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from statlin.data.columns import date_words
 from statlin.errors import StatlinError, check_number, listing, suggestion, warn
 from statlin.formula.distribution import Distribution
 from statlin.inference.intervals import infer
@@ -32,7 +33,7 @@ class Effect(NamedTuple):
         """A value of this focus or of a partner, as it is printed."""
         focus = focus or self.focus
         if focus.levels is None and focus.name in dates:
-            return str(pd.Timestamp(value, unit="D").round("s")).removesuffix(" 00:00:00")
+            return date_words(value)
         if focus.levels is not None:
             return str(value)
         return np.format_float_positional(value, 10 if abs(value) >= 1e4 else 4, fractional=False, trim="-")

@@ -110,8 +110,7 @@ def _cluster_meat(sample: Sample, sizes: Array, gradients: Any) -> Array:
         return settle(pd.concat([a[0], b[0]]), a[1] + b[1])
 
     def on_frame(_: Frame, rows: Rows) -> tuple[pd.DataFrame, Any]:
-        cluster: Any = rows.about[5]
-        order = np.argsort(cluster[rows.selector], kind="stable")
+        order = np.argsort(rows.about.cluster[rows.selector], kind="stable")
         return rows.chosen(order).fold(on_block, merge)
 
     return sample.fold(on_frame, merge)[1]

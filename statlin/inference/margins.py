@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from statlin.data.frames import Frame
-from statlin.data.rows import Rows
+from statlin.data.rows import About, Rows
 from statlin.data.sources import as_source
 from statlin.errors import listing, warn
 from statlin.formula.distribution import Distribution
@@ -63,8 +63,8 @@ def marginal_effects(fit: Likelihood, level: float = 0.95) -> pd.DataFrame:
 
 def _totals(fit: Likelihood, rows: Rows, scale: Any, own: Array) -> Array:
     """For each mean: its weighted sum, the rows at the limit, and the sum's gradient."""
-    weights = scale if rows.about[1] is None else scale * rows.about[1]
-    rows = replace(rows, about=(None, np.broadcast_to(weights, rows.size), rows.about[2]))
+    weights = scale if rows.about.weights is None else scale * rows.about.weights
+    rows = replace(rows, about=About(weights=np.broadcast_to(weights, rows.size), offset=rows.about.offset))
 
     def sums(centred: Block) -> Array:
         block = fit.coordinates.block(centred)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from statlin.data.rows import About
 from statlin.errors import StatlinError
 from statlin.inference.likelihood import Likelihood
 from statlin.inference.term_tests import firth_restricted, likelihood_ratio
@@ -53,7 +54,7 @@ def _fingerprint(fit: Likelihood) -> int:
 
     def hashed(frame: Any, rows: Any) -> int:
         used = rows.selector
-        y, weights = (np.ones(len(rows)) if each is None else each[used] for each in rows.about[:2])
+        y, weights = rows.about.y[used], rows.row_weights
         if response.classes:
             y = np.abs(y - response.order[0]) if response.kind == "binary" else np.take(response.order, y.astype(int))
         table = pd.DataFrame({"y": np.round(y, 12), "weights": weights}, frame.index[used], dtype=float)
@@ -78,7 +79,7 @@ def _nested(small: Likelihood, big: Likelihood) -> bool:
     rows = big.sample.rows(frames[1])
     if not frames[0].index.equals(frames[1].index):
         target = pd.Series(target, frames[0].index).groupby(level=0).first().reindex(frames[1].index).to_numpy()
-    rows = replace(rows, about=(target, None, rows.about[2]))
+    rows = replace(rows, about=About(target, offset=rows.about.offset))
 
     def sums(block: Block) -> tuple[Array, Array, float]:
         block, kept = big.coordinates.block(block), big.coordinates.kept

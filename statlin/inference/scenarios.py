@@ -12,7 +12,7 @@ import pandas as pd
 from statlin.data.columns import read_vector
 from statlin.data.frames import Frame
 from statlin.data.levels import Levels
-from statlin.data.rows import Rows
+from statlin.data.rows import About, Rows
 from statlin.data.sample import Sample
 from statlin.errors import StatlinError, suggestion
 from statlin.formula.distribution import Distribution
@@ -139,7 +139,7 @@ class Scenarios:
 
         def look(frame: Frame, rows: Rows) -> tuple[Distribution | Levels, ...]:
             used, found = rows.selector, []
-            counts = None if rows.about[3] is None else rows.about[3][used]
+            counts = None if rows.about.freq is None else rows.about.freq[used]
             for key in wanted:
                 column = frame.column(key) if isinstance(key, str) else np.atleast_2d(rows.values[key])[0]
                 if isinstance(column, Factor):
@@ -202,7 +202,7 @@ class Scenarios:
             values[v] = np.array([self.coded(v, level) for level in setting[v]])
         offset = np.sum(evaluated[len(computed) :], axis=0) if offsets else None  # type: ignore[arg-type]
         used = np.flatnonzero(~np.any([*missing.values()], axis=0)) if missing else None
-        return Rows(design.layout, design.centre, values, size, used, (None, None, offset))
+        return Rows(design.layout, design.centre, values, size, used, About(offset=offset))
 
     def _typical_column(self, name: str, size: int) -> Column:
         value = self.typical(name)
@@ -238,7 +238,7 @@ class Scenarios:
         for v in set(focus.variables) - stepped:
             values[v] = design.array_of(v, scope.evaluate(design.terms.variables[v]))
         offset = np.sum([*map(scope.evaluate, design.terms.offsets)], axis=0) if design.terms.offsets else None
-        return replace(rows, values=values, about=(*rows.about[:2], offset, *rows.about[3:]))
+        return replace(rows, values=values, about=rows.about._replace(offset=offset))
 
 
 def _is_smooth(node: Node, columns: list[str]) -> bool:

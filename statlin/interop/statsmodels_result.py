@@ -42,9 +42,9 @@ def to_statsmodels(fit: Regression) -> Any:
     block = rows.block()
     if fit.is_multinomial and (block.offset is not None or (block.weight_of_one % 1).any()):
         raise StatlinError("statsmodels has no multinomial model with an offset or with fractional weights.")
-    copies = block.weighted(np.ones(len(block))) if fit.is_multinomial else block.copies
+    copies = block.row_weights if fit.is_multinomial else block.copies
     again = np.repeat(np.arange(len(block)), copies.round().astype(int))
-    index = frame.index[again if rows.used is None else rows.used[again]]
+    index = frame.index[rows.positions[again]]
     x = pd.DataFrame((block.full().T + design.centre)[np.ix_(again, kept)], index, design.layout.index[kept])
     with warnings.catch_warnings(action="ignore"):  # statsmodels warns of every link that is not canonical
         result = _refit(fit, block, again, x)

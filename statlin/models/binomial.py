@@ -63,13 +63,10 @@ class BinomialFit(ClassRegression, BinomialClassifier):
     def _opening(self) -> str:
         response, weights = self.sample.design.response, self.class_weights
         scale, rows = "Odds" if self.family.link == "logit" else "Probability", counted(self.nobs, "row")
+        noun = "weighted event" if self.sample.design.roles.weights and not response.grouped else "event"
         if response.grouped:
-            event, noun = f"{'success' if response.event else 'failure'} in {response.name}", "event"
             rows = f"{counted(weights.sum(), 'trial')} and {rows}"
-        else:
-            event = f"{response.name} = {response.event}"
-            noun = "weighted event" if self.sample.design.roles.weights else "event"
-        return f"{scale} of {event}, with {counted(weights[1], noun)} in {rows}."
+        return f"{scale} of {response.event_words}, with {counted(weights[1], noun)} in {rows}."
 
 
 def fit_binomial(

@@ -4,6 +4,7 @@ from typing import Any, Unpack
 
 import pandas as pd
 
+from statlin.data.design import Design
 from statlin.data.prepare import MOST_COEFFICIENTS, WeightedOptions, prepare
 from statlin.errors import StatlinError, counted
 from statlin.evaluation.predictors import Classifier
@@ -49,6 +50,12 @@ class MultinomialFit(ClassRegression, Classifier):
         return f"Odds of each class against the base, {self.sample.design.response.name} = {self.base}, with {size}."
 
 
+def refuse_offset(design: Design) -> None:
+    """Refuse an offset in a model with a linear predictor for each class."""
+    if design.terms.offsets:
+        raise StatlinError("An offset is not defined for a multinomial model, which has several linear predictors.")
+
+
 @fitter
 def multinomial(
     formula: str,
@@ -78,8 +85,7 @@ def multinomial(
     design, kind = sample.design, covariance_kind(sample, cov)
     if kind in ("HC2", "HC3"):
         raise StatlinError(f'{kind} is not defined for a multinomial model, which has no leverage. Use cov="HC1".')
-    if design.terms.offsets:
-        raise StatlinError("An offset is not defined for a multinomial model, which has several linear predictors.")
+    refuse_offset(design)
     loss = Softmax(len(design.response.classes))
     if (size := loss.predictors * len(design.centre)) > MOST_COEFFICIENTS:
         raise StatlinError(

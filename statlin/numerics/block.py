@@ -46,9 +46,14 @@ class Block:
         return np.ones(len(self)) if self.freq is None else self.freq
 
     @property
+    def row_weights(self) -> Array:
+        """The weights, spelled out."""
+        return self.weighted(np.ones(len(self)))
+
+    @property
     def weight_of_one(self) -> Array:
         """The weight of one copy of each row."""
-        return self.weighted(np.ones(len(self))) / np.maximum(self.copies, 1)
+        return self.row_weights / np.maximum(self.copies, 1)
 
     def times(self, coef: Array, keep_ties: bool = False) -> Array:
         """Xβ for each row β of ``coef``.

@@ -115,7 +115,7 @@ def _whitened(blocks: Blocks, columns: Array, tolerance: float) -> Coordinates:
     width, unit = blocks.width, blocks.total_weight / blocks.n
 
     def factor(block: Block) -> Array:
-        rooted = block.full()[columns] * np.sqrt(block.weighted(np.ones(len(block))) / unit)
+        rooted = block.full()[columns] * np.sqrt(block.row_weights / unit)
         return triangle(rooted.T)
 
     whole = blocks.fold(factor, lambda a, b: triangle(np.vstack([a, b])))

@@ -35,7 +35,7 @@ class Blocks:
     @classmethod
     def of(cls, block: Block) -> "Blocks":
         """One dense block, whose first column is the intercept."""
-        weights, width = block.weighted(np.ones(len(block))), len(block.dense)
+        weights, width = block.row_weights, len(block.dense)
         totals = float(weights.sum()), float(weights.min())
         return cls(lambda work, _: work(block), len(block), np.zeros(width), True, *totals, width, lambda _: None)
 

@@ -21,7 +21,7 @@ def minimise_hinge(blocks: Blocks, ridge: Array, lam: float) -> tuple[Array, flo
     while True:
         # A row well inside the margin pulls with its whole weight, and one well outside does not pull.
         def split(block: Block, width: float = width) -> tuple[list[Array], Array, float, int]:
-            sign, weights = 2 * block.y - 1, block.weighted(np.ones(len(block)))
+            sign, weights = 2 * block.y - 1, block.row_weights
             shortfall = 1 - sign * block.predictor(rough)[0]
             near, inside = np.abs(shortfall) <= width, weights * (shortfall > width)
             targets = 1 - sign * (0 if block.offset is None else block.offset)

@@ -24,7 +24,7 @@ class Moments:
         """The moments of one block."""
         y = block.y.astype(np.int16)
         order = np.argsort(y, kind="stable")
-        points, weights = block.full()[1:].T[order], block.weighted(np.ones(len(block)))[order]
+        points, weights = block.full()[1:].T[order], block.row_weights[order]
         sizes, counts = np.bincount(y, minlength=classes), np.bincount(y, block.weights, classes).astype(float)
         width, ends = points.shape[1], np.cumsum(sizes)
         means = np.zeros((classes, width))

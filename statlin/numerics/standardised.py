@@ -84,7 +84,7 @@ def standardise(given: Blocks, loss: Loss) -> Standardised:
 
     def squares(block: Block) -> Array:
         np.subtract(block.dense, mean[:, None], out=block.dense)
-        return np.einsum("jm,jm,m->j", block.dense, block.dense, block.weighted(np.ones(len(block))))
+        return np.einsum("jm,jm,m->j", block.dense, block.dense, block.row_weights)
 
     def rescale(block: Block) -> None:
         if not given.intercept:  # the spread is about the mean, but the origin must stay where it is

@@ -12,7 +12,7 @@ import numpy as np
 from statlin.numerics.block import Array, Block
 from statlin.numerics.coordinates import ROUNDING
 from statlin.numerics.fold import Blocks
-from statlin.numerics.linalg import inverse
+from statlin.numerics.linalg import inverse, triangle
 from statlin.numerics.submodels import Submodel, Submodels
 
 SLICE = 1e8  # operations of compiled code between two looks at the keyboard
@@ -165,11 +165,8 @@ def _stiffness(root: Array, floors: Array, skip: int) -> tuple[Array, int]:
 def _triangle(blocks: Blocks) -> Array:
     """R of the QR factors of the weighted columns and response, which has all their sums of squares."""
 
-    def upper(rows: Array) -> Array:
-        return np.asarray(np.linalg.qr(rows, mode="r"))
-
     def factor(block: Block) -> Array:
         columns = np.vstack([block.full(), block.y if block.offset is None else block.y - block.offset])
-        return upper((columns * np.sqrt(block.weighted(np.ones(len(block))))).T)
+        return triangle((columns * np.sqrt(block.row_weights)).T)
 
-    return blocks.fold(factor, lambda a, b: upper(np.vstack([a, b])))
+    return blocks.fold(factor, lambda a, b: triangle(np.vstack([a, b])))

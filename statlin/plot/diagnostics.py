@@ -46,7 +46,7 @@ def binned_residuals(fit: Regression, x: str | None = None, *, bins: int | None 
     fit.need_one_predictor("This plot")
     frame = fit.sample.source.in_memory("This plot")
     mean, residual = fit.fitted.to_numpy(), fit.residuals("response").to_numpy()
-    weights = fit.sample.rows(frame).about[1]
+    weights = fit.sample.rows(frame).about.weights
     place = mean if x is None else numeric_column(frame, x)
     weights = np.ones(len(mean)) if weights is None else weights
     used = np.flatnonzero(np.isfinite(place + residual) & (weights > 0))

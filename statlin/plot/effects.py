@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
+from statlin.data.columns import date_words
 from statlin.errors import StatlinError, check_level, suggestion
 from statlin.evaluation.predictors import Classifier, Predictor, event_score
 from statlin.formula.distribution import Distribution
@@ -101,7 +101,7 @@ def _along(fit: Predictor, scenarios: Scenarios, x: str) -> list[Any] | Array:
 
 def _value_words(fit: Predictor, name: str, value: Any) -> str:
     if isinstance(value, float) and name in fit.sample.design.dates:
-        return str(pd.Timestamp(value, unit="D").round("s")).removesuffix(" 00:00:00")
+        return date_words(value)
     return f"{value:.{10 if abs(value) >= 1e3 else 4}g}" if isinstance(value, float) else str(value)
 
 

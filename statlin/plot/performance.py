@@ -8,7 +8,7 @@ import pandas as pd
 
 from statlin.errors import StatlinError, check_choice
 from statlin.evaluation.confusion import Confusion
-from statlin.evaluation.curves import PrecisionRecall, Roc
+from statlin.evaluation.curves import PrecisionRecall, Roc, as_roc
 from statlin.evaluation.predictors import Classifier
 from statlin.evaluation.scored import Evaluation
 from statlin.evaluation.tuning import Tuning
@@ -25,8 +25,7 @@ def _curves(results: Any, prevalence: float | None = None) -> dict[str, Precisio
         for label, curve in by_name(result.roc if isinstance(result, Evaluation) else result).items():
             expect(curve, Roc | PrecisionRecall, "curves, evaluations or classifiers")
             share = curve.prevalence if prevalence is None else prevalence
-            curve = curve if isinstance(curve, Roc) else curve.to_roc()
-            found[f"{name} {label}".strip()] = curve.to_precision_recall(share)
+            found[f"{name} {label}".strip()] = as_roc(curve).to_precision_recall(share)
     return found
 
 

@@ -46,8 +46,7 @@ def some_rows(fit: Any, data: Any = None, most: int = MOST_POINTS) -> tuple[Fram
     if not len(rows):
         raise StatlinError("The data have no complete row to plot.")
     rows = rows.chosen(spread_evenly(len(rows), most, run=1))
-    y: Any = rows.about[0]
-    return frame, rows, np.array(design.response.order)[y[rows.used].round().astype(int)]
+    return frame, rows, np.array(design.response.order)[rows.about.y[rows.used].round().astype(int)]
 
 
 def scatter_classes(ax: Axes, fit: Any, points: Array, classes: Array, centres: Array | None = None) -> None:

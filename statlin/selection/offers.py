@@ -4,8 +4,6 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from statlin.data.frames import Frame
 from statlin.data.levels import Levels
 from statlin.data.reader import LARGEST, Reader
@@ -72,8 +70,7 @@ def _other_columns(fit: Model) -> tuple[list[str], dict[str, str]]:
     taken = {*design.roles, *terms.labels, *design.reader.columns_in(*terms.nodes[len(terms.variables) :])}
     names = [name for name in dict.fromkeys(frame.names) if name not in taken]
     unusable: dict[str, str] = {}
-    used = fit.sample.rows(frame).used
-    rows = np.arange(len(frame)) if used is None else used
+    rows = fit.sample.rows(frame).positions
     saturated = bool(design.response.grouped or design.roles.freq)
     for _ in range(2):  # on the fit's rows, and again on those that the other columns leave
         unusable |= {name: fault for name in names if len(rows) and (fault := _fault(frame, name, rows, saturated))}

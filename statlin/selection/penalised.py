@@ -13,6 +13,7 @@ from statlin.data.sources import as_source
 from statlin.errors import StatlinError, check_choice, check_number
 from statlin.formula.parser import parse
 from statlin.model import Recipe, fitter
+from statlin.models.multinomial import refuse_offset
 from statlin.numerics.block import Array
 from statlin.numerics.coordinates import Coordinates
 from statlin.selection.limits import check_varies
@@ -188,6 +189,6 @@ def _sample(formula: str, data: Any, family: str | None = None, **options: Any) 
     check_varies(sample, family)
     if response.kind == "numbers" and options.get("event") is not None:
         raise StatlinError(f"event= needs two classes, and {response.name!r} is modelled as a number.")
-    if response.kind == "classes" and sample.design.terms.offsets:
-        raise StatlinError("An offset is not defined for a multinomial model, which has several linear predictors.")
+    if response.kind == "classes":
+        refuse_offset(sample.design)
     return sample

@@ -108,10 +108,7 @@ class PenalisedFit(Penalised, Predictor):
     def _by_column(self, standardised: bool) -> Any:
         names, coef = self._columns(standardised), self._coefficients(standardised)[0]
         if self._outcomes is None:
-            return pd.Series(
-                coef[0],
-                names,
-            )
+            return pd.Series(coef[0], names)
         return pd.DataFrame(coef.T, names, self._outcomes.rename(None))
 
     def _choice_of_lam(self) -> list[Part]:

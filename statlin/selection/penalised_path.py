@@ -67,8 +67,7 @@ class Penalised(Model):
     def _opening(self) -> list[Part]:
         response, rows = self.sample.design.response, counted(self.nobs, "row")
         if response.kind == "binary":
-            outcome = f"{'success' if response.event else 'failure'} in {response.name}"
-            opening = f"Odds of {outcome if response.grouped else f'{response.name} = {response.event}'}, in {rows}."
+            opening = f"Odds of {response.event_words}, in {rows}."
         elif response.classes:
             opening = f"Symmetric scores for the {len(response.classes)} classes of {response.name}, in {rows}."
         else:

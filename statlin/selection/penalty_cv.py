@@ -71,7 +71,7 @@ class Folds:
     def __iter__(self) -> Iterator[tuple[Frame, Frame, dict[str, Any]]]:
         """Each fold's training rows, its held-out rows, and the options that differ from the whole fit's."""
         if not self.shared:
-            yield from ((training, held, {}) for training, held, _ in splits(self.sample, self.assigned))
+            yield from ((training, held, {}) for training, held in splits(self.sample, self.assigned))
             return
         frame, name = self.sample.source.in_memory("Cross-validation"), str(self.sample.design.roles.freq)
         frame, random = frame.take(np.arange(len(frame))), np.random.default_rng(self.seed)
@@ -130,7 +130,7 @@ def _score(fold: Sample, path: Solutions, held: Frame) -> tuple[Array, float]:
     rows = design.labelled(held, design.cases(held, lenient=True), lenient=True)
 
     def sums(block: Block) -> tuple[Array, float]:
-        weights = block.weighted(np.ones(len(block)))
+        weights = block.row_weights
         some = np.array_split(path.coef.swapaxes(0, 1), -(-len(path.lam) // 10), axis=1)
         losses = np.concatenate([rowwise_for_each(loss, block, coef)[0][0] @ weights for coef in some])
         return 2 * (losses - saturated_loss(loss, block)), float(weights.sum())

@@ -154,7 +154,7 @@ def _counts(fit: Regression, scenarios: Scenarios, focus: Focus) -> Array:
 
     def tally(frame: Frame, rows: Rows) -> Array:
         used = rows.selector
-        y, weights = (np.ones(len(rows)) if each is None else each[used] for each in rows.about[:2])
+        y, weights = rows.about.y[used], rows.row_weights
         codes = scenarios.codes(frame, rows, focus)[used] if focus.levels else np.zeros(len(rows), dtype=int)
         outcomes = [y == k + 1 for k in range(q)] if fit.is_multinomial else [y]
         return np.array(
