@@ -2,12 +2,9 @@
 
 from statlin import datasets, interop, plot
 from statlin.errors import ConvergenceError, SeparationError, SeparationWarning, StatlinError, StatlinWarning
-from statlin.evaluation.comparison import compare
 from statlin.evaluation.confusion import confusion
-from statlin.evaluation.cross_validation import cross_validate
 from statlin.evaluation.decisions import net_benefit
 from statlin.evaluation.roc import delong_test, precision_recall, roc
-from statlin.evaluation.tuning import tune
 from statlin.inference.nested import lr_test
 from statlin.models.binomial import logit
 from statlin.models.discriminant.bayes import gaussian_bayes
@@ -15,11 +12,14 @@ from statlin.models.discriminant.least_squares import fisher_discriminant, indic
 from statlin.models.discriminant.linear import lda
 from statlin.models.discriminant.quadratic import qda, rda
 from statlin.models.glm import glm, ols
-from statlin.models.margin import margin_classifier
+from statlin.models.margin_classifier import margin_classifier
 from statlin.models.multinomial import multinomial
 from statlin.models.one_vs_rest import one_vs_rest
+from statlin.penalised.fitters import elastic_net, lasso, penalty_path, ridge
+from statlin.resampling.comparison import compare
+from statlin.resampling.cross_validation import cross_validate
+from statlin.resampling.tuning import tune
 from statlin.selection.best_subset import best_subset
-from statlin.selection.penalised import elastic_net, lasso, penalty_path, ridge
 from statlin.selection.stepwise import step
 from statlin.tables.coefficients import coef_table
 from statlin.tables.odds import odds_table

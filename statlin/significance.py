@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 from statlin.errors import check_level
-from statlin.report import Figure, P, Report, Reportable, Text, count
+from statlin.reports import Figure, P, Report, Reportable, Text, count
 
 
 @dataclass(frozen=True, repr=False)

@@ -1,1 +1,1 @@
-"""Frames to columns, missing rows and levels; the design."""
+"""Frames of any library as named columns of numbers and factors."""

@@ -11,10 +11,10 @@ import numpy as np
 import pandas as pd
 
 from statlin.data.columns import factor_from, read_column, read_vector
-from statlin.data.frames import Frame, tidy_names
+from statlin.data.frames import Frame, clean_names
 from statlin.errors import StatlinError
 from statlin.formula.values import LOGICAL, Column, Factor
-from statlin.numerics.block import Array
+from statlin.numerics.blocks.block import Array
 
 _STORED_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")
 
@@ -29,7 +29,7 @@ class _Table(Frame):
 
     def __init__(self, data: Any, names: Sequence[str]) -> None:
         self.data, self.places = data, _variables(names)
-        super().__init__({}, pd.RangeIndex.from_range(range(len(data))), tidy_names([names[i] for i in self.places]))
+        super().__init__({}, pd.RangeIndex.from_range(range(len(data))), clean_names([names[i] for i in self.places]))
 
     def _read(self, name: str) -> Column:
         place = self.places[self.position(name)]
@@ -158,7 +158,7 @@ class LazyFrame(Frame):
 
     def __init__(self, names: Sequence[str], collect: Callable[[list[int]], Frame]) -> None:
         self.collect, self.places = collect, _variables(names)
-        self.names = tidy_names([names[i] for i in self.places])
+        self.names = clean_names([names[i] for i in self.places])
         self.columns, self.dates = {}, set()
         self.held: dict[str, tuple[Frame, Array | None]] = {}  # the run that gave a column, and its order of rows
 

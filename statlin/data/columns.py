@@ -11,7 +11,7 @@ import pandas as pd
 
 from statlin.errors import StatlinError
 from statlin.formula.values import LOGICAL, Column, Factor, in_order, plain
-from statlin.numerics.block import Array
+from statlin.numerics.blocks.block import Array
 
 MOST_TIDIED = 100_000  # more distinct values than this are identifiers: only a cluster or a group can use them
 

@@ -10,10 +10,10 @@ import pandas as pd
 
 from statlin.data.columns import Days, read_column, read_vector
 from statlin.errors import StatlinError, counted, listing, suggestion
-from statlin.formula.syntax import Node, tidy
+from statlin.formula.syntax import Node, clean_name
 from statlin.formula.values import Column, as_array
-from statlin.numerics.block import Array
-from statlin.numerics.fold import add
+from statlin.numerics.blocks.block import Array
+from statlin.numerics.blocks.reduction import add
 
 T = TypeVar("T")
 _PANDAS_COPIES_ON_WRITE = int(pd.__version__.split(".")[0]) >= 3
@@ -28,7 +28,7 @@ class Source:
     is_fold = False  # a fold's rows may lack a level or a class that the options name
     required: tuple[Node, ...] = ()  # variables outside the formula whose missing rows are dropped too
 
-    def fold(self, work: Callable[["Frame"], T], merge: Callable[[T, T], T] = add) -> T:
+    def reduce(self, work: Callable[["Frame"], T], merge: Callable[[T, T], T] = add) -> T:
         """Merge ``work(frame)`` over the frames, in row order."""
         raise NotImplementedError
 
@@ -123,7 +123,7 @@ class Frame(Source):
     def _read(self, name: str) -> Column:
         raise self._absent(name)
 
-    def fold(self, work: Callable[["Frame"], T], merge: Callable[[T, T], T] = add) -> T:
+    def reduce(self, work: Callable[["Frame"], T], merge: Callable[[T, T], T] = add) -> T:
         return work(self)
 
     def per_row(self, work: Callable[["Frame"], Any]) -> Any:
@@ -168,7 +168,7 @@ class PandasFrame(Frame):
 
     def __init__(self, data: pd.DataFrame) -> None:
         self.data = data.copy(deep=not _PANDAS_COPIES_ON_WRITE)
-        super().__init__({}, self.data.index, tidy_names(data.columns))
+        super().__init__({}, self.data.index, clean_names(data.columns))
 
     def _read(self, name: str) -> Column:
         # The public route builds a Series for each column, which is a fifth of a small fit's time.
@@ -210,8 +210,8 @@ def matched(values: Any, index: pd.Index, name: str) -> Any:
     return values.iloc[positions]
 
 
-def tidy_names(columns: Any) -> tuple[str, ...]:
+def clean_names(columns: Any) -> tuple[str, ...]:
     """Column names as tidy text."""
     if isinstance(columns, pd.MultiIndex):
         raise StatlinError("The data have several rows of column names. Flatten them into one.")
-    return tuple([tidy(str(name)) for name in getattr(columns, "tolist", lambda: columns)()])
+    return tuple([clean_name(str(name)) for name in getattr(columns, "tolist", lambda: columns)()])

@@ -9,10 +9,9 @@ from typing import Any, Self, TypeVar
 
 import pandas as pd
 
-from statlin.data.frames import Frame, PandasFrame, Source, tidy_names
-from statlin.data.sample import Sample
+from statlin.data.frames import Frame, PandasFrame, Source, clean_names
 from statlin.errors import MissingExtraError, StatlinError
-from statlin.numerics.fold import add
+from statlin.numerics.blocks.reduction import add
 from statlin.numerics.threads import on_this_thread
 
 try:
@@ -33,12 +32,12 @@ class Partitions(Source):
 
     def __init__(self, data: Any) -> None:
         self.whole = self.data = data.copy()
-        self.names = tidy_names(data.columns)
+        self.names = clean_names(data.columns)
 
     def reading(self, names: Collection[str]) -> Self:
         other = copy.copy(self)
         other.data = self.whole[
-            [c for c, name in zip(self.whole.columns, tidy_names(self.whole.columns)) if name in names]
+            [c for c, name in zip(self.whole.columns, clean_names(self.whole.columns)) if name in names]
         ]
         other.__dict__.pop("tasks", None)
         return other
@@ -59,7 +58,7 @@ class Partitions(Source):
             "Call .compute() on the frame, or on a sample of it, and work with that."
         )
 
-    def fold(self, work: Callable[[Frame], T], merge: Callable[[T, T], T] = add) -> T:
+    def reduce(self, work: Callable[[Frame], T], merge: Callable[[T, T], T] = add) -> T:
         if "tasks" not in self.__dict__:  # optimising the query takes longer than many a pass
             self.tasks = self.data.to_delayed()
         job = dask.delayed(_packed((work, merge)), traverse=False)
@@ -84,8 +83,8 @@ class _Packer(cloudpickle.Pickler):
     """Work often refers to a fit, and the fit to its data. Those stay behind."""
 
     def reducer_override(self, thing: Any) -> Any:
-        if isinstance(thing, Sample):
-            return Sample, (None, thing.design, thing.survey, {})
+        if hasattr(type(thing), "without_rows"):
+            return thing.without_rows()
         return super().reducer_override(thing)
 
 

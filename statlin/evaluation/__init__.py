@@ -1,1 +1,1 @@
-"""Confusion tables, curves, costs and folds."""
+"""Predictions beside outcomes: confusion tables, curves and costs."""

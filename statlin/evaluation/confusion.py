@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from statlin.data.levels import Levels
+from statlin.design.levels import Levels
 from statlin.errors import StatlinError, counted, listing
 from statlin.evaluation.labels import classes_of, event_of, pair
 from statlin.formula.values import Factor, find_level
-from statlin.numerics.block import Array
-from statlin.report import Interval, Part, Report, Reportable, Table, count
+from statlin.numerics.blocks.block import Array
+from statlin.reports import Interval, Part, Report, Reportable, Table, count
 from statlin.significance import critical_value, ratio
 
 _RATES = ("sensitivity", "specificity", "ppv", "npv", "fpr", "fnr", "f1", "lr_positive", "lr_negative")

@@ -8,8 +8,8 @@ import pandas as pd
 
 from statlin.errors import StatlinError, check_number, counted
 from statlin.evaluation.ranking import Ranking
-from statlin.numerics.block import Array
-from statlin.report import Interval, Part, Report, Reportable, Table, Text, count
+from statlin.numerics.blocks.block import Array
+from statlin.reports import Interval, Part, Report, Reportable, Table, Text, count
 from statlin.significance import critical_value, ratio
 
 

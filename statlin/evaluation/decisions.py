@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from statlin.data.response import Response
+from statlin.design.response import Response
 from statlin.errors import StatlinError, check_number, listing
 from statlin.evaluation.labels import events_and_scores
 from statlin.evaluation.ranking import Ranking
 from statlin.formula.values import find_level
-from statlin.numerics.block import Array
+from statlin.numerics.blocks.block import Array
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,11 +9,11 @@ import pandas as pd
 
 from statlin.data.columns import read_vector
 from statlin.data.frames import Frame
-from statlin.data.levels import Levels
-from statlin.data.response import MOST_CLASSES, Response, check_amounts
+from statlin.design.levels import Levels
+from statlin.design.response import MOST_CLASSES, Response, check_amounts
 from statlin.errors import StatlinError, listing
 from statlin.formula.values import Column, Factor, as_factor, as_numbers, find_level, is_missing, plain
-from statlin.numerics.block import Array
+from statlin.numerics.blocks.block import Array
 
 
 @dataclass(frozen=True)

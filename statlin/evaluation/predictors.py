@@ -7,17 +7,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from statlin.data.design import Roles
+from statlin.core.model import Model
 from statlin.data.frames import Frame
-from statlin.data.rows import Rows
+from statlin.design.design import Roles
+from statlin.design.rows import Rows
 from statlin.errors import StatlinError
 from statlin.evaluation.decisions import Rule, decision_rule
 from statlin.evaluation.labels import by_class, count_cases, marked
 from statlin.evaluation.scored import Evaluation, Scored
 from statlin.formula.values import Factor, as_array
-from statlin.model import Model
-from statlin.numerics.block import Array, Block, first_largest
-from statlin.numerics.losses import softmax
+from statlin.numerics.blocks.block import Array, Block, first_largest
+from statlin.numerics.losses.loss import softmax
 
 TINY = 1e-290
 
@@ -45,7 +45,7 @@ class Predictor(Model):
         design, lenient = self.sample.design, kind == "cross-validated"
         if kind == "training":
             rows = self.sample.rows(frame)
-            return self.score_blocks(rows.fold, rows.used, rule), 0, 0.0
+            return self.score_blocks(rows.reduce, rows.used, rule), 0, 0.0
         # New rows need not carry counts or weights, and never need clusters.
         roles = Roles(*(name if lenient or _has(frame, name) else None for name in design.roles[:2]))
         cases = design.cases(frame, roles, lenient)
@@ -55,7 +55,7 @@ class Predictor(Model):
         if cases.complete is not None:
             dropped = int((~cases.complete).sum() if cases.freq is None else count_cases(cases.freq, ~cases.complete))
         unscored = 0.0 if len(rows) == len(given) else self.cases_in(given).sum() - self.cases_in(rows).sum()
-        return self.score_blocks(rows.fold, rows.used, rule), dropped, float(unscored)
+        return self.score_blocks(rows.reduce, rows.used, rule), dropped, float(unscored)
 
     def score_blocks(self, fold: Callable[..., Any], positions: Array | None, rule: Rule | None) -> Scored:
         """Score the centred blocks of a fold function, whose rows lie at some positions (None for all)."""
@@ -68,7 +68,7 @@ class Predictor(Model):
     def _weights_are_counts(self) -> bool:
         """Whole weights on classes are numbers of trials. Others say how much a case matters, not how many it is."""
         response = self.sample.design.response
-        return bool(response.grouped or (response.classes and not self.sample.survey.fractional_weights))
+        return bool(response.grouped or (response.classes and not self.sample.summary.fractional_weights))
 
     def _amounts(self, block: Block) -> tuple[Array, Array]:
         """Each row's weight, and the number of independent cases that it stands for."""
@@ -77,7 +77,7 @@ class Predictor(Model):
 
     def cases_in(self, rows: Rows) -> Array:
         """The number of cases that each row stands for."""
-        return np.concatenate(rows.fold(lambda block: [self._amounts(block)[1]]))
+        return np.concatenate(rows.reduce(lambda block: [self._amounts(block)[1]]))
 
     def evaluate(self, new: Any = None, *, threshold: float | None = None, costs: Any = None) -> Evaluation:
         """Compare predictions with the outcomes, on the training rows or on new ones.
@@ -104,7 +104,7 @@ class Predictor(Model):
             kept = (None, None) if remote else (scored, frame.index)
             return scored.totals(classes), *kept, dropped, unscored, lacking
 
-        found = source.fold(on_frame)
+        found = source.reduce(on_frame)
         if found is None:
             raise StatlinError("No row could be scored: the frame is empty.")
         totals, scored, index, dropped, unscored, lacking = found

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from statlin.numerics.block import Array
+from statlin.numerics.blocks.block import Array
 from statlin.numerics.threads import map_reduce
 
 CHUNK = 1 << 16

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from statlin.data.response import Response
+from statlin.design.response import Response
 from statlin.errors import StatlinError, counted
 from statlin.evaluation.confusion import Confusion, tabulate
 from statlin.evaluation.curves import Curves, Roc
@@ -16,9 +16,9 @@ from statlin.evaluation.decisions import Rule
 from statlin.evaluation.labels import by_class, marked
 from statlin.evaluation.ranking import Ranking
 from statlin.formula.values import Factor, as_array
-from statlin.numerics.block import Array
-from statlin.numerics.fold import add
-from statlin.report import Part, Percent, Report, Reportable, Text, count
+from statlin.numerics.blocks.block import Array
+from statlin.numerics.blocks.reduction import add
+from statlin.reports import Part, Percent, Report, Reportable, Text, count
 
 
 @dataclass(frozen=True)

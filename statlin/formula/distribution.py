@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from statlin.numerics.block import Array
+from statlin.numerics.blocks.block import Array
 
 MOST_POINTS = 40_000
 

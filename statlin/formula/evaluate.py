@@ -27,7 +27,7 @@ def is_step(node: Node) -> bool:
 
 
 @dataclass(frozen=True)
-class Scope:
+class Namespace:
     """Where names lead. Columns and functions are kept apart, so a column called ``log`` hides nothing."""
 
     column: Callable[[str], Any]
@@ -35,7 +35,7 @@ class Scope:
     constants: frozenset[str]  # the names that mean R's constants, since no column has them
     functions: Mapping[str, Callable[..., Any]]
     learned: Mapping[Node, Any]
-    anchor: "Scope | None" = None  # for slopes: the nearby values, from which no step may be crossed
+    anchor: "Namespace | None" = None  # for slopes: the nearby values, from which no step may be crossed
 
     def evaluate(self, node: Node) -> Any:
         """The value of a variable, or an error that names it."""
@@ -67,7 +67,7 @@ class Scope:
             return self.env[name]
         return CONSTANTS[name] if name in self.constants else self.column(name)
 
-    def _unstepped(self, node: Node, anchor: "Scope") -> Any:
+    def _unstepped(self, node: Node, anchor: "Namespace") -> Any:
         """A step as it is at the anchor. A rounding moves on from there with what it rounds."""
         inner: Node
         match node:

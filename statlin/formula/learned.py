@@ -13,7 +13,7 @@ import numpy as np
 from statlin.errors import StatlinError, check_number
 from statlin.formula.distribution import Distribution
 from statlin.formula.values import Basis, Factor, plain
-from statlin.numerics.block import Array
+from statlin.numerics.blocks.block import Array
 
 MOST_COLUMNS = 200
 Transform = Callable[[Array], Any]

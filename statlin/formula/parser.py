@@ -6,7 +6,7 @@ import re
 from typing import NoReturn
 
 from statlin.errors import StatlinError
-from statlin.formula.syntax import NAME, Call, Chain, Constant, Name, Node, Prefix, tidy
+from statlin.formula.syntax import NAME, Call, Chain, Constant, Name, Node, Prefix, clean_name
 
 MOST_CHARACTERS = 1_000_000
 MOST_NESTING = 50
@@ -54,7 +54,7 @@ def parse_expression(text: str) -> Node:
 
 class _Parser:
     def __init__(self, text: str) -> None:
-        text = tidy(text)
+        text = clean_name(text)
         self.text, self.at, self.depth = text, 0, 0
         found = ((match.lastgroup or "", match) for match in _TOKEN.finditer(text))
         self.tokens = [(kind, match[kind], match.start(kind)) for kind, match in found]
@@ -109,7 +109,7 @@ class _Parser:
         if kind == "text":
             return Constant(re.sub(r"\\(.)", r"\1", token[1:-1]))
         if kind == "quoted":
-            return Name(tidy(token))
+            return Name(clean_name(token))
         if token == "!" or token == "not" and (self.sees("(") or self.tokens[self.at][0] != "symbol"):
             return Prefix("!", self.expression(_PRECEDENCE["!"]))
         if kind == "name":
@@ -139,5 +139,5 @@ class _Parser:
         self.at += 1
         match function, arguments, keywords:
             case "Q", [Constant(str() as name)], []:
-                return Name(tidy(name))
+                return Name(clean_name(name))
         return Call(function, tuple(arguments), tuple(keywords))

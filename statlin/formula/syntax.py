@@ -44,7 +44,7 @@ class Chain:
 Node = Name | Constant | Call | Prefix | Chain
 
 
-def tidy(text: str) -> str:
+def clean_name(text: str) -> str:
     """A name or a level without the spaces around it, and with one spelling for text that looks the same."""
     if not text.isascii():
         text = unicodedata.normalize("NFC", re.sub("[\u00ad\u200b\u2060\ufeff]", "", text).replace("\xa0", " "))

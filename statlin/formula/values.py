@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from statlin.errors import StatlinError, listing
-from statlin.formula.syntax import tidy
-from statlin.numerics.block import Array, any_of
+from statlin.formula.syntax import clean_name
+from statlin.numerics.blocks.block import Array, any_of
 
 LOGICAL = (False, True)
 
@@ -66,7 +66,7 @@ def plain(level: Any) -> Any:
     level = level.item() if isinstance(level, np.generic) else level
     if isinstance(level, float):
         return int(level) if level.is_integer() and abs(level) < 1e15 else level
-    return tidy(level) if isinstance(level, str) else level
+    return clean_name(level) if isinstance(level, str) else level
 
 
 class Cell(str):

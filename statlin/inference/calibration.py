@@ -11,12 +11,12 @@ from statlin.data.sources import as_source
 from statlin.errors import StatlinError, check_number, counted
 from statlin.evaluation.predictors import Classifier
 from statlin.formula.distribution import Distribution
-from statlin.numerics.block import Array, Block
-from statlin.numerics.estimate import estimate
-from statlin.numerics.fold import Blocks
-from statlin.numerics.losses import Logistic
-from statlin.numerics.problem import Problem
-from statlin.report import Part, Report, Reportable, Table, Text, count
+from statlin.numerics.blocks.block import Array, Block
+from statlin.numerics.blocks.reduction import Blocks
+from statlin.numerics.losses.loss import Logistic
+from statlin.numerics.optimisation.minimum import estimate
+from statlin.numerics.optimisation.objective import Objective
+from statlin.reports import Part, Report, Reportable, Table, Text, count
 from statlin.significance import TestResult, ratio
 
 
@@ -112,5 +112,5 @@ def _recalibration(log_odds: Array, y: Array, weight: Array) -> tuple[float, flo
         return np.nan, np.nan
     ones = np.ones((1, len(y)))
     blocks = [Block(np.vstack([ones, log_odds]), y, weight), Block(ones, y, weight, log_odds)]
-    slope, intercept = (estimate(Problem(Blocks.of(block), Logistic())).coefficients()[0, -1] for block in blocks)
+    slope, intercept = (estimate(Objective(Blocks.of(block), Logistic())).coefficients()[0, -1] for block in blocks)
     return float(slope), float(intercept)

@@ -12,7 +12,7 @@ from statlin.inference.calibration import calibration
 from statlin.inference.covariance import pearson_dispersion
 from statlin.inference.diagnostics import influence, vif
 from statlin.inference.likelihood import Likelihood
-from statlin.report import Part, Report, Reportable, Text, format_cell
+from statlin.reports import Part, Report, Reportable, Text, format_cell
 
 Finding = tuple[str, Any, str | Text]  # the topic, something true if it needs attention, and what was found
 
@@ -66,13 +66,13 @@ def check(fit: Likelihood) -> Check:
 
 
 def _findings(fit: Any) -> Iterator[Finding]:
-    design, survey = fit.sample.design, fit.sample.survey
+    design, summary = fit.sample.design, fit.sample.summary
     if fit.family.separable and not fit.firth:
         yield "Separation", fit.is_limit, fit.separation_note() or "none; every estimate is finite."
     redundant = f"{agreeing(fit.aliased, 'adds', 'add')} nothing to the columns before. Drop terms or merge levels."
     yield "Redundancy", len(fit.aliased), redundant if len(fit.aliased) else "none."
-    share = survey.dropped / (survey.dropped + survey.nobs)
-    yield "Missing values", share > 0.1, f"{counted(survey.dropped, 'row')} dropped ({share:.0%})."
+    share = summary.dropped / (summary.dropped + summary.nobs)
+    yield "Missing values", share > 0.1, f"{counted(summary.dropped, 'row')} dropped ({share:.0%})."
     slopes = (fit.df_null - fit.df_resid) / fit.family.predictors
     if slopes:
         topic, size = "Events per parameter", min(fit.class_weights) if design.response.classes else fit.nobs

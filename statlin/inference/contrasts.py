@@ -13,7 +13,7 @@ from statlin.formula.distribution import Distribution
 from statlin.inference.intervals import infer
 from statlin.inference.likelihood import Likelihood
 from statlin.inference.scenarios import Focus, Scenarios
-from statlin.numerics.block import Array, Block, any_of
+from statlin.numerics.blocks.block import Array, Block, any_of
 from statlin.significance import critical_value, ratio, two_sided_p
 
 MOST_EFFECTS = 10_000

@@ -6,35 +6,35 @@ import numpy as np
 import pandas as pd
 
 from statlin.data.frames import Frame
-from statlin.data.rows import Rows
-from statlin.data.sample import Sample
+from statlin.design.rows import Rows
+from statlin.design.training import Training
 from statlin.errors import StatlinError
-from statlin.numerics.block import Array, Block
-from statlin.numerics.estimate import Estimate
+from statlin.numerics.blocks.block import Array, Block
 from statlin.numerics.linalg import inverse
+from statlin.numerics.optimisation.minimum import Minimum
 
 
-def working_weights(found: Estimate, block: Block) -> Array:
+def working_weights(found: Minimum, block: Block) -> Array:
     """Each row's expected curvature, without its weight; zero where the limit fits it perfectly."""
     eta = found.predictor(block)
     return (found.loss.information(np.where(np.isinf(eta), 0.0, eta), block.y) * np.isfinite(eta))[0]
 
 
-def leverage(found: Estimate, block: Block, bread: Array) -> Array:
+def leverage(found: Minimum, block: Block, bread: Array) -> Array:
     """The diagonal of the hat matrix, for one copy of each row."""
     return block.weight_of_one * working_weights(found, block) * block.quadratic(bread)
 
 
-def expected_covariance(found: Estimate, sample: Sample) -> Array:
+def expected_covariance(found: Minimum, sample: Training) -> Array:
     """The inverse of the expected information."""
     blocks = found.coordinates.blocks(sample.blocks())
-    covariance = inverse(blocks.fold(lambda b: b.gram(b.weighted(working_weights(found, b)))), found.free)
+    covariance = inverse(blocks.reduce(lambda b: b.gram(b.weighted(working_weights(found, b)))), found.free)
     if covariance is None:
         raise StatlinError("The fit lies on the edge of the mean's range, where it has no standard errors.")
     return covariance
 
 
-def pearson_dispersion(found: Estimate, sample: Sample) -> float:
+def pearson_dispersion(found: Minimum, sample: Training) -> float:
     """Pearson's χ²."""
     family: Any = found.loss
     if family.name == "gaussian":
@@ -45,12 +45,12 @@ def pearson_dispersion(found: Estimate, sample: Sample) -> float:
         variance = family.variance(mean)
         return float(block.weighted((block.y - mean) ** 2 / np.where(variance > 0, variance, np.inf)).sum())
 
-    return found.coordinates.blocks(sample.blocks()).fold(squares)
+    return found.coordinates.blocks(sample.blocks()).reduce(squares)
 
 
-def sandwich(found: Estimate, sample: Sample, bread: Array, kind: str) -> Array:
+def sandwich(found: Minimum, sample: Training, bread: Array, kind: str) -> Array:
     """HC0 to HC3, or the clustered covariance of ``sandwich::vcovCL``."""
-    problem, n, coef = found.problem(sample.blocks()), sample.survey.nobs, found.coef.ravel()
+    problem, n, coef = found.objective(sample.blocks()), sample.summary.nobs, found.coef.ravel()
 
     def scores(block: Block) -> Array:
         return problem.rowwise(block, coef)[1]
@@ -66,13 +66,13 @@ def sandwich(found: Estimate, sample: Sample, bread: Array, kind: str) -> Array:
             return block.gram(size * scores(block)[0] ** 2)
         return block.with_columns(_by_row(block, scores(block))).gram(size)
 
-    if sample.survey.clusters is None:
+    if sample.summary.clusters is None:
         filling, inflation = (
-            problem.blocks.fold(meat),
+            problem.blocks.reduce(meat),
             n / (n - found.rank) if kind == "HC1" and n > found.rank else 1,
         )
     else:
-        sizes = sample.survey.clusters.weights
+        sizes = sample.summary.clusters.weights
         filling = _cluster_meat(
             sample, sizes, lambda b: _by_row(b := found.coordinates.block(b), b.weighted(scores(b)))
         )
@@ -88,7 +88,7 @@ def _by_row(block: Block, scores: Array) -> Array:
     return (scores[:, None] * block.full()).reshape(-1, len(block))
 
 
-def _cluster_meat(sample: Sample, sizes: Array, gradients: Any) -> Array:
+def _cluster_meat(sample: Training, sizes: Array, gradients: Any) -> Array:
     """The sum of each cluster's total gradient times itself.
 
     A cluster is squared and forgotten as soon as all its rows are in, so few are ever held at once.
@@ -110,7 +110,7 @@ def _cluster_meat(sample: Sample, sizes: Array, gradients: Any) -> Array:
         return settle(pd.concat([a[0], b[0]]), a[1] + b[1])
 
     def on_frame(_: Frame, rows: Rows) -> tuple[pd.DataFrame, Any]:
-        order = np.argsort(rows.about.cluster[rows.selector], kind="stable")
-        return rows.chosen(order).fold(on_block, merge)
+        order = np.argsort(rows.data.cluster[rows.selector], kind="stable")
+        return rows.chosen(order).reduce(on_block, merge)
 
-    return sample.fold(on_frame, merge)[1]
+    return sample.reduce(on_frame, merge)[1]

@@ -10,7 +10,7 @@ from statlin.data.frames import Frame
 from statlin.errors import check_choice
 from statlin.inference.covariance import leverage, working_weights
 from statlin.inference.likelihood import Likelihood
-from statlin.numerics.block import Array, Block
+from statlin.numerics.blocks.block import Array, Block
 from statlin.numerics.linalg import invert_upper, triangle
 from statlin.numerics.threads import one_blas_thread
 from statlin.significance import ratio

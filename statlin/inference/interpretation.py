@@ -8,7 +8,7 @@ import numpy as np
 from statlin.inference.contrasts import Effect, effects_of, exponentiated, infer_effects
 from statlin.inference.likelihood import Likelihood
 from statlin.inference.scenarios import Scenarios
-from statlin.report import Interval, Percent, Report, Text, format_cell
+from statlin.reports import Interval, Percent, Report, Text, format_cell
 
 
 class Sentences(str):

@@ -7,8 +7,8 @@ import pandas as pd
 
 from statlin.errors import check_choice
 from statlin.inference.likelihood import Likelihood
-from statlin.numerics.block import Array
-from statlin.numerics.profile import Profile
+from statlin.numerics.blocks.block import Array
+from statlin.numerics.optimisation.profile import Profile
 from statlin.numerics.threads import one_blas_thread
 from statlin.significance import critical_value, ratio, two_sided_p
 
@@ -17,7 +17,7 @@ def profile_of(fit: Likelihood, row: Array, k: int, value: float, problem: Any =
     """The profile of a combination of the k-th linear predictor's coefficients."""
     whole = np.zeros(fit.estimate.coef.shape)
     whole[k] = row
-    return Profile.of(problem or fit.problem(), fit.estimate, whole.ravel(), bool(np.isfinite(value)))
+    return Profile.of(problem or fit.objective(), fit.estimate, whole.ravel(), bool(np.isfinite(value)))
 
 
 @one_blas_thread
@@ -46,7 +46,7 @@ def infer(
         fit.need_likelihood("A profile interval", 'method="wald"')
     if method == "wald" or fit.family.quadratic:  # least squares has a parabola for a profile
         return found
-    problem, scale = fit.problem(), fit.dispersion
+    problem, scale = fit.objective(), fit.dispersion
     for k, j in np.ndindex(values.shape):
         if (known is not None and not known[j]) or se[k, j] == 0 or not rows[j].any() or np.isnan(scale):
             continue

@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from statlin.core.model import Model
 from statlin.errors import StatlinError
 from statlin.inference.covariance import expected_covariance, pearson_dispersion, sandwich
-from statlin.model import Model
-from statlin.numerics.block import Array, Block
-from statlin.numerics.estimate import Estimate, estimate
-from statlin.numerics.families import Family
-from statlin.numerics.firth import FirthProblem
-from statlin.numerics.problem import Problem
-from statlin.numerics.separation import separating_cone
+from statlin.numerics.blocks.block import Array, Block
+from statlin.numerics.losses.families import Family
+from statlin.numerics.optimisation.firth import FirthObjective
+from statlin.numerics.optimisation.minimum import Minimum, estimate
+from statlin.numerics.optimisation.objective import Objective
+from statlin.numerics.optimisation.separation import separating_cone
 from statlin.significance import ratio
 
 
@@ -24,7 +24,7 @@ from statlin.significance import ratio
 class Likelihood(Model):
     """An estimate with its data. Arrays of estimates have a row for each linear predictor."""
 
-    estimate: Estimate
+    estimate: Minimum
     cov: str = "classical"
     firth: bool = False
 
@@ -45,10 +45,10 @@ class Likelihood(Model):
     def is_robust(self) -> bool:
         return self.cov != "classical"
 
-    def problem(self) -> Problem:
+    def objective(self) -> Objective:
         """What the estimate minimises."""
-        problem = self.estimate.problem(self.sample.blocks())
-        return FirthProblem(problem.blocks, problem.loss, kept=self.estimate.free) if self.firth else problem
+        problem = self.estimate.objective(self.sample.blocks())
+        return FirthObjective(problem.blocks, problem.loss, kept=self.estimate.free) if self.firth else problem
 
     @cached_property
     def bread(self) -> Array:
@@ -89,7 +89,7 @@ class Likelihood(Model):
     @cached_property
     def cone(self) -> Array | None:
         """The other directions that separate the same rows."""
-        return separating_cone(self.problem()) if self.is_limit else None
+        return separating_cone(self.objective()) if self.is_limit else None
 
     @cached_property
     def coef_array(self) -> Array:
@@ -164,7 +164,7 @@ class Likelihood(Model):
         def sums(block: Block) -> tuple[float, float]:
             return block.weighted(family.saturated(block.y)).sum(), family.loglik_constant(block).sum()
 
-        return self.sample.blocks().fold(sums)
+        return self.sample.blocks().reduce(sums)
 
     def deviance_at(self, value: float) -> float:
         """The deviance of a fit to the same rows that has this total loss."""
@@ -174,7 +174,7 @@ class Likelihood(Model):
         """The log-likelihood of a fit to the same rows that has this total loss."""
         if self.is_multinomial:
             return -value
-        return float(self._constants[1] + self.family.loglik(value, self.nobs, self.sample.survey.total_weight))
+        return float(self._constants[1] + self.family.loglik(value, self.nobs, self.sample.summary.total_weight))
 
     def criterion_at(self, value: float, rank: int, criterion: str = "aic") -> float:
         """The AIC or BIC of a fit to the same rows that has this total loss and rank."""
@@ -186,12 +186,12 @@ class Likelihood(Model):
         """The total loss, without Firth's penalty."""
         if not self.firth:
             return self.estimate.value
-        return self.estimate.problem(self.sample.blocks()).at(self.estimate.coef.ravel()).value
+        return self.estimate.objective(self.sample.blocks()).at(self.estimate.coef.ravel()).value
 
     @cached_property
     def null_value(self) -> float:
         """The total loss with only the intercept, if there is one, and the offsets."""
-        design, seen = self.sample.design, self.sample.survey.response
+        design, seen = self.sample.design, self.sample.summary.response
         if (
             design.layout.intercept
             and design.response.classes
@@ -199,10 +199,10 @@ class Likelihood(Model):
         ):
             weights = seen.levels.present().weights  # type: ignore[union-attr]
             return float(weights @ np.log(weights.sum() / weights))
-        problem = Problem(self.sample.blocks(), self.family)
+        problem = Objective(self.sample.blocks(), self.family)
         if not design.layout.intercept:
             return problem.at(np.zeros(self.estimate.coef.size)).value
-        return estimate(Problem(problem.blocks.only_intercept(), self.family)).value
+        return estimate(Objective(problem.blocks.only_intercept(), self.family)).value
 
     @property
     def deviance(self) -> float:

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from statlin.data.rows import About
+from statlin.design.rows import RowData
 from statlin.errors import StatlinError
 from statlin.inference.likelihood import Likelihood
 from statlin.inference.term_tests import firth_restricted, likelihood_ratio
-from statlin.numerics.block import Array, Block
+from statlin.numerics.blocks.block import Array, Block
 from statlin.numerics.linalg import solve
 from statlin.significance import TestResult
 
@@ -30,7 +30,7 @@ def lr_test(small: Likelihood, big: Likelihood) -> TestResult:
         fit.need_likelihood("lr_test", "wald_test")
     if (small.family, small.firth) != (big.family, big.firth):
         raise StatlinError("The two fits must have the same family, link and method.")
-    if small.sample.survey.rows != big.sample.survey.rows or _fingerprint(small) != _fingerprint(big):
+    if small.sample.summary.rows != big.sample.summary.rows or _fingerprint(small) != _fingerprint(big):
         raise StatlinError(
             f"The fits are to different rows or responses ({small.nobs:,} and {big.nobs:,} rows). "
             "Drop the rows with missing values first, and fit both to what is left."
@@ -54,13 +54,13 @@ def _fingerprint(fit: Likelihood) -> int:
 
     def hashed(frame: Any, rows: Any) -> int:
         used = rows.selector
-        y, weights = rows.about.y[used], rows.row_weights
+        y, weights = rows.data.y[used], rows.row_weights
         if response.classes:
             y = np.abs(y - response.order[0]) if response.kind == "binary" else np.take(response.order, y.astype(int))
         table = pd.DataFrame({"y": np.round(y, 12), "weights": weights}, frame.index[used], dtype=float)
         return int(pd.util.hash_pandas_object(table).to_numpy().sum())
 
-    return fit.sample.fold(hashed) % 2**64
+    return fit.sample.reduce(hashed) % 2**64
 
 
 def _nested(small: Likelihood, big: Likelihood) -> bool:
@@ -79,13 +79,13 @@ def _nested(small: Likelihood, big: Likelihood) -> bool:
     rows = big.sample.rows(frames[1])
     if not frames[0].index.equals(frames[1].index):
         target = pd.Series(target, frames[0].index).groupby(level=0).first().reindex(frames[1].index).to_numpy()
-    rows = replace(rows, about=About(target, offset=rows.about.offset))
+    rows = replace(rows, data=RowData(target, offset=rows.data.offset))
 
     def sums(block: Block) -> tuple[Array, Array, float]:
         block, kept = big.coordinates.block(block), big.coordinates.kept
         y = block.y if block.offset is None else block.y - block.offset
         return block.gram(None)[np.ix_(kept, kept)], block.sums(y[None])[0, kept], y @ y
 
-    gram, right, total = rows.fold(sums)
+    gram, right, total = rows.reduce(sums)
     coef = solve(gram, right)
     return coef is not None and total - right @ coef <= 1e-8 * total

@@ -11,15 +11,15 @@ import pandas as pd
 
 from statlin.data.columns import read_vector
 from statlin.data.frames import Frame
-from statlin.data.levels import Levels
-from statlin.data.rows import About, Rows
-from statlin.data.sample import Sample
+from statlin.design.levels import Levels
+from statlin.design.rows import RowData, Rows
+from statlin.design.training import Training
 from statlin.errors import StatlinError, suggestion
 from statlin.formula.distribution import Distribution
 from statlin.formula.evaluate import is_step
 from statlin.formula.syntax import Name, Node, children
 from statlin.formula.values import Column, Factor, as_factor
-from statlin.numerics.block import Array
+from statlin.numerics.blocks.block import Array
 
 MOST_STEPS = 20
 Key = str | int  # a column of the data, or a variable of the formula by its position
@@ -40,7 +40,7 @@ class Focus(NamedTuple):
 class Scenarios:
     """Rows in which some things are set, and the rest are at their median or reference level."""
 
-    sample: Sample
+    sample: Training
 
     @cached_property
     def reads(self) -> list[list[str]]:
@@ -139,7 +139,7 @@ class Scenarios:
 
         def look(frame: Frame, rows: Rows) -> tuple[Distribution | Levels, ...]:
             used, found = rows.selector, []
-            counts = None if rows.about.freq is None else rows.about.freq[used]
+            counts = None if rows.data.freq is None else rows.data.freq[used]
             for key in wanted:
                 column = frame.column(key) if isinstance(key, str) else np.atleast_2d(rows.values[key])[0]
                 if isinstance(column, Factor):
@@ -150,7 +150,7 @@ class Scenarios:
             return tuple(found)
 
         if wanted:
-            known.update(zip(wanted, self.sample.fold(look)))
+            known.update(zip(wanted, self.sample.reduce(look)))
         return {key: known[key] for key in keys}
 
     def typical(self, column: str) -> Any:
@@ -202,14 +202,14 @@ class Scenarios:
             values[v] = np.array([self.coded(v, level) for level in setting[v]])
         offset = np.sum(evaluated[len(computed) :], axis=0) if offsets else None  # type: ignore[arg-type]
         used = np.flatnonzero(~np.any([*missing.values()], axis=0)) if missing else None
-        return Rows(design.layout, design.centre, values, size, used, About(offset=offset))
+        return Rows(design.layout, design.centre, values, size, used, RowData(offset=offset))
 
     def _typical_column(self, name: str, size: int) -> Column:
         value = self.typical(name)
         return np.full(size, value) if isinstance(value, float) else Factor(np.zeros(size, dtype=int), (value,))
 
     def _shapes(self, size: int) -> list[tuple[int, ...]]:
-        widths = self.sample.survey.variables or ()
+        widths = self.sample.summary.variables or ()
         return [(width, size) if isinstance(width, int) else (size,) for width in widths]
 
     def coded(self, variable: int, level: Any) -> Any:
@@ -231,14 +231,14 @@ class Scenarios:
             values[focus.key] = np.full(rows.size, self.coded(focus.key, value))
             return replace(rows, values=values)
         column = value if focus.levels is None else Factor(np.full(rows.size, focus.levels.index(value)), focus.levels)
-        scope = design.reader.scope(frame.having({focus.key: column}))
+        scope = design.reader.namespace(frame.having({focus.key: column}))
         if focus.levels is None:
-            scope = replace(scope, anchor=design.reader.scope(frame))
+            scope = replace(scope, anchor=design.reader.namespace(frame))
         stepped = {f.key for f in self.foci if isinstance(f.key, int)}  # their jumps are effects of their own
         for v in set(focus.variables) - stepped:
             values[v] = design.array_of(v, scope.evaluate(design.terms.variables[v]))
         offset = np.sum([*map(scope.evaluate, design.terms.offsets)], axis=0) if design.terms.offsets else None
-        return replace(rows, values=values, about=rows.about._replace(offset=offset))
+        return replace(rows, values=values, data=rows.data._replace(offset=offset))
 
 
 def _is_smooth(node: Node, columns: list[str]) -> bool:

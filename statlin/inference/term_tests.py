@@ -10,11 +10,11 @@ from statlin.errors import ConvergenceError, check_choice
 from statlin.formula.terms import droppable
 from statlin.inference.likelihood import Likelihood
 from statlin.inference.wald import wald_of_columns
-from statlin.numerics.block import Array
+from statlin.numerics.blocks.block import Array
 from statlin.numerics.linalg import complement
-from statlin.numerics.newton import minimise
-from statlin.numerics.problem import Problem
-from statlin.numerics.submodels import Submodel, Submodels
+from statlin.numerics.optimisation.newton import minimise
+from statlin.numerics.optimisation.objective import Objective
+from statlin.numerics.optimisation.submodels import Submodel, Submodels
 from statlin.numerics.threads import one_blas_thread
 from statlin.significance import TestResult, ratio
 
@@ -32,7 +32,7 @@ def restricted_fits(fit: Likelihood, subsets: Sequence[Array], chained: bool = F
     """Fit subsets of the columns, each from the whole fit or, if ``chained``, from the one before."""
     if fit.firth:
         return [firth_restricted(fit, columns) for columns in subsets]
-    submodels = Submodels(Problem(fit.sample.blocks(), fit.family))
+    submodels = Submodels(Objective(fit.sample.blocks(), fit.family))
     near, found = Submodel.of(fit.estimate, np.arange(fit.coef_array.shape[1])), []
     for columns in subsets:
         found.append(submodels.fit(columns, near))
@@ -46,7 +46,7 @@ def firth_restricted(fit: Likelihood, columns: Array) -> Submodel:
     rows = fit.coordinates.coefficient_rows[np.ix_(np.setdiff1d(kept, columns), kept)]
     free = np.eye(len(found.hessian))[:, kept] @ complement(rows.T)
     start = free @ np.linalg.solve(free.T @ found.hessian @ free, free.T @ found.hessian @ found.coef[0])
-    problem = fit.problem()
+    problem = fit.objective()
     solution = minimise(problem, problem.at(start, True), found.metric, free, tolerance=1e-10, steps=500)
     if not solution.converged:
         raise ConvergenceError("A penalised likelihood-ratio test did not converge. Use wald_test.")

@@ -7,7 +7,7 @@ import numpy as np
 
 from statlin.errors import StatlinError, agreeing, suggestion
 from statlin.inference.likelihood import Likelihood
-from statlin.numerics.block import Array
+from statlin.numerics.blocks.block import Array
 from statlin.numerics.linalg import independent_columns
 from statlin.significance import TestResult, ratio
 

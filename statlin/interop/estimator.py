@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from statlin.core.model import keywords_of
 from statlin.data.columns import read_vector, refuse_dask_column
 from statlin.data.frames import Frame
 from statlin.data.sources import as_source
 from statlin.errors import MissingExtraError, StatlinError, counted
 from statlin.evaluation.predictors import Classifier
 from statlin.formula.values import Factor, as_factor, plain
-from statlin.model import keywords_of
 
 try:
     from sklearn.base import BaseEstimator, ClassifierMixin

@@ -9,7 +9,7 @@ import pandas as pd
 from statlin.errors import StatlinError
 from statlin.models.glm import OlsFit
 from statlin.models.regression import Regression
-from statlin.numerics.block import Array, Block
+from statlin.numerics.blocks.block import Array, Block
 
 MOST_CELLS = 500_000_000
 _LINKS = {"cloglog": "CLogLog", "inverse": "InversePower"}
@@ -38,7 +38,7 @@ def to_statsmodels(fit: Regression) -> Any:
     frame, design, kept = fit.sample.source.in_memory("to_statsmodels"), fit.sample.design, fit.coordinates.kept
     rows = fit.sample.rows(frame)
     # MNLogit has no weights, but whole ones give the likelihood of as many copies.
-    _check_size(fit.sample.survey.total_weight if fit.is_multinomial else fit.nobs, len(kept))
+    _check_size(fit.sample.summary.total_weight if fit.is_multinomial else fit.nobs, len(kept))
     block = rows.block()
     if fit.is_multinomial and (block.offset is not None or (block.weight_of_one % 1).any()):
         raise StatlinError("statsmodels has no multinomial model with an offset or with fractional weights.")

@@ -5,18 +5,18 @@ from typing import Any, Unpack
 import numpy as np
 import pandas as pd
 
-from statlin.data.prepare import WeightedOptions, prepare
-from statlin.data.sample import Sample
+from statlin.core.model import fitter
+from statlin.design.prepare import WeightedOptions, prepare
+from statlin.design.training import Training
 from statlin.errors import StatlinError, check_choice, counted
 from statlin.evaluation.predictors import Classifier
-from statlin.model import fitter
 from statlin.models.regression import ClassRegression, covariance_kind
 from statlin.models.separation import announce_separation
-from statlin.numerics.block import Array, Block
-from statlin.numerics.estimate import by_gradient_descent, estimate
-from statlin.numerics.families import LINKS, Binomial
-from statlin.numerics.firth import estimate_firth
-from statlin.numerics.problem import Problem
+from statlin.numerics.blocks.block import Array, Block
+from statlin.numerics.losses.families import LINKS, Binomial
+from statlin.numerics.optimisation.firth import estimate_firth
+from statlin.numerics.optimisation.minimum import by_gradient_descent, estimate
+from statlin.numerics.optimisation.objective import Objective
 
 
 class BinomialClassifier(Classifier):
@@ -70,10 +70,10 @@ class BinomialFit(ClassRegression, BinomialClassifier):
 
 
 def fit_binomial(
-    sample: Sample, family: Binomial, cov: str | None, method: str = "mle", solver: str = "newton"
+    sample: Training, family: Binomial, cov: str | None, method: str = "mle", solver: str = "newton"
 ) -> BinomialFit:
     """Fit a two-class sample."""
-    kind, problem = covariance_kind(sample, cov), Problem(sample.blocks(), family)
+    kind, problem = covariance_kind(sample, cov), Objective(sample.blocks(), family)
     if method == "firth" and (kind != "classical" or solver != "newton"):
         raise StatlinError(
             'method="firth" takes neither robust nor clustered standard errors, nor another solver. '

@@ -5,20 +5,20 @@ from typing import Any, Unpack
 import numpy as np
 import pandas as pd
 
-from statlin.data.prepare import WeightedOptions, prepare
-from statlin.data.sample import Sample
+from statlin.core.model import fitter, in_sub_fit
+from statlin.design.prepare import WeightedOptions, prepare
+from statlin.design.training import Training
 from statlin.errors import StatlinError, counted, warn
 from statlin.evaluation.predictors import Regressor
 from statlin.inference.term_tests import overall_test
-from statlin.model import fitter, in_sub_fit
 from statlin.models.binomial import fit_binomial
 from statlin.models.regression import Regression, covariance_kind
 from statlin.models.separation import announce_separation
-from statlin.numerics.block import Array, Block
-from statlin.numerics.estimate import estimate
-from statlin.numerics.families import Binomial, Family, Gaussian, family_named
-from statlin.numerics.problem import Problem
-from statlin.report import Figure, Part, Text, count
+from statlin.numerics.blocks.block import Array, Block
+from statlin.numerics.losses.families import Binomial, Family, Gaussian, family_named
+from statlin.numerics.optimisation.minimum import estimate
+from statlin.numerics.optimisation.objective import Objective
+from statlin.reports import Figure, Part, Text, count
 from statlin.significance import TestResult, ratio
 
 
@@ -99,8 +99,8 @@ class OlsFit(GlmFit):
         ]
 
 
-def _fit(kind: type[GlmFit], sample: Sample, family: Family, cov: str | None) -> GlmFit:
-    name, seen = sample.design.response.name, sample.survey.response
+def _fit(kind: type[GlmFit], sample: Training, family: Family, cov: str | None) -> GlmFit:
+    name, seen = sample.design.response.name, sample.summary.response
     assert seen is not None
     if family.power and (seen.low < 0 or (family.name == "gamma" and seen.low == 0) or seen.high == 0):
         needs = "above zero" if family.name == "gamma" else "of zero or more, and not all zero"
@@ -108,14 +108,14 @@ def _fit(kind: type[GlmFit], sample: Sample, family: Family, cov: str | None) ->
             f"The {family.name} family needs values {needs}; {name!r} runs from {seen.low:g} to {seen.high:g}."
         )
     errors = covariance_kind(sample, cov, least_squares=kind is OlsFit)
-    found = estimate(Problem(sample.blocks(), family))
+    found = estimate(Objective(sample.blocks(), family))
     fit = kind(sample, found.coordinates, found, errors)
     announce_separation(found, sample, fit.remedies)
     if not in_sub_fit.get():
         if family.name == "poisson" and seen.fractional and not fit.is_robust:
             warn(f'{name!r} is not a count, so Poisson standard errors do not hold. Use cov="HC3", or an offset.')
         size = max(abs(seen.low), abs(seen.high))
-        if family.quadratic and fit.df_resid > 0 and np.sqrt(found.value / sample.survey.total_weight) <= 1e-15 * size:
+        if family.quadratic and fit.df_resid > 0 and np.sqrt(found.value / sample.summary.total_weight) <= 1e-15 * size:
             warn(f"The model fits {name!r} perfectly, so its standard errors and tests are rounding error.")
     return fit
 

@@ -4,17 +4,17 @@ from typing import Any, Unpack
 
 import pandas as pd
 
-from statlin.data.design import Design
-from statlin.data.prepare import MOST_COEFFICIENTS, WeightedOptions, prepare
+from statlin.core.model import fitter
+from statlin.design.design import Design
+from statlin.design.prepare import MOST_COEFFICIENTS, WeightedOptions, prepare
 from statlin.errors import StatlinError, counted
 from statlin.evaluation.predictors import Classifier
-from statlin.model import fitter
 from statlin.models.regression import ClassRegression, covariance_kind
 from statlin.models.separation import announce_separation
-from statlin.numerics.block import Array, Block
-from statlin.numerics.estimate import estimate
-from statlin.numerics.losses import Softmax
-from statlin.numerics.problem import Problem
+from statlin.numerics.blocks.block import Array, Block
+from statlin.numerics.losses.loss import Softmax
+from statlin.numerics.optimisation.minimum import estimate
+from statlin.numerics.optimisation.objective import Objective
 
 
 class MultinomialFit(ClassRegression, Classifier):
@@ -92,6 +92,6 @@ def multinomial(
             f"The {loss.classes} classes of {design.response.name!r} and {len(design.centre):,} columns make "
             f"{size:,} coefficients; the limit is {MOST_COEFFICIENTS:,}. Merge classes, or use sl.lda."
         )
-    found = estimate(Problem(sample.blocks(), loss))
+    found = estimate(Objective(sample.blocks(), loss))
     announce_separation(found, sample, MultinomialFit.remedies)
     return MultinomialFit(sample, found.coordinates, found, kind)

@@ -7,18 +7,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from statlin.data.layout import MOST_COLUMNS
-from statlin.data.prepare import WeightedOptions, prepare
-from statlin.data.sample import Sample
+from statlin.core.model import fitter as _fitter
+from statlin.core.model import in_sub_fit, sub_fits
+from statlin.design.layout import MOST_COLUMNS
+from statlin.design.prepare import WeightedOptions, prepare
+from statlin.design.training import Training
 from statlin.errors import SeparationWarning, StatlinError, counted, listing, warn
 from statlin.evaluation.predictors import Classifier, event_score
 from statlin.formula.syntax import Call, Chain, Constant, Prefix
-from statlin.model import fitter as _fitter
-from statlin.model import in_sub_fit, sub_fits
 from statlin.models.discriminant.inputs import class_priors
-from statlin.numerics.block import Array, Block
-from statlin.numerics.coordinates import Coordinates
-from statlin.report import Part, Report, Table
+from statlin.numerics.blocks.block import Array, Block
+from statlin.numerics.blocks.coordinates import Coordinates
+from statlin.reports import Part, Report, Table
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -144,7 +144,7 @@ def _one_vs_rest(
     return fit
 
 
-def _in_common(sample: Sample, members: list[Classifier]) -> tuple[Sample, Coordinates]:
+def _in_common(sample: Training, members: list[Classifier]) -> tuple[Training, Coordinates]:
     """A sample whose columns include those of every fit, and its coordinates."""
     widest = max(members, key=lambda fit: len(fit.sample.design.centre))
     coordinates = Coordinates.plain(sample.design.centre)
@@ -152,9 +152,9 @@ def _in_common(sample: Sample, members: list[Classifier]) -> tuple[Sample, Coord
         design = replace(sample.design, layout=widest.sample.design.layout, centre=widest.sample.design.centre)
         sample = replace(sample, design=design, request={}, memo={})
         coordinates = replace(widest.coordinates, whitening=None)
-    names, weight = set(sample.design.layout.names), sample.survey.total_weight
+    names, weight = set(sample.design.layout.names), sample.summary.total_weight
     for fit in members:
-        if not names.issuperset(fit.sample.design.layout.names) or fit.sample.survey.total_weight != weight:
+        if not names.issuperset(fit.sample.design.layout.names) or fit.sample.summary.total_weight != weight:
             raise StatlinError(
                 "The fitter added columns to the formula, or changed the rows or their weights. "
                 "Give one_vs_rest the widest formula, and options such as freq= and ref= as its own keywords."

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from statlin.data.sample import Sample
+from statlin.design.training import Training
 from statlin.errors import StatlinError, check_choice, counted
 from statlin.inference import (
     calibration,
@@ -14,19 +14,19 @@ from statlin.inference import (
     diagnostics,
     interpretation,
     intervals,
-    margins,
+    marginal_effects,
     term_tests,
     wald,
 )
 from statlin.inference.likelihood import Likelihood
 from statlin.inference.scenarios import Scenarios
 from statlin.models.separation import describe_separation
-from statlin.numerics.block import Array, Block
-from statlin.report import Figure, Interval, P, Part, Report, Table, Text, count
+from statlin.numerics.blocks.block import Array, Block
+from statlin.reports import Figure, Interval, P, Part, Report, Table, Text, count
 from statlin.significance import ratio
 
 
-def covariance_kind(sample: Sample, cov: str | None, least_squares: bool = False) -> str:
+def covariance_kind(sample: Training, cov: str | None, least_squares: bool = False) -> str:
     """The kind of standard error: the one asked for, or the default for these data."""
     check_choice("cov", cov, (None, "classical", "HC0", "HC1", "HC2", "HC3"))
     if sample.design.roles.cluster:
@@ -35,7 +35,7 @@ def covariance_kind(sample: Sample, cov: str | None, least_squares: bool = False
         return cov or ("HC1" if least_squares else "HC0")
     response = sample.design.response
     # Fractional weights on single outcomes are not counts of trials, so the likelihood is not a true one.
-    sampled = sample.survey.fractional_weights and bool(response.classes) and not response.grouped
+    sampled = sample.summary.fractional_weights and bool(response.classes) and not response.grouped
     return cov or ("HC0" if sampled else "classical")
 
 
@@ -74,8 +74,8 @@ class Regression(Likelihood):
     odds_ratios = contrasts.odds_ratios
     ratios = contrasts.ratios
     interpret = interpretation.interpret
-    marginal_effects = margins.marginal_effects
-    augment = margins.augment
+    augment = marginal_effects.augment
+    marginal_effects = marginal_effects.marginal_effects
     drop1 = term_tests.drop1
     anova = term_tests.anova
     wald_test = wald.wald_test
@@ -126,7 +126,7 @@ class Regression(Likelihood):
         raise NotImplementedError
 
     def _error_facts(self) -> list[str]:
-        clusters = self.sample.survey.clusters
+        clusters = self.sample.summary.clusters
         if clusters is not None:
             name, groups = self.sample.design.roles.cluster, int(np.count_nonzero(clusters.weights))
             few = " With so few, the intervals are too narrow." * (groups < 30)
@@ -205,14 +205,14 @@ class ClassRegression(Regression):
     @property
     def class_weights(self) -> Array:
         """The cases of each class, in the solver's order."""
-        response, survey = self.sample.design.response, self.sample.survey
+        response, summary = self.sample.design.response, self.sample.summary
         if response.grouped:
-            events = self.sample.blocks().fold(lambda block: block.weighted(block.y).sum())
-            return np.array([survey.total_weight - events, events])
-        return survey.response.levels.present().weights[list(response.order)]  # type: ignore[union-attr]
+            events = self.sample.blocks().reduce(lambda block: block.weighted(block.y).sum())
+            return np.array([summary.total_weight - events, events])
+        return summary.response.levels.present().weights[list(response.order)]  # type: ignore[union-attr]
 
     def _fit_measures(self) -> dict[str, float]:
-        n = self.sample.survey.total_weight
+        n = self.sample.summary.total_weight
         cox_snell = -np.expm1(2 * (self.value - self.null_value) / n)
         nagelkerke = ratio(cox_snell, -np.expm1(-2 * self.null_value / n))
         return {"mcfadden": 1 - ratio(self.value, self.null_value), "cox_snell": cox_snell, "nagelkerke": nagelkerke}
@@ -224,7 +224,7 @@ class ClassRegression(Regression):
             y = np.arange(len(mean))[:, None] == block.y if self.is_multinomial else block.y
             return np.array([(mean * y).sum(axis=1), (mean * (1 - y)).sum(axis=1)])
 
-        own, others = self.coordinates.blocks(self.sample.blocks()).fold(sums)
+        own, others = self.coordinates.blocks(self.sample.blocks()).reduce(sums)
         weights = self.class_weights
         sizes = weights[-len(own) :]
         return pd.Series(

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from statlin.data.sample import Sample
+from statlin.core.model import in_sub_fit
+from statlin.design.training import Training
 from statlin.errors import SeparationError, SeparationWarning, agreeing, counted, warn
-from statlin.model import in_sub_fit
-from statlin.numerics.estimate import Estimate, estimate
-from statlin.numerics.problem import Problem
+from statlin.numerics.optimisation.minimum import Minimum, estimate
+from statlin.numerics.optimisation.objective import Objective
 
 
-def describe_separation(found: Estimate, sample: Sample, remedies: str) -> str:
+def describe_separation(found: Minimum, sample: Training, remedies: str) -> str:
     """What runs off, which rows or classes stand apart, and what to do; nothing if the estimate is finite."""
     if found.limit is None:
         return ""
@@ -18,7 +18,7 @@ def describe_separation(found: Estimate, sample: Sample, remedies: str) -> str:
     subject = agreeing(sample.design.layout.index[lost], "has", "have", 12)
     words, advice = [f"Quasi-complete separation: {subject} no finite estimate."], "Merge rare levels"
     if len(apart) > 1:
-        sizes = sample.blocks().fold(lambda block: np.bincount(block.y, minlength=len(apart)))
+        sizes = sample.blocks().reduce(lambda block: np.bincount(block.y, minlength=len(apart)))
         alone = [name for name, n, size in zip(response.coded_classes, apart, sizes) if n == size]
         if alone:
             subject = agreeing(alone, "stands", "stand", quote=True)
@@ -28,7 +28,7 @@ def describe_separation(found: Estimate, sample: Sample, remedies: str) -> str:
     return " ".join([*words, f"These numbers are the likelihood's limit. {advice}, or use {remedies}."])
 
 
-def announce_separation(found: Estimate, sample: Sample, remedies: str, fatal: bool = False) -> None:
+def announce_separation(found: Minimum, sample: Training, remedies: str, fatal: bool = False) -> None:
     """Raise under complete separation and warn under the other kind, unless this fit is one of many."""
     if found.limit is None or in_sub_fit.get():
         return
@@ -44,7 +44,7 @@ def announce_separation(found: Estimate, sample: Sample, remedies: str, fatal: b
     )
 
 
-def _culprits(found: Estimate, sample: Sample) -> list[str]:
+def _culprits(found: Minimum, sample: Training) -> list[str]:
     """A few of the likeliest terms, if they separate on their own, or else all of them."""
     design, limit = sample.design, found.limit
     assert limit is not None
@@ -53,7 +53,7 @@ def _culprits(found: Estimate, sample: Sample) -> list[str]:
     for terms in (order[:1], order[1:2], order[2:3], order[:2], order[:3]):
         if 0 < len(terms) < len(order) and limit.complete and not sample.source.remote:
             columns = np.sort([0] * design.layout.intercept + [c for t in terms for c in design.layout.spans[t]])
-            alone = estimate(Problem(sample.blocks(), found.loss), columns).limit
+            alone = estimate(Objective(sample.blocks(), found.loss), columns).limit
             if alone is not None and alone.complete:
                 return [design.terms.labels[t] for t in terms]
     return [design.terms.labels[t] for t in order] or ["the intercept"]

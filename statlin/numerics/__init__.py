@@ -1,1 +1,1 @@
-"""Arrays only: blocks, the fold, losses and solvers."""
+"""Arrays only: blocks, losses and solvers."""

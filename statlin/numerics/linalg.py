@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.linalg import lapack, solve_triangular
 
-from statlin.numerics.block import Array
+from statlin.numerics.blocks.block import Array
 
 
 def restricted(matrix: Array, free: Array | None) -> Array:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from statlin.errors import StatlinError
-from statlin.report import format_cell
+from statlin.reports import format_cell
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from statlin.data.prepare import DataOptions
+from statlin.design.prepare import DataOptions
 from statlin.errors import StatlinError, check_number
 from statlin.evaluation.predictors import Classifier
 from statlin.inference.scenarios import Scenarios
 from statlin.models.discriminant.base import GaussianFit
 from statlin.models.discriminant.bayes import BayesClassifier
 from statlin.models.discriminant.linear import LdaFit, lda
-from statlin.numerics.block import Array, Block
+from statlin.numerics.blocks.block import Array, Block
 from statlin.numerics.threads import one_blas_thread
 from statlin.plot.canvas import Axes, by_name, canvas, colour, expect, legend
 from statlin.plot.points import numeric_column, scatter_classes, show_dates, some_rows, undetermined

@@ -36,7 +36,7 @@ def calibration(fit: Any, new: Any = None, *, groups: int = 10, ax: Axes | None 
 
 
 def binned_residuals(fit: Regression, x: str | None = None, *, bins: int | None = None, ax: Axes | None = None) -> Axes:
-    """Mean residuals in bins of the fitted value, or of the column ``x``. About 95% should lie within the band.
+    """Mean residuals in bins of the fitted value, or of the column ``x``. RowData 95% should lie within the band.
 
     Examples
     --------
@@ -46,7 +46,7 @@ def binned_residuals(fit: Regression, x: str | None = None, *, bins: int | None 
     fit.need_one_predictor("This plot")
     frame = fit.sample.source.in_memory("This plot")
     mean, residual = fit.fitted.to_numpy(), fit.residuals("response").to_numpy()
-    weights = fit.sample.rows(frame).about.weights
+    weights = fit.sample.rows(frame).data.weights
     place = mean if x is None else numeric_column(frame, x)
     weights = np.ones(len(mean)) if weights is None else weights
     used = np.flatnonzero(np.isfinite(place + residual) & (weights > 0))

@@ -11,14 +11,14 @@ from statlin.evaluation.predictors import Classifier, Predictor, event_score
 from statlin.formula.distribution import Distribution
 from statlin.inference.contrasts import effects_of
 from statlin.inference.intervals import infer, profile_of
-from statlin.inference.margins import mean_with_interval
+from statlin.inference.marginal_effects import mean_with_interval
 from statlin.inference.scenarios import Scenarios
 from statlin.models.regression import Regression
-from statlin.numerics.block import Array, Block
-from statlin.numerics.families import LINKS
+from statlin.numerics.blocks.block import Array, Block
+from statlin.numerics.losses.families import LINKS
 from statlin.plot.canvas import GUIDE, Axes, canvas, colour, expect, legend, literal, marker, name_ticks
 from statlin.plot.points import show_dates, undetermined
-from statlin.report import Interval, Text, format_cell
+from statlin.reports import Interval, Text, format_cell
 from statlin.significance import critical_value
 
 MOST_ROWS = 200

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from statlin.errors import StatlinError, check_choice, check_number
-from statlin.models.margin import MarginFit
-from statlin.numerics.block import Array
-from statlin.numerics.margins import NAMES, Margin
+from statlin.models.margin_classifier import MarginFit
+from statlin.numerics.blocks.block import Array
+from statlin.numerics.losses.margin_losses import NAMES, Margin
 from statlin.plot.canvas import GUIDE, Axes, canvas, colour, expect, legend
 
 
@@ -78,7 +78,7 @@ def objective(fit: MarginFit, *, ax: Axes | None = None) -> Axes:
 def _weighted_margins(fit: MarginFit) -> tuple[Array, Array]:
     """The margins of the rows that the fit uses, and their weights."""
     expect(fit, MarginFit, "a fit from sl.margin_classifier")
-    weights, values = fit.sample.rows(fit.sample.source.in_memory("This plot")).about.weights, fit.margins().to_numpy()
+    weights, values = fit.sample.rows(fit.sample.source.in_memory("This plot")).data.weights, fit.margins().to_numpy()
     weights = np.ones(len(values)) if weights is None else weights
     used = ~np.isnan(values) & (weights > 0)
     return values[used], weights[used]

@@ -3,10 +3,10 @@
 import numpy as np
 
 from statlin.errors import check_choice
-from statlin.numerics.block import Array
+from statlin.numerics.blocks.block import Array
+from statlin.penalised.fits import PenalisedFit
+from statlin.penalised.path import PenaltyPath
 from statlin.plot.canvas import GUIDE, Axes, canvas, colour, expect, legend, literal
-from statlin.selection.penalised_fits import PenalisedFit
-from statlin.selection.penalised_path import PenaltyPath
 
 MOST_LABELS = 12
 

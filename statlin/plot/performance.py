@@ -11,10 +11,10 @@ from statlin.evaluation.confusion import Confusion
 from statlin.evaluation.curves import PrecisionRecall, Roc, as_roc
 from statlin.evaluation.predictors import Classifier
 from statlin.evaluation.scored import Evaluation
-from statlin.evaluation.tuning import Tuning
-from statlin.numerics.block import Array
+from statlin.numerics.blocks.block import Array
 from statlin.plot.canvas import GUIDE, Axes, by_name, canvas, colour, expect, legend, literal, marker, name_ticks
-from statlin.report import count, format_cell
+from statlin.reports import count, format_cell
+from statlin.resampling.tuning import Tuning
 
 
 def _curves(results: Any, prevalence: float | None = None) -> dict[str, PrecisionRecall]:

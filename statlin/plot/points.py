@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from statlin.data.design import Roles
 from statlin.data.frames import Frame
-from statlin.data.rows import Rows, spread_evenly
+from statlin.design.design import Roles
+from statlin.design.rows import Rows, spread_evenly
 from statlin.errors import StatlinError, listing
 from statlin.formula.values import Factor, as_numbers
-from statlin.numerics.block import Array
+from statlin.numerics.blocks.block import Array
 from statlin.plot.canvas import MOST_POINTS, Axes, colour, expect, legend, marker
 
 
@@ -46,7 +46,7 @@ def some_rows(fit: Any, data: Any = None, most: int = MOST_POINTS) -> tuple[Fram
     if not len(rows):
         raise StatlinError("The data have no complete row to plot.")
     rows = rows.chosen(spread_evenly(len(rows), most, run=1))
-    return frame, rows, np.array(design.response.order)[rows.about.y[rows.used].round().astype(int)]
+    return frame, rows, np.array(design.response.order)[rows.data.y[rows.used].round().astype(int)]
 
 
 def scatter_classes(ax: Axes, fit: Any, points: Array, classes: Array, centres: Array | None = None) -> None:

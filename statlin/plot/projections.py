@@ -38,7 +38,7 @@ def projection(fit: FisherFit | LdaFit, *, onto: str = "fisher", bins: int = 30,
     if not direction.any():
         raise StatlinError("The classes have the same means, so there is no line to project on.")
     direction = direction / np.linalg.norm(direction)
-    parts = rows.fold(lambda block: [(block.times(np.r_[0, direction][None])[0], block.copies)])
+    parts = rows.reduce(lambda block: [(block.times(np.r_[0, direction][None])[0], block.copies)])
     places, counts = np.hstack(parts)
     places += direction @ fit.coordinates.centre[1:]
     line = "Fisher's direction" if onto == "fisher" else "the line through the centroids"

@@ -1,1 +1,1 @@
-"""Searches and penalties: what is built on many fits."""
+"""Searches over a model's terms: stepwise and best subset."""

@@ -9,21 +9,22 @@ from typing import Any, Unpack
 import numpy as np
 import pandas as pd
 
-from statlin.data.prepare import WeightedOptions
-from statlin.data.response import Want
+from statlin.core.model import Recipe, sub_fits
+from statlin.design.prepare import WeightedOptions
+from statlin.design.response import ResponseKind
+from statlin.design.training import check_varies
 from statlin.errors import StatlinError, check_choice, check_number, counted
-from statlin.evaluation.folds import progress
 from statlin.formula.terms import droppable
-from statlin.model import Recipe, sub_fits
 from statlin.models.binomial import logit
 from statlin.models.glm import ols
-from statlin.numerics.subsets import Search, Subset
+from statlin.numerics.subsets.search import Search, Subset
 from statlin.numerics.threads import one_blas_thread
-from statlin.report import Figure, Part, Report, Reportable, Table, Text
-from statlin.selection.limits import check_reach, check_varies
-from statlin.selection.scope import CRITERIA, Scope, prepare_scope, split_options
+from statlin.progress import progress
+from statlin.reports import Figure, Part, Report, Reportable, Table, Text
+from statlin.selection.candidates import CRITERIA, Candidates, prepare_scope, split_options
+from statlin.selection.limits import check_reach
 
-_WANTS: dict[str | None, Want] = {None: "any", "gaussian": "numbers", "binomial": "binary"}
+_WANTS: dict[str | None, ResponseKind] = {None: "any", "gaussian": "numbers", "binomial": "binary"}
 
 
 def best_subset(
@@ -69,7 +70,7 @@ def best_subset(
     )
 
 
-def _scope_of(formula: str, data: Any, family: str | None, options: Mapping[str, Any]) -> Scope:
+def _scope_of(formula: str, data: Any, family: str | None, options: Mapping[str, Any]) -> Candidates:
     sample = prepare_scope(formula, data, _WANTS[family], options)
     terms, response = sample.design.terms, sample.design.response
     check_varies(sample, family)
@@ -85,13 +86,13 @@ def _scope_of(formula: str, data: Any, family: str | None, options: Mapping[str,
     recipe = Recipe(logit if response.kind == "binary" else ols, formula, options)
     with sub_fits():
         null = recipe.with_formula(replace(terms, variables=(), terms=(), intercept=True)).fit(source)
-    return Scope(sample, null, recipe)
+    return Candidates(sample, null, recipe)
 
 
-def _search(models: Scope, size: int) -> tuple[Search, int]:
-    terms, like, blocks = models.terms.terms, models.like, models.submodels.problem.blocks
+def _search(models: Candidates, size: int) -> tuple[Search, int]:
+    terms, reference, blocks = models.terms.terms, models.reference, models.submodels.objective.blocks
     interactions = {t: set(term) for t, term in enumerate(terms) if len(term) > 1}
-    extent = like.family.name, len(terms), blocks.width, blocks.n, size
+    extent = reference.family.name, len(terms), blocks.width, blocks.n, size
     check_reach(*extent)
     margins = [
         frozenset(m for m in range(t) if interactions[t].issuperset(terms[m])) if t in interactions else frozenset()
@@ -100,16 +101,16 @@ def _search(models: Scope, size: int) -> tuple[Search, int]:
     # A factor's coding lies between what it is beside its margins alone and what it is in the whole formula.
     shared = all(models.columns([terms[m] for m in sorted({*own, t})]) is not None for t, own in enumerate(margins))
     check_reach(*extent, recoded=not shared)
-    ranks = np.arange(blocks.width + 3 if shared else like.sample.survey.rows + 3)
-    penalties = np.outer([2, math.log(like.nobs)], ranks)
-    penalties[:, (ranks == 0) | (like.family.has_dispersion & (ranks >= like.nobs))] = np.inf
+    ranks = np.arange(blocks.width + 3 if shared else reference.sample.summary.rows + 3)
+    penalties = np.outer([2, math.log(reference.nobs)], ranks)
+    penalties[:, (ranks == 0) | (reference.family.has_dispersion & (ranks >= reference.nobs))] = np.inf
     search = Search(list(models.spans.values()), margins, size, penalties)
-    if like.family.quadratic and shared:
-        counts = search.by_least_squares(blocks, like.nobs, models.perfect)
+    if reference.family.quadratic and shared:
+        counts = search.by_least_squares(blocks, reference.nobs, models.perfect)
     else:
         counts = search.by_fitting(
             lambda chosen, near: models.fit([terms[t] for t in sorted(chosen)], near),
-            lambda value: -2 * like.loglik_at(max(value, models.perfect)),
+            lambda value: -2 * reference.loglik_at(max(value, models.perfect)),
             models.submodels if shared and blocks.width < blocks.n else None,
         )
     tried = 1
@@ -121,7 +122,7 @@ def _search(models: Scope, size: int) -> tuple[Search, int]:
     return search, tried
 
 
-def _pruned(subset: Subset, models: Scope) -> Subset:
+def _pruned(subset: Subset, models: Candidates) -> Subset:
     """A subset without the terms that add nothing to it, and so cost it nothing."""
     model = [models.terms.terms[t] for t in subset.terms]
     columns = models.columns(model)
@@ -157,22 +158,22 @@ class Subsets(Reportable):
     """
 
     formula: str
-    _models: Scope
+    _models: Candidates
     _by_size: Sequence[Subset]
     _winners: Mapping[str, Subset]
     _tried: int
 
     @property
     def family(self) -> str:
-        return self._models.like.family.name
+        return self._models.reference.family.name
 
     @property
     def nobs(self) -> float:
-        return self._models.like.nobs
+        return self._models.reference.nobs
 
     @property
     def n_dropped(self) -> float:
-        return self._models.sample.survey.dropped
+        return self._models.sample.summary.dropped
 
     def _figures(self, subsets: Iterable[Subset]) -> pd.DataFrame:
         models = self._models
@@ -180,7 +181,7 @@ class Subsets(Reportable):
             (
                 tuple(models.terms.labels[t] for t in terms),
                 rank - models.terms.intercept,
-                models.like.deviance_at(value * (value > models.perfect)),
+                models.reference.deviance_at(value * (value > models.perfect)),
                 *(models.criterion(value, rank, name) for name in CRITERIA),
             )
             for terms, value, rank in subsets
@@ -254,7 +255,7 @@ class Subsets(Reportable):
             ),
             *models.separation_count(),
         ]
-        if models.like.is_robust:
+        if models.reference.is_robust:
             parts.append("The weights are fractional, and AIC and BIC take them as counts: their scale matters.")
         return Report(f"Best subsets: {textwrap.shorten(self.formula, 400, placeholder=' ...')}", parts)
 

@@ -1,26 +1,14 @@
-"""What is refused before it starts: an exact search beyond its reach, and a family that cannot be told."""
+"""An exact search that is beyond its reach is refused before it starts."""
 
 import math
 from itertools import accumulate
 
-from statlin.data.response import OneClassError
-from statlin.data.sample import Sample
 from statlin.errors import StatlinError, counted
 
 MOST_TERMS = {"gaussian": 60, "binomial": 35}  # where bounds can be relied on to cut the search short
 MOST_COLUMNS = 2_000
 # Where they cannot, every subset may have to be tried: by the compiled loop, by Newton, or from its own formula.
 MOST_SUBSETS = {"gaussian": 100_000_000, "binomial": 200_000, "recoded": 2**15}
-
-
-def check_varies(sample: Sample, family: str | None) -> None:
-    """Refuse to guess the family of a constant. It is far more often a class that was filtered out than a number."""
-    seen = sample.survey.response
-    if family is None and seen is not None and seen.form == "numbers" and seen.low == seen.high:
-        raise OneClassError(
-            f"{sample.design.response.name!r} has only one class or value, {seen.low:g}, in the rows that are used, "
-            "so there is nothing to predict."
-        )
 
 
 def check_reach(family: str, terms: int, columns: int, rows: int, max_size: int, recoded: bool = False) -> None:

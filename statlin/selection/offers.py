@@ -4,15 +4,15 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from statlin.core.model import Model
 from statlin.data.frames import Frame
-from statlin.data.levels import Levels
-from statlin.data.reader import LARGEST, Reader
+from statlin.design.levels import Levels
+from statlin.design.reader import LARGEST, Reader
 from statlin.errors import StatlinError, listing
 from statlin.formula.syntax import Name, Node, spell
 from statlin.formula.terms import Term, Terms, revise
 from statlin.formula.values import Factor, is_missing
-from statlin.model import Model
-from statlin.numerics.block import Array
+from statlin.numerics.blocks.block import Array
 
 
 class Offer(NamedTuple):

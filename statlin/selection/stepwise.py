@@ -7,16 +7,16 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 import pandas as pd
 
+from statlin.core.model import Recipe, sub_fits
 from statlin.errors import StatlinError, check_choice, counted, listing
-from statlin.evaluation.folds import progress
 from statlin.formula.terms import Term, addable, droppable
-from statlin.model import Recipe, sub_fits
 from statlin.models.regression import Regression
-from statlin.numerics.submodels import Submodel
+from statlin.numerics.optimisation.submodels import Submodel
 from statlin.numerics.threads import one_blas_thread
-from statlin.report import Figure, Part, Table, count
+from statlin.progress import progress
+from statlin.reports import Figure, Part, Table, count
+from statlin.selection.candidates import CRITERIA, TIE, Candidates, prepare_scope, split_options
 from statlin.selection.offers import Offer, read_scope
-from statlin.selection.scope import CRITERIA, TIE, Scope, prepare_scope, split_options
 
 Fit = TypeVar("Fit", bound=Regression)
 
@@ -70,7 +70,7 @@ def step(
     title = f"{'Stepwise' if direction == 'both' else direction.capitalize()} selection by {criterion.upper()}"
     rows = [(s.change, s.df or None, Figure(s.deviance), count(s.df_resid), Figure(s[-1])) for s in steps.itertuples()]
     story: list[Part] = [Table(["Step", "df", "Deviance", "Resid. df", criterion.upper()], rows, title)]
-    if lost := fit.nobs - models.like.nobs:
+    if lost := fit.nobs - models.reference.nobs:
         story.append(f"Every model, the first too, leaves out {counted(lost, 'row')} with missing values in the scope.")
     if offer.unusable:
         story.append(f"Not offered: {listing([f'{name} ({why})' for name, why in offer.unusable.items()], 20)}.")
@@ -94,15 +94,15 @@ def _check_start(fit: Any) -> None:
     fit.sample.source.in_memory("step")
 
 
-def _scope_of(fit: Regression, offer: Offer) -> Scope:
+def _scope_of(fit: Regression, offer: Offer) -> Candidates:
     design = fit.sample.design
     if len(offer.upper.terms) == len(design.terms.terms):
-        return Scope(fit.sample, fit, fit.recipe)
+        return Candidates(fit.sample, fit, fit.recipe)
     sample = prepare_scope(offer.upper.text(), fit.sample.source, design.response.kind, fit.recipe.options)
-    if sample.survey.rows < fit.sample.survey.rows:
+    if sample.summary.rows < fit.sample.summary.rows:
         with sub_fits():
             fit = fit.recipe.fit(sample.source.requiring(offer.upper.variables))
-    return Scope(sample, fit, fit.recipe)
+    return Candidates(sample, fit, fit.recipe)
 
 
 class _Stop(NamedTuple):
@@ -115,7 +115,7 @@ class _Stop(NamedTuple):
 
 
 class _Walk:
-    def __init__(self, models: Scope, offer: Offer, direction: str, criterion: str) -> None:
+    def __init__(self, models: Candidates, offer: Offer, direction: str, criterion: str) -> None:
         self.models, self.direction, self.criterion = models, direction, criterion
         self.first, self.kept = (offer.within(models.terms, part) for part in (offer.start, offer.lower))
         self.idle: dict[Term, None] = {}  # candidates that were skipped
@@ -163,7 +163,11 @@ class _Walk:
 
     def _bound(self, term: Term, model: tuple[Term, ...], parent: Submodel) -> float:
         """A floor under a model's criterion: it cannot fit better than one with all of its columns and more."""
-        earlier, columns, q = self.without.get(term), self.models.columns(model), self.models.like.family.predictors
+        earlier, columns, q = (
+            self.without.get(term),
+            self.models.columns(model),
+            self.models.reference.family.predictors,
+        )
         if earlier is None or columns is None or parent.rank != q * len(parent.columns):
             return -np.inf
         if not set(columns.tolist()) <= set(earlier.columns.tolist()):
@@ -179,13 +183,13 @@ class _Walk:
                 yield stop
 
 
-def _table(path: list[_Stop], models: Scope, criterion: str) -> pd.DataFrame:
+def _table(path: list[_Stop], models: Candidates, criterion: str) -> pd.DataFrame:
     ranks = np.array([stop.fit.rank for stop in path])
     columns = {
         "change": [stop.change for stop in path],
         "df": np.abs(np.diff(ranks, prepend=ranks[0])),
-        "deviance": [models.like.deviance_at(stop.fit.value) for stop in path],
-        "df_resid": models.like.nobs - ranks,
+        "deviance": [models.reference.deviance_at(stop.fit.value) for stop in path],
+        "df_resid": models.reference.nobs - ranks,
         criterion: [stop.score for stop in path],
     }
     return pd.DataFrame(columns).rename_axis("step")

@@ -10,7 +10,7 @@ import pandas as pd
 from statlin.errors import StatlinError, listing
 from statlin.evaluation.predictors import Predictor
 from statlin.models.regression import Regression
-from statlin.report import Figure, Report, Table, Text, count
+from statlin.reports import Figure, Report, Table, Text, count
 from statlin.tables.paper import PaperTable, checked_labels
 
 

@@ -6,16 +6,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from statlin.core.model import sub_fits
 from statlin.data.frames import Frame
-from statlin.data.rows import Rows
+from statlin.design.rows import Rows
 from statlin.errors import StatlinError
 from statlin.formula.terms import revise
 from statlin.inference.contrasts import Effect, effects_of, exponentiated, infer_effects
 from statlin.inference.scenarios import Focus, Scenarios
-from statlin.model import sub_fits
 from statlin.models.regression import Regression
-from statlin.numerics.block import Array
-from statlin.report import P, Part, Report, Table, Text, count
+from statlin.numerics.blocks.block import Array
+from statlin.reports import P, Part, Report, Table, Text, count
 from statlin.tables.paper import PaperTable, checked_labels
 
 NUMBERS = ["n", "events", "crude", "crude_lower", "crude_upper", "crude_p", "adjusted", "lower", "upper", "p"]
@@ -154,7 +154,7 @@ def _counts(fit: Regression, scenarios: Scenarios, focus: Focus) -> Array:
 
     def tally(frame: Frame, rows: Rows) -> Array:
         used = rows.selector
-        y, weights = rows.about.y[used], rows.row_weights
+        y, weights = rows.data.y[used], rows.row_weights
         codes = scenarios.codes(frame, rows, focus)[used] if focus.levels else np.zeros(len(rows), dtype=int)
         outcomes = [y == k + 1 for k in range(q)] if fit.is_multinomial else [y]
         return np.array(
@@ -164,7 +164,7 @@ def _counts(fit: Regression, scenarios: Scenarios, focus: Focus) -> Array:
             ]
         )
 
-    return fit.sample.fold(tally).transpose(0, 2, 1)
+    return fit.sample.reduce(tally).transpose(0, 2, 1)
 
 
 def _cells(line: Line, k: int) -> list[Any]:

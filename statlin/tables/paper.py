@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from statlin.errors import StatlinError, suggestion
-from statlin.report import Report, Reportable
+from statlin.reports import Report, Reportable
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -5,7 +5,7 @@ import json
 
 import numpy as np
 import pytest
-from cases import CASES, VALUES, frames
+from r.cases import CASES, VALUES, frames
 
 import statlin as sl
 

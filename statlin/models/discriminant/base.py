@@ -12,10 +12,10 @@ from statlin.errors import StatlinError, counted, listing
 from statlin.evaluation.confusion import Confusion, tabulate
 from statlin.evaluation.predictors import Classifier
 from statlin.evaluation.scored import Evaluation, Scored
-from statlin.numerics.block import Array, Block, any_of
-from statlin.numerics.gaussian import GaussianRule, whitener
-from statlin.numerics.moments import Moments, class_moments
-from statlin.report import Part, Percent, Report, Table, Text, count
+from statlin.numerics.blocks.block import Array, Block, any_of
+from statlin.numerics.gaussian.moments import Moments, class_moments
+from statlin.numerics.gaussian.rule import GaussianRule, whitener
+from statlin.reports import Part, Percent, Report, Table, Text, count
 from statlin.significance import TestResult
 
 SHOWN = (20, 12)  # rows and columns of a table in the summary
@@ -82,7 +82,7 @@ class MomentFit(Classifier):
                 found.append(tabulate(block.y, self._likeliest(block, scores), weights, size))
             return np.array(found)
 
-        counts = self.coordinates.blocks(few or blocks).fold(tables)
+        counts = self.coordinates.blocks(few or blocks).reduce(tables)
         note = f", in an even sample of {few.n:,} rows (evaluate() uses all)" if few else ""
         return [Confusion(self.in_order(self.in_order(each).T).T, response.classes) for each in counts], note
 

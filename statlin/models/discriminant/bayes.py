@@ -8,19 +8,19 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from statlin.core.model import Recipe, fitter
 from statlin.data.frames import Source
-from statlin.data.prepare import prepare
+from statlin.design.prepare import prepare
 from statlin.errors import StatlinError, check_number, counted, listing
 from statlin.evaluation.predictors import Classifier
 from statlin.formula.values import plain
-from statlin.model import Recipe, fitter
 from statlin.models.discriminant.base import SHOWN
 from statlin.models.discriminant.inputs import class_priors
-from statlin.numerics.block import Array, Block
-from statlin.numerics.coordinates import Coordinates
-from statlin.numerics.gaussian import GaussianRule, whitener
-from statlin.numerics.losses import softmax
-from statlin.report import Report, Table, Text
+from statlin.numerics.blocks.block import Array, Block
+from statlin.numerics.blocks.coordinates import Coordinates
+from statlin.numerics.gaussian.rule import GaussianRule, whitener
+from statlin.numerics.losses.loss import softmax
+from statlin.reports import Report, Table, Text
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -8,21 +8,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from statlin.data.layout import MOST_COLUMNS
-from statlin.data.prepare import MOST_COEFFICIENTS, prepare
-from statlin.data.response import Want
-from statlin.data.sample import Sample
+from statlin.design.layout import MOST_COLUMNS
+from statlin.design.prepare import MOST_COEFFICIENTS, prepare
+from statlin.design.response import ResponseKind
+from statlin.design.training import Training
 from statlin.errors import StatlinError, agreeing, check_number, counted, listing
 from statlin.formula.values import find_level
-from statlin.numerics.block import Array
-from statlin.numerics.coordinates import Coordinates, find_coordinates
-from statlin.numerics.gaussian import whitener
-from statlin.numerics.moments import Detail, Moments, class_moments
+from statlin.numerics.blocks.block import Array
+from statlin.numerics.blocks.coordinates import Coordinates, find_coordinates
+from statlin.numerics.gaussian.moments import Detail, Moments, class_moments
+from statlin.numerics.gaussian.rule import whitener
 
 MOST_SCATTER = 100_000_000  # numbers in all the class covariances together
 
 
-def prepare_classes(formula: str, data: Any, want: Want = "classes", **options: Any) -> Sample:
+def prepare_classes(formula: str, data: Any, want: ResponseKind = "classes", **options: Any) -> Training:
     """A sample for a discriminant model, which always has a constant and never an offset."""
     sample = prepare(formula, data, want, force_intercept=True, most_columns=MOST_COLUMNS, **options)
     if sample.design.terms.offsets or not sample.design.terms.terms or sample.design.response.grouped:
@@ -32,9 +32,9 @@ def prepare_classes(formula: str, data: Any, want: Want = "classes", **options: 
     return sample
 
 
-def moments_of(sample: Sample, keep_redundant: bool = False, by_class: bool = True) -> tuple[Coordinates, Moments]:
+def moments_of(sample: Training, keep_redundant: bool = False, by_class: bool = True) -> tuple[Coordinates, Moments]:
     """Good coordinates, and the moments in them. Refits with other options do not read the data again."""
-    width, rows, classes = len(sample.design.centre), sample.survey.rows, len(sample.design.response.classes)
+    width, rows, classes = len(sample.design.centre), sample.summary.rows, len(sample.design.response.classes)
     size = min(width, rows + 1) if keep_redundant else width
     if size > MOST_COEFFICIENTS or (by_class and classes * size**2 > MOST_SCATTER):
         raise StatlinError(
@@ -45,7 +45,7 @@ def moments_of(sample: Sample, keep_redundant: bool = False, by_class: bool = Tr
     if (key := ("moments", keep_redundant, detail)) not in sample.memo:
         blocks, coordinates = sample.blocks(), Coordinates.plain(sample.design.centre)
         if size < width:  # every row lies in the span of the rows, and off it no class differs from another
-            points = np.hstack(blocks.fold(lambda block: [block.full()[1:]]))
+            points = np.hstack(blocks.reduce(lambda block: [block.full()[1:]]))
             rotation = np.zeros((width, size))
             rotation[0, 0], rotation[1:, 1:] = 1, np.linalg.qr(points)[0]
             coordinates = replace(coordinates, kept=np.arange(size), whitening=rotation)
@@ -60,9 +60,9 @@ def moments_of(sample: Sample, keep_redundant: bool = False, by_class: bool = Tr
     return sample.memo[key]
 
 
-def check_enough_rows(sample: Sample, columns: int) -> None:
+def check_enough_rows(sample: Training, columns: int) -> None:
     """Refuse data that cannot fill a covariance of so many columns."""
-    n, classes = sample.survey.nobs, len(sample.design.response.classes)
+    n, classes = sample.summary.nobs, len(sample.design.response.classes)
     if columns > n - classes:
         names = sample.design.layout.names
         raise StatlinError(
@@ -72,7 +72,7 @@ def check_enough_rows(sample: Sample, columns: int) -> None:
 
 
 def whitened(
-    sample: Sample, coordinates: Coordinates, moments: Moments, covariance: Array, k: int | None = None
+    sample: Training, coordinates: Coordinates, moments: Moments, covariance: Array, k: int | None = None
 ) -> tuple[Array, float]:
     """The whitener of the pooled covariance or of class k's, or an error that names the columns at fault."""
     sizes = moments.means**2 if k is None else moments.means[k : k + 1] ** 2

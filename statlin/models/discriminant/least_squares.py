@@ -6,14 +6,14 @@ from typing import Any, Unpack
 import numpy as np
 import pandas as pd
 
-from statlin.data.prepare import DataOptions
+from statlin.core.model import fitter
+from statlin.design.prepare import DataOptions
 from statlin.errors import StatlinError, listing
-from statlin.model import fitter
 from statlin.models.discriminant.base import SHOWN, MomentFit, error_words
 from statlin.models.discriminant.inputs import check_enough_rows, moments_of, prepare_classes, whitened
-from statlin.numerics.block import Array, Block
+from statlin.numerics.blocks.block import Array, Block
 from statlin.numerics.linalg import inverse
-from statlin.report import Report, Table, Text
+from statlin.reports import Report, Table, Text
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -150,7 +150,7 @@ def indicator_regression(formula: str, data: Any, *, event: Any = None, **option
     252
     """
     sample = prepare_classes(formula, data, event=event, **options)
-    if len(sample.design.centre) > sample.survey.nobs:
+    if len(sample.design.centre) > sample.summary.nobs:
         check_enough_rows(sample, len(sample.design.centre) - 1)
     coordinates, moments = moments_of(sample, by_class=False)
     sums = np.column_stack([moments.counts, moments.means * moments.counts[:, None]])

@@ -8,15 +8,15 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from statlin.data.prepare import DataOptions
+from statlin.core.model import fitter
+from statlin.design.prepare import DataOptions
 from statlin.errors import check_number
 from statlin.formula.values import find_level
-from statlin.model import fitter
 from statlin.models.discriminant.base import SHOWN, GaussianFit
 from statlin.models.discriminant.inputs import check_enough_rows, class_priors, moments_of, prepare_classes, whitened
-from statlin.numerics.block import Array
-from statlin.numerics.gaussian import GaussianRule, canonical_axes
-from statlin.report import Figure, P, Part, Table, count
+from statlin.numerics.blocks.block import Array
+from statlin.numerics.gaussian.rule import GaussianRule, canonical_axes
+from statlin.reports import Figure, P, Part, Table, count
 from statlin.significance import ratio
 
 
@@ -180,7 +180,7 @@ def lda(
     227
     """
     sample = prepare_classes(formula, data, event=event, **options)
-    if len(sample.design.centre) > max(sample.survey.nobs, 500):
+    if len(sample.design.centre) > max(sample.summary.nobs, 500):
         check_enough_rows(sample, len(sample.design.centre) - 1)
     coordinates, moments = moments_of(sample, by_class=False)
     check_enough_rows(sample, len(coordinates.kept) - 1)

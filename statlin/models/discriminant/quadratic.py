@@ -4,18 +4,18 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from statlin.data.prepare import DataOptions
-from statlin.data.sample import Sample
+from statlin.core.model import fitter
+from statlin.design.prepare import DataOptions
+from statlin.design.training import Training
 from statlin.errors import StatlinError, check_number, counted
-from statlin.model import fitter
 from statlin.models.discriminant.base import GaussianFit, regularised
 from statlin.models.discriminant.inputs import check_enough_rows, class_priors, moments_of, prepare_classes, whitened
-from statlin.numerics.gaussian import GaussianRule
+from statlin.numerics.gaussian.rule import GaussianRule
 
 
-def _fit(sample: Sample, alpha: float, gamma: float, priors: Any, name: str) -> GaussianFit:
+def _fit(sample: Training, alpha: float, gamma: float, priors: Any, name: str) -> GaussianFit:
     ridged, response = gamma < 1 and alpha < 1, sample.design.response
-    if not ridged and len(sample.design.centre) > max(sample.survey.nobs, 500):
+    if not ridged and len(sample.design.centre) > max(sample.summary.nobs, 500):
         check_enough_rows(sample, len(sample.design.centre) - 1)
     coordinates, moments = moments_of(sample, keep_redundant=ridged, by_class=alpha > 0)
     columns, smallest = len(coordinates.kept) - 1, moments.counts.argmin()

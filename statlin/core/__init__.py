@@ -1,0 +1,1 @@
+"""What every model is made of: a design, estimates, and perhaps its training rows."""

@@ -1,0 +1,189 @@
+"""Which columns each term makes, and how a block of them is built from the variables' values."""
+
+import functools
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import groupby, product
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.lib.stride_tricks import as_strided
+
+from statlin.errors import StatlinError
+from statlin.formula.terms import Terms, full_codings
+from statlin.numerics.blocks.block import Array, Block, CodedBlock
+
+MOST_COLUMNS = 100_000
+CODED_FROM = 16  # the indicator columns that codes must save before they pay
+
+
+class Shape(NamedTuple):
+    """What the layout needs to know of a variable. One column of numbers has the shape None."""
+
+    labels: tuple[str, ...]  # the levels of a factor, or the columns of a basis
+    contrast: str | None = None  # None for a basis
+
+
+class Part(NamedTuple):
+    """One variable's share of a term."""
+
+    variable: int
+    suffixes: tuple[str, ...]
+    first_level: int | None = None  # for indicator columns
+    matrix: Array | None = None  # for other contrasts: a row per column
+
+    def columns(self, values: Array) -> Array:
+        if self.first_level is not None:
+            return values == np.arange(self.first_level, self.first_level + len(self.suffixes))[:, None]
+        return np.atleast_2d(values) if self.matrix is None else self.matrix[:, values]
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """The columns of the design, in R's order."""
+
+    names: tuple[str, ...]
+    spans: tuple[range, ...]  # the columns of each term
+    parts: tuple[tuple[Part, ...], ...]
+    intercept: bool
+    dense_terms: tuple[int | tuple[Part, ...], ...]  # a bare number is a variable that enters as it is
+    coded_terms: tuple[tuple[int, tuple[Part, ...]], ...]  # each with its first column
+    dense_at: Array
+
+    @cached_property
+    def index(self) -> pd.Index:
+        """The names, for labelling results."""
+        return pd.Index(self.names)
+
+    def dense(self, values: Sequence[Array], rows: Any, terms: Sequence[Any] | None = None) -> list[Array]:
+        """Some rows of the dense columns but the intercept, in pieces. ``terms`` may be from `side_by_side`."""
+        pieces = []
+        for term in self.dense_terms if terms is None else terms:
+            if isinstance(term, int):
+                pieces.append(values[term][rows][None])
+            elif isinstance(term, np.ndarray):
+                gathers = term.flags.c_contiguous and not isinstance(rows, slice)
+                pieces.append(term.take(rows, axis=1) if gathers else term[:, rows])
+            else:
+                columns = [part.columns(values[part.variable][..., rows]) for part in term]
+                pieces.append(functools.reduce(_crossed, columns))
+        return pieces
+
+    def side_by_side(self, values: Sequence[Array]) -> list[Any]:
+        """The dense terms, with each run of columns that lie evenly in one array as a view of that array.
+
+        A run is copied in one call. Column by column, the threads would mostly be waiting for Python's lock.
+        """
+        found: list[Any] = []
+        for _, group in groupby(self.dense_terms, lambda t: _home(values[t]) if isinstance(t, int) else object()):
+            terms: list[Any] = list(group)
+            gaps = np.diff([values[term].ctypes.data for term in terms]) if len(terms) > 1 else np.empty(0)
+            start = 0
+            while start < len(terms):
+                others = np.flatnonzero(gaps[start:] != gaps[start : start + 1])
+                size = 1 + (others[0] if len(others) else len(gaps) - start)
+                if size == 1:
+                    found.append(terms[start])
+                else:
+                    first = values[terms[start]]
+                    found.append(as_strided(first, (size, len(first)), (gaps[start], *first.strides), writeable=False))
+                start += size
+        return found
+
+    def block(self, dense: Array, values: Sequence[Array], rows: Any, *about: Array | None) -> Block:
+        """A block of some rows, given its dense columns."""
+        if not self.coded_terms:
+            return Block(dense, *about)
+        slots = np.empty((len(self.coded_terms), dense.shape[1]), dtype=np.int32)
+        entries = np.ones(slots.shape)
+        for slot, entry, (start, parts) in zip(slots, entries, self.coded_terms):
+            slot[:], stride = start, 1
+            for part in parts:
+                value = values[part.variable][rows]
+                if part.first_level is None:
+                    entry *= value
+                    continue
+                if part.first_level:  # the reference level has no column: its rows put a zero in the first
+                    entry *= value > 0
+                    value = np.maximum(value, 1) - 1
+                slot += value.astype(np.int32, copy=False) * stride
+                stride *= len(part.suffixes)
+        return CodedBlock(dense, *about, dense_at=self.dense_at, slots=slots, values=entries, width=len(self.names))
+
+
+def _home(column: Array) -> tuple[Any, ...]:
+    return id(column if column.base is None else column.base), column.dtype, column.strides
+
+
+def _crossed(first: Array, second: Array) -> Array:
+    """Every product of a column of each, with the first varying fastest."""
+    return np.multiply(second[:, None], first, dtype=float).reshape(len(first) * len(second), first.shape[1])
+
+
+@functools.lru_cache(maxsize=128)
+def lay_out(terms: Terms, shapes: tuple[Shape | None, ...], intercept: bool, most: int) -> Layout:
+    """The layout of some terms, given what their variables turned out to be."""
+    is_factor = [shape is not None and shape.contrast is not None for shape in shapes]
+    parts = [
+        tuple(_part(v, shapes[v], full) for v, full in zip(term, coding))
+        for term, coding in zip(terms.terms, full_codings(terms.terms, is_factor, intercept))
+    ]
+    widths = [math.prod(len(part.suffixes) for part in term) for term in parts]
+    if sum(widths) > most:
+        widest = int(np.argmax([min(width, 1e300) for width in widths]))
+        raise StatlinError(
+            f"The formula makes {sum(widths):,} columns, and this model takes up to {most:,}. "
+            f"Its widest term is {terms.labels[widest]}, with {widths[widest]:,}. "
+            "Use fewer terms or levels, or sl.lasso for very many predictors."
+        )
+    names, spans, dense_at = ["(Intercept)"] * intercept, [], [0] * intercept
+    dense: list[int | tuple[Part, ...]] = []
+    coded = []
+    # A term's codes cost as much as three columns.
+    savings = [
+        max(width - 3, 0) * all(p.first_level is not None or shapes[p.variable] is None for p in term)
+        for term, width in zip(parts, widths)
+    ]
+    codes_pay = sum(savings) >= CODED_FROM
+    for term, width, saving in zip(parts, widths, savings):
+        span = range(len(names), len(names) + width)
+        spans.append(span)
+        if len(term) == 1 and shapes[term[0].variable] is None:
+            names.append(terms.variable_labels[term[0].variable])
+            dense.append(term[0].variable)
+            dense_at.append(span.start)
+            continue
+        labels = [[terms.variable_labels[part.variable] + suffix for suffix in part.suffixes] for part in term]
+        names += [":".join(reversed(cell)) for cell in product(*reversed(labels))]
+        if saving and codes_pay:
+            coded.append((span.start, term))
+        else:
+            dense.append(term)
+            dense_at += span
+    if len(set(names)) < len(names):
+        repeated = pd.Index(names)[pd.Index(names).duplicated()][0]
+        raise StatlinError(f"Two columns of the model would both be called {repeated!r}. Rename a variable.")
+    return Layout(
+        tuple(names), tuple(spans), tuple(parts), intercept, tuple(dense), tuple(coded), np.array(dense_at, int)
+    )
+
+
+def _part(variable: int, shape: Shape | None, full: bool) -> Part:
+    if shape is None:
+        return Part(variable, ("",))
+    suffixes = tuple(f"[{label}]" for label in shape.labels)
+    if shape.contrast is None:
+        return Part(variable, suffixes)
+    if full or shape.contrast == "treatment":
+        return Part(variable, suffixes[not full :], first_level=int(not full))
+    k = len(suffixes)
+    if shape.contrast == "sum":
+        return Part(variable, suffixes[:-1], matrix=np.c_[np.eye(k - 1), -np.ones(k - 1)])
+    if shape.contrast == "helmert":
+        return Part(variable, suffixes[1:], matrix=np.diag(np.arange(k))[1:] - np.tri(k - 1, k))
+    rotation, root = np.linalg.qr(np.polynomial.legendre.legvander(np.linspace(-1, 1, k), k - 1))
+    names = [".L", ".Q", ".C", *(f"^{degree}" for degree in range(4, k))][: k - 1]
+    return Part(variable, tuple(f"[{n}]" for n in names), matrix=(rotation * np.sign(root.diagonal())).T[1:])

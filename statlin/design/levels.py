@@ -1,0 +1,122 @@
+"""The levels of a factor that the training rows hold."""
+
+import re
+import unicodedata
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from statlin.errors import StatlinError, listing
+from statlin.formula.values import Factor, as_factor, find_level, in_order
+from statlin.numerics.blocks.block import Array
+
+MOST_LEVELS = 5_000
+_NUMBER = re.compile(r"[<>~≤≥$€£]? ?[-+−]?[$€£]?(\d[\d.,' \xa0]*|[.,]\d+)([eE][-+]?\d+)? ?[%$€£]?")
+
+
+@dataclass(frozen=True)
+class Levels:
+    """Levels with their weights. Those of two sets of rows add up to those of both."""
+
+    values: tuple[Any, ...]
+    weights: Array
+    is_text: bool = False
+    reference: Any = None
+    contrast: str = "treatment"
+
+    @classmethod
+    def of(cls, factor: Factor, rows: Array | None, weights: Array | None = None) -> "Levels":
+        """Tally some rows (None for all), in which the factor is not missing."""
+        if rows is not None:
+            factor, weights = factor[rows], None if weights is None else weights[rows]
+        tally = np.bincount(factor.codes, weights, minlength=len(factor.levels))
+        return cls(factor.levels, tally, factor.is_text, factor.reference, factor.contrast)
+
+    def __add__(self, other: "Levels") -> "Levels":
+        if self.values == other.values:
+            return replace(self, weights=self.weights + other.weights)
+        weights = dict(zip(self.values, self.weights))
+        for value, weight in zip(other.values, other.weights):
+            weights[value] = weights.get(value, 0) + weight
+        own_order = any(each.values != in_order(each.values) for each in (self, other))
+        values = tuple(weights) if own_order else in_order(weights)
+        return replace(self, values=values, weights=np.array([weights[value] for value in values]))
+
+    def present(self) -> "Levels":
+        """Without the levels that no row has."""
+        if self.weights.all():
+            return self
+        used = np.flatnonzero(self.weights)
+        return replace(self, values=tuple(self.values[i] for i in used), weights=self.weights[used])
+
+    def check_typing(self, name: str, numbers_are_labels: bool = False) -> None:
+        """Refuse text whose levels look like accidents: numbers, or one word typed in two ways."""
+        if not self.is_text:
+            return
+        shown = self.values[:MOST_LEVELS]
+        numeric = np.array([bool(_NUMBER.fullmatch(value)) for value in shown])
+        others = [value for value, is_number in zip(shown, numeric) if not is_number]
+        if len(shown) > 2 and numeric.mean() > 0.5 and (others or not numbers_are_labels):
+            odd = [value for value, is_number in zip(shown, numeric) if is_number and "," in value]
+            examples = [*others[:3], *odd[:3], *(v for v in shown[:9] if v not in others and v not in odd)]
+            raise StatlinError(
+                f"{name!r} is text, but its values are mostly numbers: {listing(examples[:6], quote=True)}. "
+                "Convert it (pd.to_numeric, or read the file with decimal=, thousands= or na_values=), "
+                f"or write factor({name}) if they are labels."
+            )
+        spellings: dict[str, list[str]] = {}
+        for value in shown:
+            letters = " ".join(unicodedata.normalize("NFKC", value).casefold().split()).rstrip(".")
+            spellings.setdefault(letters, []).append(value)
+        if clashes := [value for group in spellings.values() if len(group) > 1 for value in group]:
+            raise StatlinError(
+                f"{name!r} has levels that differ in case alone, or in spacing or a full stop: "
+                f"{listing(clashes, quote=True)}. Merge them, or write factor({name}) if they are meant to differ."
+            )
+
+    def first(self, reference: Any, name: str, is_fold: bool) -> int:
+        """The position of the reference level. A fold that lacks it takes its first."""
+        try:
+            return 0 if reference is None else find_level(reference, self.values, repr(name))
+        except StatlinError:
+            if is_fold:
+                return 0
+            raise
+
+    def settled(self, name: str, reference: Any, rows: int, may_be_saturated: bool, is_fold: bool) -> tuple[Any, ...]:
+        """The levels of a predictor with the reference first, once they have passed every check."""
+        values = self.values
+        if not is_fold:
+            self.check_typing(name)
+        if len(values) > MOST_LEVELS or (len(values) > max(0.9 * rows, 20) and not may_be_saturated and not is_fold):
+            raise StatlinError(
+                f"{name!r} has {len(values):,} levels in {rows:,} rows ({listing(values[:3], quote=True)}, ...), "
+                f"so it looks like an identifier. Take it out with `- {name}`, or group its levels. "
+                f"A factor may have up to {MOST_LEVELS:,}."
+            )
+        if len(values) < 2 and not is_fold:
+            raise StatlinError(
+                f"{name!r} has only one level, {values[0]!r}, in the rows that are used, so it has no effect "
+                "to estimate. Take it out of the formula."
+            )
+        first = self.first(self.reference if reference is None else reference, name, is_fold)
+        return (values[first], *values[:first], *values[first + 1 :])
+
+
+def codes_among(value: Any, levels: tuple[Any, ...], name: str, lenient: bool, rows: Array | None = None) -> Array:
+    """A column's positions among known levels. An unseen level in ``rows`` is an error, or missing if lenient."""
+    factor = as_factor(value)
+    codes = factor.recoded(levels, unseen=-1 if lenient else -2)
+    if lenient or codes is factor.codes or codes.min(initial=0) > -2:
+        return codes
+    unseen = codes == -2 if rows is None else (codes == -2) & rows
+    if not unseen.any():
+        return np.maximum(codes, -1)
+    strangers = [factor.levels[code] for code in np.unique(factor.codes[unseen])]
+    changed = isinstance(strangers[0], str) != isinstance(levels[0], str)
+    kind = f"holds {'text' if isinstance(strangers[0], str) else 'numbers'} now, and " if changed else ""
+    raise StatlinError(
+        f"{name!r} {kind}has values that the fit has not seen: {listing(strangers, quote=True)}. "
+        f"Its levels are {listing(levels, 12, quote=True)}. Recode or drop those rows."
+    )

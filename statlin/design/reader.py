@@ -1,0 +1,230 @@
+"""Evaluate a formula's variables on a frame, and find the rows that are missing or impossible."""
+
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NoReturn
+
+import numpy as np
+import pandas as pd
+
+from statlin.data.columns import read_vector, refuse_dask_column
+from statlin.data.frames import Frame, Source
+from statlin.errors import StatlinError, counted, listing
+from statlin.formula.distribution import Distribution
+from statlin.formula.evaluate import Namespace, learning_rounds
+from statlin.formula.functions import CONSTANTS
+from statlin.formula.syntax import Call, Name, Node, label, names_in, walk
+from statlin.formula.values import Basis, Factor, Value, as_array, is_missing
+from statlin.numerics.blocks.block import Array, any_of
+from statlin.numerics.threads import map_reduce
+
+LARGEST = 1e100  # squares and their sums must not overflow
+
+
+@dataclass(frozen=True)
+class Reader:
+    """What the names in a formula mean, and what its calls learned from the training data."""
+
+    columns: tuple[str, ...]
+    env: Mapping[str, Any]
+    constants: frozenset[str]
+    functions: Mapping[str, Callable[..., Any]]
+    learned: Mapping[Node, Any]
+
+    @classmethod
+    def of(cls, nodes: tuple[Node, ...], source: Source, env: Mapping[str, Any], attached: Any = ()) -> "Reader":
+        """Look each name up in the data, then in ``env``, then among R's constants."""
+        names, bare, calls = _mentions(nodes)
+        present = {*source.names, *attached}
+        given = {
+            name: _constant(refuse_dask_column(env[name], name))
+            for name in names
+            if name not in present and name in env
+        }
+        constants = frozenset(CONSTANTS.keys() - present - given.keys() - bare)
+        columns = tuple([name for name in names if name not in given and name not in constants])
+        for name in columns:
+            if name not in attached:
+                source.position(name)
+        functions = {name: _OwnFunction(name, env[name]) for name in calls if callable(env.get(name))}
+        return cls(columns, given, constants, functions, {})
+
+    def namespace(self, frame: Frame) -> Namespace:
+        """Where names lead on a frame."""
+        return Namespace(frame.column, self.env, self.constants, self.functions, self.learned)
+
+    def columns_in(self, *nodes: Node) -> list[str]:
+        """The columns that some variables read."""
+        return [name for name in _mentions(nodes)[0] if name not in self.env and name not in self.constants]
+
+    def learn(self, nodes: tuple[Node, ...], source: Source, counts_of: Callable[[Frame], Array | None]) -> "Reader":
+        """Learn knots, centres and breaks, each from its variable's own values, in one pass per nesting.
+
+        ``counts_of`` says how many rows each row of a frame stands for; None is one each.
+        """
+        reader, remote = self, source.remote
+        for calls in learning_rounds(nodes, self.functions) if _mentions(nodes)[2] else ():
+
+            def look(frame: Frame, reader: Reader = reader, calls: list[Call] = calls) -> tuple[Distribution, ...]:
+                counts = counts_of(frame)
+                found = (reader.namespace(frame).distribution(call, counts) for call in calls)
+                return tuple(each.compressed() if remote else each for each in found)
+
+            namespace = replace(reader.namespace(Frame({}, pd.RangeIndex(0))), column=_no_column)
+            merged = source.reduce(look) or [Distribution(np.empty(0))] * len(calls)
+            # A list of constants is met in every partition, and counts once.
+            found = [
+                d if self.columns_in(*c.arguments[:1]) else namespace.distribution(c, None)
+                for c, d in zip(calls, merged)
+            ]
+            reader = replace(reader, learned={**reader.learned, **dict(zip(calls, map(namespace.learn, calls, found)))})
+        return reader
+
+    def read(
+        self, frame: Frame, nodes: Sequence[Node], lenient: bool = False, idle: Array | None = None
+    ) -> tuple[list[Value], dict[str, Array]]:
+        """Each variable's values, and the rows that each column leaves missing.
+
+        A value that is infinite, or that a transform failed to make, is an error, unless its row is dropped
+        for another reason or is ``idle``. If ``lenient`` it is missing.
+        """
+        namespace, size = self.namespace(frame), len(frame)
+        values = [namespace.evaluate(node) for node in nodes]
+        for node, value in zip(nodes, values):
+            array = value.codes if isinstance(value, Factor) else value
+            if (value.columns.shape[1:] if isinstance(value, Basis) else getattr(array, "shape", None)) != (size,):
+                raise StatlinError(f"{label(node)} does not have one value for each row, so it cannot be a term.")
+        missing: dict[str, Array] = {}
+        failed = {}
+        for i in _suspects(values, size):
+            node, value, absent = nodes[i], values[i], is_missing(values[i])
+            broken = np.zeros(size, dtype=bool) if isinstance(value, Factor) else _impossible(value)
+            causes = {name: absent & is_missing(frame.column(name)) for name in self.columns_in(node)}
+            made = absent & ~np.any([*causes.values()], axis=0)  # by the term itself, from values that are there
+            if {"NA", "NaN", "np.nan"}.isdisjoint(names_in(node)):
+                broken |= made
+            failed[node] = broken
+            for name, rows in [*causes.items(), (label(node), made | broken if lenient else made & ~broken)]:
+                if rows.any():
+                    missing[name] = missing.get(name, False) | rows
+        if failed and not lenient:
+            excused = functools.reduce(np.logical_or, missing.values(), np.zeros(size, bool) if idle is None else idle)
+            for node, broken in failed.items():
+                if (broken & ~excused).any():
+                    raise self._failure(frame, node, np.flatnonzero(broken & ~excused))
+        return values, missing
+
+    def _failure(self, frame: Frame, node: Node, rows: Array) -> StatlinError:
+        first = rows[:3]
+        inputs = (f"{n} = {listing(as_array(frame.column(n)[first]).tolist())}" for n in self.columns_in(node))
+        remedy = "Correct those values, or change the term."
+        if any(isinstance(each, Call) and each.function == "cut" for each in walk(node)):
+            remedy = "Widen the breaks (-Inf and Inf are allowed), or add include.lowest = TRUE."
+        elif any(isinstance(each, Call) and each.function in ("factor", "ordered") for each in walk(node)):
+            remedy = "List every value among the levels, or drop those rows."
+        return StatlinError(
+            f"{label(node)} is infinite, undefined or beyond {LARGEST:g} in {counted(len(rows), 'row')}, "
+            f"first at {listing(frame.index[first].tolist(), quote=True)}, where {'; '.join(inputs)}. {remedy}"
+        )
+
+
+@functools.lru_cache(maxsize=128)
+def _cached_mentions(nodes: "_Same") -> tuple[tuple[str, ...], frozenset[str], frozenset[str]]:
+    names = tuple(dict.fromkeys(name for node in nodes.nodes for name in names_in(node)))
+    bare = frozenset(node.name for node in nodes.nodes if isinstance(node, Name))
+    calls = frozenset(each.function for node in nodes.nodes for each in walk(node) if isinstance(each, Call))
+    return names, bare, calls
+
+
+class _Same:
+    """A cache key for a tuple of trees by identity, since hashing them costs as much as walking them."""
+
+    def __init__(self, nodes: tuple[Node, ...]) -> None:
+        self.nodes, self.key = nodes, tuple(map(id, nodes))
+
+    def __hash__(self) -> int:
+        return hash(self.key)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Same) and self.key == other.key
+
+
+def _mentions(nodes: tuple[Node, ...]) -> tuple[tuple[str, ...], frozenset[str], frozenset[str]]:
+    """The names that some variables look up, those that stand alone, and the functions that they call."""
+    return _cached_mentions(_Same(nodes))
+
+
+def _no_column(name: str) -> NoReturn:
+    raise StatlinError(f"only its first argument can be a column, and {name!r} is another")
+
+
+def _suspects(values: Sequence[Value], size: int) -> list[int]:
+    """The variables that may have a missing or impossible value. A sum of squares clears a column at once."""
+    found, floats = [], {}
+    for i, value in enumerate(values):
+        if isinstance(value, np.ndarray):
+            if value.dtype.kind == "f":
+                floats[i] = value
+        elif isinstance(value, Factor):
+            found += [i] * bool(size and value.codes.min() < 0)
+        else:
+            found += [i] * (not np.abs(value.columns).max(initial=0) < LARGEST)
+
+    def check(start: int) -> list[int]:
+        with np.errstate(all="ignore"):
+            parts = (value[start : start + 65_536] for value in floats.values())
+            return [i for i, part in zip(floats, parts) if not float(part.dot(part)) < LARGEST]
+
+    return sorted({*found, *map_reduce(check, range(0, max(size, 1), 65_536), list.__add__)})
+
+
+def _impossible(value: Array | Basis) -> Array:
+    numbers = value.columns if isinstance(value, Basis) else value[None]
+    return any_of(np.abs(numbers) > np.float64(LARGEST))
+
+
+def _constant(value: Any) -> Any:
+    if pd.api.types.is_list_like(value):
+        return tuple(np.ravel(np.array(list(value), dtype=object)).tolist())
+    return value.item() if isinstance(value, np.generic | np.ndarray) else value
+
+
+@dataclass(frozen=True)
+class _OwnFunction:
+    """A function from ``env``. It gets NumPy arrays, and must work row by row, or new rows would be wrong."""
+
+    name: str
+    function: Callable[..., Any]
+
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+        def on(rows: slice) -> Any:
+            def part(value: Any) -> Any:
+                if isinstance(value, Factor):
+                    return np.asarray(as_array(value[rows]))
+                return np.array(value[rows], dtype=float) if isinstance(value, np.ndarray) else value
+
+            return self.function(*map(part, arguments), **{key: part(value) for key, value in keywords.items()})
+
+        result = on(slice(None))
+        if not pd.api.types.is_list_like(result):
+            if any(isinstance(value, np.ndarray | Factor) for value in arguments):
+                raise StatlinError(f"{self.name} must give a value for each row")
+            return result
+        if not any(isinstance(value, np.ndarray | Factor) for value in (*arguments, *keywords.values())):
+            return _constant(result)
+        half = min(len(result) // 2, 1000)
+        if half and not _agree(np.asarray(on(slice(half))), np.asarray(result)[:half]):
+            raise StatlinError(
+                f"{self.name} gives a row different values among different rows, so it cannot be replayed on "
+                "new data. Use scale, mean or quantile in the formula, or add the column to the data"
+            )
+        if np.ndim(result) == 2:
+            return Basis(np.ascontiguousarray(np.asarray(result, dtype=float).T))
+        return np.asarray(column) if isinstance(column := read_vector(result, self.name), np.ndarray) else column
+
+
+def _agree(a: Array, b: Array) -> bool:
+    if a.shape != b.shape or a.dtype.kind != "f":
+        return a.shape == b.shape and a.astype(str).tolist() == b.astype(str).tolist()
+    return np.allclose(a, b, rtol=1e-9, atol=0, equal_nan=True)

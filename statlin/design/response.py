@@ -1,0 +1,171 @@
+"""The left-hand side: classes, successes out of trials, or numbers."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from statlin.data.frames import Frame
+from statlin.design.levels import Levels, codes_among
+from statlin.errors import StatlinError, counted, listing
+from statlin.formula.values import Basis, Factor, Value, as_factor, as_numbers, find_level
+from statlin.numerics.blocks.block import Array
+
+MOST_CLASSES = 500
+ResponseKind = Literal["binary", "classes", "numbers", "any"]
+
+
+class OneClassError(StatlinError):
+    """The rows hold only one class. A fold that meets this counts its rows as unscored."""
+
+
+@dataclass(frozen=True)
+class ResponseSummary:
+    """What some rows' responses look like. That of two sets of rows is their sum."""
+
+    form: Literal["factor", "numbers", "counts"]
+    levels: Levels | None  # None where there are too many to be classes
+    low: float = 0.0
+    high: float = 1.0
+    fractional: bool = False
+
+    @classmethod
+    def of(cls, value: Value, rows: Array | None, weights: Array | None, wanted: ResponseKind) -> "ResponseSummary":
+        """Look at some rows (None for all)."""
+        if isinstance(value, Basis):
+            return cls("counts", None)
+        if isinstance(value, Factor):
+            return cls("factor", Levels.of(value, rows, weights))
+        if rows is not None:
+            value, weights = value[rows], None if weights is None else weights[rows]
+        low, high = float(value.min()), float(value.max())
+        fractional = value.dtype.kind == "f" and bool((value != np.rint(value)).any())
+        few = wanted != "numbers" and (len(value) <= 5000 or len(np.unique(value[:5000])) <= MOST_CLASSES)
+        factor = (
+            as_factor(value if fractional or max(-low, high) > 1e15 else value.astype(int, copy=False)) if few else None
+        )
+        return cls("numbers", None if factor is None else Levels.of(factor, None, weights), low, high, fractional)
+
+    def __add__(self, other: "ResponseSummary") -> "ResponseSummary":
+        if self.form != other.form:
+            raise StatlinError("The response holds numbers in some partitions and text in others.")
+        levels = self.levels and other.levels and self.levels + other.levels
+        if levels and self.form == "numbers" and len(levels.values) > 10 * MOST_CLASSES:
+            levels = None  # a measurement, whose values must not pile up from partition to partition
+        ends = min(self.low, other.low), max(self.high, other.high)
+        return ResponseSummary(self.form, levels, *ends, self.fractional or other.fractional)
+
+
+@dataclass(frozen=True)
+class Response:
+    """How the response is coded. Solvers see the class ``order[i]`` as i, so the base comes first."""
+
+    name: str
+    kind: Literal["binary", "classes", "numbers"]
+    classes: tuple[Any, ...] = ()
+    order: tuple[int, ...] = ()
+    grouped: Literal["counts", "proportion"] | None = None
+
+    @property
+    def coded_classes(self) -> tuple[Any, ...]:
+        """The classes as solvers number them."""
+        return tuple(self.classes[k] for k in self.order)
+
+    @property
+    def event(self) -> Any:
+        """The class whose odds a two-class model gives."""
+        return self.classes[self.order[-1]]
+
+    @property
+    def event_words(self) -> str:
+        """The event as a report names it."""
+        if self.grouped:
+            return f"{'success' if self.event else 'failure'} in {self.name}"
+        return f"{self.name} = {self.event}"
+
+    def encode(
+        self, value: Value, weights: Array | None, frame: Frame, rows: Array | None, lenient: bool
+    ) -> tuple[Array, Array | None]:
+        """y and the number of trials, on the whole frame. An unseen class is −1, if ``lenient``."""
+        if self.grouped == "counts":
+            assert isinstance(value, Basis)
+            trials = value.columns.sum(axis=0)
+            y = value.columns[self.order[0]] / np.where(trials > 0, trials, 1)
+            return y, trials
+        if self.grouped == "proportion":
+            y = as_numbers(value)
+            if weights is None and np.isin(y if rows is None else y[rows], (0, 1), invert=True).any():
+                raise StatlinError(f"{self.name!r} is a proportion, so these rows need their totals as weights.")
+            check_amounts(np.minimum(y, 1 - y), f"the proportion {self.name!r} or 1 minus it", frame, whole=False)
+            return y if self.order[0] == 0 else 1 - y, weights
+        if self.kind == "numbers":
+            if isinstance(value, Factor) and not value.is_logical:
+                raise _not_numbers(self.name, value.levels)
+            return as_numbers(value), None
+        return codes_among(value, self.coded_classes, self.name, lenient, rows), None
+
+
+def learn_response(
+    name: str, seen: ResponseSummary, wanted: ResponseKind, weighted: bool, event: Any, base: Any, is_fold: bool
+) -> Response:
+    """Decide what the response is, or say why the model cannot take it."""
+    proportion = seen.form == "numbers" and seen.fractional and 0 <= seen.low <= seen.high <= 1
+    levels = seen.levels and seen.levels.present()
+    if wanted == "any":
+        two = seen.form == "counts" or levels is not None and len(levels.values) == 2
+        wanted = "binary" if two else "classes" if seen.form == "factor" else "numbers"
+    if seen.form == "counts" or (proportion and wanted == "binary" and weighted):
+        if wanted != "binary":
+            raise StatlinError(f"{name} is a grouped response, which only the binomial models take.")
+        failure = 0 if event is None else 1 - find_level(event, (0, 1), name)
+        return Response(name, "binary", (0, 1), (failure, 1 - failure), "proportion" if proportion else "counts")
+    if wanted == "numbers":
+        if levels is not None and seen.form == "factor" and not all(type(v) is bool for v in levels.values):
+            levels.check_typing(name)
+            raise _not_numbers(name, levels.values)
+        return Response(name, "numbers")
+    if proportion and wanted == "binary":
+        raise StatlinError(
+            f"{name!r} looks like a proportion. Give the totals with weights=, or write cbind(successes, failures)."
+        )
+    if levels is None or len(levels.values) > MOST_CLASSES or (seen.fractional and len(levels.values) > 20):
+        raise StatlinError(
+            f"{name!r} has too many distinct values to be classes; the limit is {MOST_CLASSES}, or 20 if they "
+            f"are fractions. Use sl.ols or sl.glm for a number, or make classes, as in I({name} > 0)."
+        )
+    levels.check_typing(name, numbers_are_labels=True)
+    classes = levels.values
+    if len(classes) < 2:
+        raise OneClassError(
+            f"{name!r} has only one class, {classes[0]!r}, in the rows that are used. A classifier needs two."
+        )
+    if wanted == "binary" and len(classes) > 2:
+        raise StatlinError(
+            f"{name!r} has {len(classes)} classes ({listing(classes, 8, quote=True)}), and this model takes two. "
+            f"Use sl.multinomial or sl.one_vs_rest, or pick one class, as in I({name} == {classes[-1]!r})."
+        )
+    first = levels.first(levels.reference if base is None else base, name, is_fold)
+    if event is not None:
+        if len(classes) > 2:
+            raise StatlinError(f"event= needs two classes, and {name!r} has {len(classes)}.")
+        first = 1 - find_level(event, classes, repr(name))
+    return Response(name, wanted, classes, (first, *(k for k in range(len(classes)) if k != first)))
+
+
+def check_amounts(values: Array, name: str, frame: Frame, whole: bool) -> None:
+    """Refuse weights or counts that are negative, and counts that are not whole."""
+    for bad, fault in ((values < 0, "negative"), (whole and np.abs(values - np.rint(values)) > 1e-8, "fractional")):
+        if np.any(bad):
+            rows = np.flatnonzero(bad)
+            raise StatlinError(
+                f"There are {fault} values of {name} in {counted(len(rows), 'row')}: {listing(values[rows[:3]])} "
+                f"at {listing(frame.index[rows[:3]].tolist(), quote=True)}. "
+                + ("Correct or drop those rows." if fault == "negative" else "Counts are whole; see weights=.")
+            )
+
+
+def _not_numbers(name: str, levels: tuple[Any, ...]) -> StatlinError:
+    return StatlinError(
+        f"This model needs numbers as its response, and {name!r} has the levels {listing(levels, quote=True)}. "
+        "Convert it, or use sl.logit or sl.multinomial for classes."
+    )

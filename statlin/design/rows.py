@@ -1,0 +1,123 @@
+"""The usable rows of one frame, cut into blocks on demand. The whole design is never built."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from statlin.design.layout import Layout
+from statlin.numerics.blocks.block import Array, Block
+from statlin.numerics.blocks.reduction import add
+from statlin.numerics.threads import map_reduce
+
+T = TypeVar("T")
+BLOCK_CELLS = 400_000
+CACHED_CELLS = 8_000_000  # a design this small keeps its blocks from one pass to the next
+
+
+class RowData(NamedTuple):
+    """What a block holds beside its columns, in the order of its fields."""
+
+    y: Any = None
+    weights: Array | None = None
+    offset: Array | None = None
+    freq: Array | None = None
+    trials: Array | None = None
+    cluster: Any = None
+
+
+@dataclass
+class Rows:
+    """Each variable's values on the whole frame, and the positions of the rows to use (None for all)."""
+
+    layout: Layout
+    centre: Array
+    values: Sequence[Array]
+    size: int
+    used: Array | None = None
+    data: RowData = RowData()
+
+    def __len__(self) -> int:
+        return self.size if self.used is None else len(self.used)
+
+    @cached_property
+    def _terms(self) -> list[Any] | None:
+        return self.layout.side_by_side(self.values) if self.size > 5_000 else None
+
+    def block(self, start: int = 0, stop: int | None = None) -> Block:
+        """The used rows from ``start`` to ``stop``."""
+        stop = len(self) if stop is None else min(stop, len(self))
+        rows = slice(start, stop) if self.used is None else self.used[start:stop]
+        dense, at = np.empty((len(self.layout.dense_at), stop - start)), int(self.layout.intercept)
+        dense[:at], centre = 1.0, self.centre[self.layout.dense_at, None]
+        pieces = self.layout.dense(self.values, rows, self._terms)
+        if pieces:
+            np.subtract(
+                pieces[0] if len(pieces) == 1 else np.concatenate(pieces, out=dense[at:]), centre[at:], out=dense[at:]
+            )
+        about = [None if each is None else each[rows] for each in self.data]
+        return self.layout.block(dense, self.values, rows, *about)
+
+    def reduce(
+        self, work: Callable[[Block], T], merge: Callable[[T, T], T] = add, cache: dict[int, Block] | None = None
+    ) -> T:
+        """Merge ``work(block)`` over the blocks."""
+        n, width = len(self), len(self.centre)
+        held = len(self.layout.dense_at) + 2 * len(self.layout.coded_terms) + 1
+        # A block should fit the processor's cache, but be long enough to pay for a width x width result.
+        longest = max(min(BLOCK_CELLS // held, 32_768), min(width**2 // held, BLOCK_CELLS), 256)
+        pieces = -(-n // longest)
+        step = -(-n // (pieces + (pieces > 1 and pieces % 2))) if n else 1
+        if n * held > CACHED_CELLS:
+            cache = None
+
+        def on_block(start: int) -> T:
+            if cache is None:
+                return work(self.block(start, start + step))
+            if start not in cache:
+                cache[start] = self.block(start, start + step)
+            return work(cache[start])
+
+        return map_reduce(on_block, range(0, max(n, 1), step), merge)
+
+    def each(self, work: Callable[[Block], Array], missing: Any = np.nan) -> Array:
+        """What ``work`` gives for each row along its last axis, with a place for the rows that are not used."""
+        found = np.concatenate(self.reduce(lambda block: [work(block)]), axis=-1)
+        if self.used is None:
+            return found
+        placed = np.full((*found.shape[:-1], self.size), missing, dtype=found.dtype)
+        placed[..., self.used] = found
+        return placed
+
+    @property
+    def selector(self) -> Array | slice:
+        """What picks the used rows out of a column."""
+        return slice(None) if self.used is None else self.used
+
+    @property
+    def positions(self) -> Array:
+        """Where the used rows are in the frame."""
+        return np.arange(self.size) if self.used is None else self.used
+
+    @property
+    def row_weights(self) -> Array:
+        """The weight of each used row."""
+        return np.ones(len(self)) if self.data.weights is None else self.data.weights[self.selector]
+
+    def chosen(self, positions: Array) -> "Rows":
+        """The used rows at some positions among them."""
+        return replace(self, used=positions if self.used is None else self.used[positions])
+
+
+def spread_evenly(n: int, wanted: int, run: int | None = None) -> Array:
+    """About ``wanted`` positions below n. They come in short runs, which are much faster to read."""
+    if wanted >= n:
+        return np.arange(n)
+    run = run or min(max(wanted // 1000, 8), 64)
+    runs = max(wanted // run, 1)
+    stride = n / runs
+    jitter = np.arange(runs) * 0.618034 % 1  # so that rows in a repeating pattern are all met
+    starts = (np.arange(runs) * stride + jitter * max(stride - run, 0)).astype(int)
+    return np.minimum(starts[:, None] + np.arange(run), n - 1).ravel()

@@ -1,0 +1,1 @@
+"""Class moments, and the Bayes rule for normal classes."""

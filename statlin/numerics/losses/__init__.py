@@ -1,0 +1,1 @@
+"""What each row costs, as a function of its linear predictors."""

@@ -1,0 +1,271 @@
+"""Generalised linear models as losses: a link, and a distribution for the response."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+from scipy import special
+
+from statlin.errors import check_choice
+from statlin.numerics.blocks.block import Array, Block
+from statlin.numerics.losses.loss import Logistic, Loss
+
+TINY = 1e-300
+Curve = Callable[[Any], Any]
+
+# For each link: η from the mean, the mean from η, and the first and second derivatives of that.
+LINKS: dict[str, tuple[Curve, Curve, Curve, Curve]] = {
+    "identity": (np.positive, np.positive, np.ones_like, np.zeros_like),
+    "log": (np.log, np.exp, np.exp, np.exp),
+    "sqrt": (np.sqrt, np.square, lambda eta: 2 * eta, lambda eta: np.full_like(eta, 2.0)),
+    "inverse": (np.reciprocal, np.reciprocal, lambda eta: -(eta**-2.0), lambda eta: 2 * eta**-3.0),
+    "logit": (
+        special.logit,
+        special.expit,
+        lambda eta: special.expit(eta) * special.expit(-eta),
+        lambda eta: -special.expit(eta) * special.expit(-eta) * np.tanh(eta / 2),
+    ),
+    "probit": (
+        special.ndtri,
+        special.ndtr,
+        lambda eta: np.exp(-(eta**2) / 2) / np.sqrt(2 * np.pi),
+        lambda eta: -eta * np.exp(-(eta**2) / 2) / np.sqrt(2 * np.pi),
+    ),
+    "cloglog": (
+        lambda mean: np.log(-np.log1p(-mean)),
+        lambda eta: -np.expm1(-_exp(eta)),
+        lambda eta: _exp(eta) * np.exp(-_exp(eta)),
+        lambda eta: _exp(eta) * np.exp(-_exp(eta)) * (1 - _exp(eta)),
+    ),
+}
+
+
+def _exp(eta: Array) -> Array:
+    return np.exp(np.clip(eta, -700, 300))
+
+
+@dataclass(frozen=True)
+class Family(Loss):
+    """A response whose variance is the mean to a ``power``. Its loss is half the deviance."""
+
+    link: str
+    name = ""
+    power = 0
+    links: ClassVar[tuple[str, ...]]  # the first is canonical
+    convex: ClassVar[tuple[str, ...]]  # with other links, Newton steps with the expected curvature
+
+    @property
+    def observed_is_expected(self) -> bool:  # type: ignore[override]
+        return self.link == self.links[0] or self.link not in self.convex
+
+    def mean(self, eta: Array) -> Array:
+        """The mean of the response."""
+        with np.errstate(over="ignore", divide="ignore"):  # far from the data it may be infinite
+            return LINKS[self.link][1](eta)
+
+    def jacobian(self, eta: Array) -> Array:
+        """The derivative of each mean by each linear predictor."""
+        return self.slopes(np.where(np.isinf(eta), 0.0, eta))[0][None] * np.isfinite(eta)
+
+    def slopes(self, eta: Array) -> tuple[Array, Array]:
+        """The first and second derivatives of the mean."""
+        return LINKS[self.link][2](eta), LINKS[self.link][3](eta)
+
+    def variance(self, mean: Array) -> Array:
+        """The variance of the response, apart from the dispersion."""
+        return mean**self.power
+
+    def half_deviance(self, mean: Array, y: Array) -> Array:
+        """Half of each row's deviance; NaN or infinite where the mean is impossible."""
+        raise NotImplementedError
+
+    def saturated(self, y: Array) -> Array:
+        """The loss of a perfect fit."""
+        return np.zeros_like(y)
+
+    def loglik_constant(self, block: Block) -> Array:
+        """The part of each row's log-likelihood that no parameter changes."""
+        raise NotImplementedError
+
+    def loglik(self, value: float, nobs: float, total_weight: float) -> float:
+        """The rest of the log-likelihood, given the total loss, with R's estimate of any dispersion."""
+        return -value
+
+    def distribution(self, mean: Array, weights: Array, dispersion: float) -> Any:
+        """The SciPy distribution of the response (for the binomial, of the successes)."""
+        raise NotImplementedError
+
+    def rowwise(self, eta: Array, y: Array) -> tuple[Array, Array, Array]:
+        mean = self.mean(eta)
+        slope, bend = self.slopes(eta)
+        gain = slope / np.maximum(self.variance(mean), TINY)
+        curvature = gain * slope
+        if not self.observed_is_expected:
+            change = bend / self.variance(mean) - self.power * curvature / mean
+            curvature = np.maximum(curvature - (y - mean) * change, 0.0)
+        loss = self.half_deviance(mean, y)
+        return np.where(eta > 0, loss, np.nan) if self.link == "sqrt" else loss, (y - mean) * gain, curvature
+
+    def information(self, eta: Array, y: Array) -> Array:
+        return self.slopes(eta)[0] ** 2 / np.maximum(self.variance(self.mean(eta)), TINY)
+
+    def first_guess(self, y: Array) -> Array:
+        return LINKS[self.link][0](np.where(y > 0, y, np.abs(y).mean() / 10 or 0.1))[None]
+
+
+class Gaussian(Family):
+    name, power, has_dispersion = "gaussian", 0, True
+    links, convex = ("identity", "log", "inverse"), ("identity",)
+
+    @property
+    def quadratic(self) -> bool:  # type: ignore[override]
+        return self.link == "identity"
+
+    def half_deviance(self, mean: Array, y: Array) -> Array:
+        return (y - mean) ** 2 / 2
+
+    def rowwise(self, eta: Array, y: Array) -> tuple[Array, Array, Array]:
+        if self.quadratic:
+            return self.half_deviance(eta, y), y - eta, np.ones_like(eta)
+        return super().rowwise(eta, y)
+
+    def gram(self, block: Block, curvature: Array) -> Array:
+        return block.gram(block.weights) if self.quadratic else super().gram(block, curvature)
+
+    def first_guess(self, y: Array) -> Array:
+        return y[None] if self.quadratic else super().first_guess(y)
+
+    def loglik_constant(self, block: Block) -> Array:
+        return block.copies * np.log(block.weight_of_one) / 2
+
+    def loglik(self, value: float, nobs: float, total_weight: float) -> float:
+        return -nobs / 2 * (np.log(4 * np.pi * value / nobs) + 1) if value else np.inf
+
+    def distribution(self, mean: Array, weights: Array, dispersion: float) -> Any:
+        from scipy.stats import norm
+
+        return norm(mean, np.sqrt(dispersion / weights))
+
+
+class Poisson(Family):
+    name, power = "poisson", 1
+    links = convex = ("log", "identity", "sqrt")
+
+    @property
+    def separable(self) -> bool:  # type: ignore[override]
+        return self.link == "log"
+
+    def half_deviance(self, mean: Array, y: Array) -> Array:
+        return y * np.log(np.where(y > 0, y / mean, 1.0)) - (y - np.where(mean >= 0, mean, np.nan))
+
+    def rowwise(self, eta: Array, y: Array) -> tuple[Array, Array, Array]:
+        if self.link != "log":
+            return super().rowwise(eta, y)
+        mean = np.exp(eta)
+        score = y - mean
+        return y * (np.log(y + TINY) - eta) - score, score, mean
+
+    def first_guess(self, y: Array) -> Array:
+        return LINKS[self.link][0](y + 0.5)[None]
+
+    def margins(self, eta: Array, y: Array) -> Array:
+        return -eta * (y == 0)
+
+    def loglik_constant(self, block: Block) -> Array:
+        y = block.y
+        return block.weighted(special.xlogy(y, y) - y - special.gammaln(y + 1))
+
+    def distribution(self, mean: Array, weights: Array, dispersion: float) -> Any:
+        from scipy.stats import poisson
+
+        return poisson(mean)
+
+
+class Gamma(Family):
+    name, power, has_dispersion = "gamma", 2, True
+    links, convex = ("inverse", "log", "identity"), ("inverse", "log")
+
+    def half_deviance(self, mean: Array, y: Array) -> Array:
+        return y / mean - 1 - np.log(y / mean)
+
+    def loglik_constant(self, block: Block) -> Array:
+        return block.weighted(-np.log(block.y))
+
+    def loglik(self, value: float, nobs: float, total_weight: float) -> float:
+        shape = total_weight / max(2 * value, TINY * total_weight * 1e10)
+        return total_weight * (shape * (np.log(shape) - 1) - special.gammaln(shape) - 0.5)
+
+    def distribution(self, mean: Array, weights: Array, dispersion: float) -> Any:
+        from scipy.stats import gamma
+
+        return gamma(weights / dispersion, scale=mean * dispersion / weights)
+
+
+class Binomial(Family):
+    """y is the proportion of successes. The loss is minus the log-likelihood of one trial."""
+
+    name, separable = "binomial", True
+    links = convex = ("logit", "probit", "cloglog")
+    first_guess = Logistic.first_guess  # type: ignore[assignment]
+
+    def variance(self, mean: Array) -> Array:
+        return mean * (1 - mean)
+
+    def log_probabilities(self, eta: Array) -> tuple[Array, Array]:
+        """log(1 − p) and log p, both accurate in the tails."""
+        if self.link == "cloglog":
+            return -_exp(eta), np.log(self.mean(eta))
+        log_mean = special.log_expit if self.link == "logit" else special.log_ndtr
+        return log_mean(-eta), log_mean(eta)
+
+    def _hazards(self, eta: Array, log_q: Array, log_p: Array) -> tuple[Array, Array]:
+        """The slope of the mean over 1 − p, and over p."""
+        if self.link == "cloglog":
+            return -log_q, np.exp(np.clip(eta, -700, 300) + log_q - log_p)
+        log_slope = -(eta**2 + np.log(2 * np.pi)) / 2
+        return np.exp(log_slope - log_q), np.exp(log_slope - log_p)
+
+    def rowwise(self, eta: Array, y: Array) -> tuple[Array, Array, Array]:
+        if self.link == "logit":
+            return _LOGISTIC.rowwise(eta, y)
+        log_q, log_p = self.log_probabilities(eta)
+        down, up = self._hazards(eta, log_q, log_p)
+        if self.link == "probit":
+            curvature = y * up * (up + eta) + (1 - y) * down * (down - eta)
+        else:
+            curvature = y * up * (up + down - 1) + (1 - y) * down
+        return -y * log_p - (1 - y) * log_q, y * up - (1 - y) * down, np.maximum(curvature, 0.0)
+
+    def information(self, eta: Array, y: Array) -> Array:
+        if self.link == "logit":
+            return self.slopes(eta)[0]
+        return np.multiply(*self._hazards(eta, *self.log_probabilities(eta)))
+
+    def saturated(self, y: Array) -> Array:
+        return special.entr(y) + special.entr(1 - y)
+
+    def loglik_constant(self, block: Block) -> Array:
+        if block.trials is None:
+            return np.zeros(len(block))
+        n, successes = block.trials, block.trials * block.y
+        return block.weighted(-np.log1p(n) - special.betaln(successes + 1, n - successes + 1)) / n
+
+    def distribution(self, mean: Array, weights: Array, dispersion: float) -> Any:
+        from scipy.stats import binom
+
+        return binom(np.round(weights), mean)
+
+
+_LOGISTIC = Logistic()
+FAMILIES: dict[str, type[Family]] = {kind.name: kind for kind in (Binomial, Poisson, Gamma, Gaussian)}
+
+
+def family_named(name: str, link: str | None = None) -> Family:
+    """The family of that name, with its canonical link unless another is given."""
+    name = name.lower() if isinstance(name, str) else name  # R spells one of them Gamma
+    check_choice("family", name, FAMILIES)
+    kind = FAMILIES[name]
+    link = kind.links[0] if link is None else link
+    check_choice("link", link, kind.links)
+    return kind(link)

@@ -1,0 +1,144 @@
+"""What the Newton loop minimises: a loss per row, as a function of the linear predictor η."""
+
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+
+from statlin.numerics.blocks.block import Array, Block
+
+
+class Loss:
+    """A loss with one linear predictor. A new one needs only ``rowwise``."""
+
+    predictors = 1
+    ancillary = 0  # parameters that belong to no column, such as thresholds; they follow the coefficients
+    quadratic = False  # the Hessian is the same everywhere
+    separable = False  # the infimum may lie at infinity
+    has_dispersion = False  # the loss has the response's units, or an unknown scale
+    observed_is_expected = True
+
+    def rowwise(self, eta: Array, y: Array) -> tuple[Array, Array, Array]:
+        """Each row's loss, its score (minus the first derivative) and its curvature."""
+        raise NotImplementedError
+
+    def information(self, eta: Array, y: Array) -> Array:
+        """Each row's expected curvature: the working weights."""
+        return self.rowwise(eta, y)[2]
+
+    def gram(self, block: Block, curvature: Array) -> Array:
+        """The Hessian of a block's weighted loss."""
+        return block.gram(block.weighted(curvature[0]))
+
+    def first_guess(self, y: Array) -> Array:
+        """A linear predictor from the response alone, for the first least-squares step."""
+        return np.zeros((self.predictors, len(y)))
+
+    def margins(self, eta: Array, y: Array) -> Array:
+        """How far η points the way in which a row's loss falls for ever; zero if there is no such way."""
+        return eta * ((y == 1) * 1.0 - (y == 0))
+
+    def residual_sizes(self, eta: Array, y: Array) -> Array:
+        """For each margin, a size that tends to zero as the margin grows."""
+        return np.where(self.margins(np.ones_like(eta), y) != 0, np.abs(self.rowwise(eta, y)[1]), np.inf)
+
+    def without(self, eta: Array, y: Array, apart: Array) -> tuple[Array, Array, Array]:
+        """``rowwise`` with the margins marked ``apart`` at infinity."""
+        loss, score, curvature = self.rowwise(np.where(apart, 0.0, eta), y)
+        return loss * ~apart, score * ~apart, curvature * ~apart
+
+    def limit(self, eta: Array, drift: Array, tolerance: float) -> Array:
+        """η + t·drift as t grows without bound."""
+        return np.where(np.abs(drift) > tolerance, np.copysign(np.inf, drift), eta)
+
+
+class Logistic(Loss):
+    """The binomial loss with the logit link, for y between 0 and 1."""
+
+    separable = True
+
+    def rowwise(self, eta: Array, y: Array) -> tuple[Array, Array, Array]:
+        # In terms of the smaller of p and 1 − p, so that nothing cancels in the tails.
+        odds = np.exp(np.copysign(eta, -1.0))
+        total = odds + 1.0
+        smaller = odds / total
+        gap = y - ~np.signbit(eta)
+        return np.log1p(odds) - gap * eta, gap + np.copysign(smaller, eta), smaller / total
+
+    def first_guess(self, y: Array) -> Array:
+        return (2.0 * y - 1.0)[None]
+
+
+@dataclass(frozen=True)
+class Softmax(Loss):
+    """The multinomial loss, for y from 0 to K − 1.
+
+    η has a row for each class but class 0, whose predictor is zero, or a row for every class.
+    The "curvature" that it passes around is the K probabilities, from which the Hessian follows.
+    """
+
+    classes: int
+    symmetric: bool = False
+    separable = True
+
+    @property
+    def predictors(self) -> int:  # type: ignore[override]
+        return self.classes - (not self.symmetric)
+
+    def complete(self, eta: Array) -> Array:
+        """η with a row for every class."""
+        return eta if len(eta) == self.classes else np.concatenate([np.zeros((1, eta.shape[1])), eta])
+
+    def mean(self, eta: Array) -> Array:
+        """The probability of every class."""
+        return softmax(self.complete(eta))
+
+    def jacobian(self, eta: Array) -> Array:
+        """The derivative of each class's probability by each linear predictor."""
+        p, q = self.mean(eta), self.predictors
+        return p[:, None] * (np.eye(self.classes)[:, -q:, None] - p[-q:])
+
+    def rowwise(self, eta: Array, y: Array) -> tuple[Array, Array, Array]:
+        eta = self.complete(eta)
+        own = y.astype(np.intp) * len(y) + np.arange(len(y))
+        shifted = eta - eta.max(axis=0)
+        loss = -shifted.ravel()[own]
+        probability = np.exp(shifted, out=shifted)
+        total = probability.sum(axis=0)
+        probability /= total
+        score = -probability
+        score.ravel()[own] = 0.0
+        score.ravel()[own] = -score.sum(axis=0)  # 1 − p as the sum of the others, which does not cancel
+        return (loss + np.log(total))[None], score[-self.predictors :], probability
+
+    def gram(self, block: Block, curvature: Array) -> Array:
+        # diag(p) − ppᵀ is the sum over pairs of classes of p_k p_l (e_k − e_l)(e_k − e_l)ᵀ.
+        pairs = list(combinations(range(self.classes), 2))
+        grams = [block.gram(block.weighted(curvature[a] * curvature[b])) for a, b in pairs]
+        width = len(grams[0])
+        hessian = np.zeros((self.classes, self.classes, width, width))
+        first, second = np.transpose(pairs)
+        hessian[first, second] = hessian[second, first] = np.negative(grams)
+        hessian[np.diag_indices(self.classes)] = -hessian.sum(axis=1)
+        q = self.predictors
+        return hessian[-q:, -q:].transpose(0, 2, 1, 3).reshape(q * width, q * width)
+
+    def margins(self, eta: Array, y: Array) -> Array:
+        eta = self.complete(eta)
+        return eta[y, np.arange(len(y))] - eta
+
+    def residual_sizes(self, eta: Array, y: Array) -> Array:
+        return np.where(np.arange(self.classes)[:, None] == y, np.inf, self.mean(eta))
+
+    def without(self, eta: Array, y: Array, apart: Array) -> tuple[Array, Array, Array]:
+        return self.rowwise(np.where(apart, -np.inf, self.complete(eta)), y)
+
+    def limit(self, eta: Array, drift: Array, tolerance: float) -> Array:
+        drift = self.complete(drift)
+        return np.where(drift < drift.max(axis=0) - tolerance, -np.inf, self.complete(eta))
+
+
+def softmax(scores: Array) -> Array:
+    """Probabilities from a row of log-scores per class."""
+    odds = np.exp(scores - scores.max(axis=0))
+    return odds / odds.sum(axis=0)

@@ -1,0 +1,1 @@
+"""Minimise a sum of losses: Newton's method, separation, profiles and submodels."""

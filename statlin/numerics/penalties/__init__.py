@@ -1,0 +1,1 @@
+"""Minimise a loss under a penalty."""

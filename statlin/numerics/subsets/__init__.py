@@ -1,0 +1,1 @@
+"""Branch and bound over the subsets of a model's terms."""

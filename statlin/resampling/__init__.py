@@ -1,0 +1,1 @@
+"""Refit on other rows: cross-validation, tuning and comparison."""
