@@ -5,13 +5,11 @@ in which no coordinate's slope was further than ``tolerance`` from optimal, and 
 """
 
 import numpy as np
-from numba import njit
 
 from statlin.numerics.blocks.block import Array
+from statlin.numerics.compiled import compiled
 
 OVERSHOOT = 1.4  # over-relaxation: any factor below 2 still descends, and this one saves sweeps
-
-compiled = njit(cache=True, nogil=True, fastmath={"reassoc", "contract"}, error_model="numpy")
 
 
 @compiled

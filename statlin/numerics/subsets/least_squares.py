@@ -13,12 +13,10 @@ Nothing is inverted or squared, so the search is as accurate as a QR fit, and a 
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from statlin.numerics.blocks.block import Array
+from statlin.numerics.compiled import compiled, inlined
 
-compiled = njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
-inlined = njit(inline="always")
 u = np.uint64  # an index that cannot be negative lets a loop use vector instructions
 
 
