@@ -94,8 +94,8 @@ class Namespace:
                 keywords = {keyword: self._value(value) for keyword, value in node.keywords}
                 return self.functions[function](*map(self._value, node.arguments), **keywords)
             case Call() if node in self.learned:
-                found = self.learned[node]
-                return found(as_numbers(self._value(node.arguments[0]))) if callable(found) else found
+                learned = self.learned[node]
+                return learned(self._value(node.arguments[0])) if callable(learned) else learned
             case Call("as.numeric" | "as.double" | "as.integer", (Call("factor" | "as.factor" | "ordered"),)):
                 raise StatlinError("in R that gives the levels' positions, not their values. Score them with ifelse")
             case Call():
