@@ -19,8 +19,8 @@ _TOKEN = re.compile(
     |(?P<symbol>%in%|%/?%|\*\*|//|[<>=!]=|&&|\|\||\S))""",
     re.VERBOSE | re.DOTALL,
 )
-_SPELLINGS = {"**": "^", "&&": "&", "and": "&", "||": "|", "or": "|", "%": "%%", "//": "%/%"}
-_LEVELS = ["|", "&", "!", "== != < > <= >=", "+ -", "* /", "%in% %% %/%", ":", "sign", "^"]
+_SPELLINGS = {"**": "^", "&&": "&", "and": "&", "or": "|", "%": "%%", "//": "%/%"}
+_LEVELS = ["| ||", "&", "!", "== != < > <= >=", "+ -", "* /", "%in% %% %/%", ":", "sign", "^"]
 _PRECEDENCE = {operator: level for level, operators in enumerate(_LEVELS) for operator in operators.split()}
 _INFIX = _PRECEDENCE.keys() - {"!", "sign"}
 
@@ -41,7 +41,23 @@ def _parse(formula: str) -> tuple[Node | None, Node]:
     parser.expect("~", 'a ~ between the response and the predictors, as in "y ~ x"')
     right = parser.expression()
     parser.expect("", "an operator such as +")
-    return left, right
+    return left and _with_single_bars(left), _with_single_bars(right, in_sum=True)
+
+
+def _with_single_bars(node: Node, in_sum: bool = False) -> Node:
+    """A tree with | for each || that means "or". Only a term of the sum can be the random effects (x || g)."""
+    match node:
+        case Call(function, arguments, keywords):
+            named = tuple((keyword, _with_single_bars(value)) for keyword, value in keywords)
+            return Call(function, tuple(map(_with_single_bars, arguments)), named)
+        case Prefix(operator, operand):
+            return Prefix(operator, _with_single_bars(operand, in_sum and operator != "!"))
+        case Chain(operators, operands):
+            if not in_sum:
+                operators = tuple("|" if operator == "||" else operator for operator in operators)
+            in_sum = in_sum and operators[0] in ("+", "-")
+            return Chain(operators, tuple(_with_single_bars(operand, in_sum) for operand in operands))
+    return node
 
 
 def parse_expression(text: str) -> Node:
@@ -49,15 +65,16 @@ def parse_expression(text: str) -> Node:
     parser = _Parser(text)
     node = parser.expression()
     parser.expect("", "an operator such as +")
-    return node
+    return _with_single_bars(node)
 
 
 class _Parser:
     def __init__(self, text: str) -> None:
-        text = clean_name(text)
-        self.text, self.at, self.depth = text, 0, 0
-        found = ((match.lastgroup or "", match) for match in _TOKEN.finditer(text))
-        self.tokens = [(kind, match[kind], match.start(kind)) for kind, match in found]
+        self.text = text = clean_name(text)
+        self.at = 0
+        self.depth = 0
+        matches = ((match.lastgroup or "", match) for match in _TOKEN.finditer(text))
+        self.tokens = [(kind, match[kind], match.start(kind)) for kind, match in matches]
         self.tokens += [("symbol", "", len(text))] * 2
 
     def sees(self, symbol: str, ahead: int = 0) -> bool:
@@ -70,11 +87,12 @@ class _Parser:
 
     def fail(self, wanted: str) -> NoReturn:
         kind, token, position = self.tokens[self.at]
-        found = f"{token[:30]!r} after {self.text[max(position - 40, 0) : position].strip()!r}"
-        hint = " Put a name that has spaces or signs in backticks: `loan size`." * (kind in ("name", "number"))
-        raise StatlinError(
-            f"Cannot read the formula: expected {wanted}, but found {found if token else 'its end'}.{hint}"
-        )
+        before = self.text[max(position - 40, 0) : position].strip()
+        place = f"{token[:30]!r} after {before!r}" if token else "its end"
+        message = f"Cannot read the formula: expected {wanted}, but found {place}."
+        if kind in ("name", "number"):
+            message += " Put a name that has spaces or signs in backticks: `loan size`."
+        raise StatlinError(message)
 
     def operator(self) -> str | None:
         kind, token, _ = self.tokens[self.at]
