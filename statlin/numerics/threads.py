@@ -5,15 +5,24 @@ import functools
 import os
 import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
 import scipy.linalg  # noqa: F401  (SciPy's own BLAS must be loaded before the controller looks for it)
 from threadpoolctl import ThreadpoolController
 
 T = TypeVar("T")
-CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-STRIPES = 16
+STRIPES = 16  # the runs of items that threads share out; fixed, so that the order of sums is too
+
+
+def _usable_cores() -> int:
+    """The cores that this process may run on, or fewer if OMP_NUM_THREADS says so."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cap = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()  # a list gives the outermost level first
+    return min(cores, int(cap)) if cap.isdecimal() and int(cap) > 0 else cores
+
+
+CORES = _usable_cores()
 
 
 @functools.cache
@@ -84,7 +93,8 @@ _this_thread = threading.local()
 
 def on_this_thread(work: Callable[..., T], *arguments: Any) -> T:
     """Run work that is already one of several tasks, so that it starts no threads of its own."""
-    before, _this_thread.busy = getattr(_this_thread, "busy", False), True
+    before = getattr(_this_thread, "busy", False)
+    _this_thread.busy = True
     try:
         with one_blas_thread:
             return work(*arguments)
@@ -96,6 +106,14 @@ def on_this_thread(work: Callable[..., T], *arguments: Any) -> T:
 def _pool(process: int, threads: int) -> ThreadPoolExecutor:
     """Starting threads takes as long as a pass over 50,000 rows, so they are kept. A forked child gets its own."""
     return ThreadPoolExecutor(threads, "statlin")
+
+
+def _offer(work: Callable[[Any], T], item: Any) -> Future[T]:
+    """Offer a task to the pool. Once the main thread has ended the pool takes none, and the task stays pending."""
+    try:
+        return _pool(os.getpid(), CORES - 1).submit(work, item)
+    except RuntimeError:
+        return Future()
 
 
 def map_reduce(work: Callable[[Any], T], items: Sequence[Any], merge: Callable[[T, T], T]) -> T:
@@ -112,7 +130,7 @@ def map_reduce(work: Callable[[Any], T], items: Sequence[Any], merge: Callable[[
         if CORES == 1 or getattr(_this_thread, "busy", False):
             return functools.reduce(merge, map(reduced, stripes))
         # The pool works from the last stripe backwards, and this thread forwards until they meet.
-        tasks = [_pool(os.getpid(), CORES - 1).submit(reduced, stripe) for stripe in stripes[:0:-1]][::-1]
+        tasks = [_offer(reduced, stripe) for stripe in reversed(stripes[1:])][::-1]
         try:
             rest = (reduced(stripe) if task.cancel() else task.result() for stripe, task in zip(stripes[1:], tasks))
             return functools.reduce(merge, rest, reduced(stripes[0]))

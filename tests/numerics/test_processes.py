@@ -1,6 +1,7 @@
 """Fits from several threads and processes at once, and what a fresh process imports."""
 
 import multiprocessing
+import os
 import subprocess
 import sys
 import threading
@@ -120,6 +121,32 @@ def test_the_number_of_threads_changes_no_digit(monkeypatch):
         monkeypatch.setattr(threads, "CORES", cores)
         found.append(work(0)[0])
     assert found[0] == found[1]
+
+
+@pytest.mark.parametrize(("setting", "cap"), [("1", 1), (" 1,4", 1), ("", None), ("0", None), ("many", None)])
+def test_omp_num_threads_caps_the_cores(monkeypatch, setting, cap):
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    cores = threads._usable_cores()
+    monkeypatch.setenv("OMP_NUM_THREADS", setting)
+    assert threads._usable_cores() == (cap or cores)
+
+
+def test_one_thread_when_asked_and_a_fit_that_outlives_the_main_thread():
+    script = """
+import threading, numpy as np, statlin as sl
+from statlin.numerics import threads
+x = np.arange(70_000.0)
+def fit():
+    return round(sl.ols("y ~ x", {"x": x, "y": 2 * x + np.cos(x)}).coef["x"], 3)
+print(fit(), threading.active_count())
+threads.CORES = 2
+def later():
+    threading.main_thread().join()
+    print(fit())
+threading.Thread(target=later).start()
+"""
+    printed = subprocess.check_output([sys.executable, "-c", script], env=os.environ | {"OMP_NUM_THREADS": "1"})
+    assert printed.split() == [b"2.0", b"1", b"2.0"]
 
 
 def test_light_imports_and_missing_extras():
