@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from statlin.errors import check_number
+from statlin.records import record
 from statlin.reports import html, latex, markdown, text
 from statlin.reports.cells import format_cell
 from statlin.reports.table import Part, Section, Table
@@ -41,7 +42,7 @@ class Reportable:
         >>> sl.logit("chd ~ age", heart).to_markdown().splitlines()[0]
         '**Logistic regression: chd ~ age**'
         """
-        return markdown.render(*self._report().written())
+        return markdown.render(*_written(self))
 
     def to_latex(self) -> str:
         """The report as LaTeX, for a document that loads ``booktabs``.
@@ -51,7 +52,7 @@ class Reportable:
         >>> "toprule" in sl.logit("chd ~ age", heart).to_latex()
         True
         """
-        return latex.render(*self._report().written())
+        return latex.render(*_written(self))
 
     def to_html(self) -> str:
         """The report as HTML with inline styles, which keeps its look in a word processor.
@@ -61,18 +62,25 @@ class Reportable:
         >>> "<table" in sl.logit("chd ~ age", heart).to_html()
         True
         """
-        return html.render(*self._report().written())
+        return html.render(*_written(self))
 
     def __repr__(self) -> str:
-        return text.render(*self._report().written())
+        return text.render(*_written(self))
 
     def _repr_html_(self) -> str:
         return self.to_html()
 
 
+@record("report")
 @dataclass(frozen=True, repr=False)
 class Report(Reportable):
     """A title over lines and tables, ready to print or export.
+
+    Attributes
+    ----------
+    title : str
+    digits : int
+        The decimals of an estimate. One that needs more to be told from no effect gets them.
 
     Examples
     --------
@@ -84,23 +92,36 @@ class Report(Reportable):
     parts: Sequence[Part]
     digits: int = 3
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "parts", tuple(self.parts))
+
     def _report(self) -> "Report":
         return self
 
     def __contains__(self, words: str) -> bool:
         return words in " ".join(str(self).split())
 
-    def written(self) -> tuple[str, list[Section]]:
-        """The title and the sections, with every number written out."""
-        sections: list[Section] = []
-        paragraph: list[str] = []
-        for part in self.parts:
-            if isinstance(part, Table):
-                sections += [paragraph, part.written(self.digits)]
-                paragraph = []
-            elif part == "":
-                sections.append(paragraph)
-                paragraph = []
-            else:
-                paragraph.append(format_cell(part, self.digits))
-        return format_cell(self.title), [section for section in [*sections, paragraph] if section]
+    def __dir__(self) -> list[str]:
+        return [name for name in super().__dir__() if name != "parts"]
+
+
+def report_of(result: Reportable) -> Report:
+    """The report of any result."""
+    return result._report()
+
+
+def _written(result: Reportable) -> tuple[str, list[Section]]:
+    """The title and the sections of a result's report, with every number written out."""
+    report = report_of(result)
+    sections: list[Section] = []
+    paragraph: list[str] = []
+    for part in report.parts:
+        if isinstance(part, Table):
+            sections += [paragraph, part.written(report.digits)]
+            paragraph = []
+        elif part == "":
+            sections.append(paragraph)
+            paragraph = []
+        else:
+            paragraph.append(format_cell(part, report.digits))
+    return format_cell(report.title), [section for section in [*sections, paragraph] if section]

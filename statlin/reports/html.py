@@ -8,11 +8,12 @@ from statlin.reports.table import Section, Table
 
 
 def render(title: str, sections: list[Section]) -> str:
-    """One ``div``. Its classes keep a notebook from reading a pair of dollar signs as mathematics."""
+    """One ``div``, in ASCII. Its classes keep a notebook from reading a pair of dollar signs as mathematics."""
     blocks = [_table(each) if isinstance(each, Table) else _paragraph(each) for each in sections]
     heading = f'<p style="margin:0.5em 0"><b>{_escape(title)}</b></p>'
-    opening = '<div class="statlin tex2jax_ignore mathjax_ignore"><meta charset="utf-8" />'
-    return "\n".join([opening, heading, *blocks, "</div>"])
+    opening = '<div class="statlin tex2jax_ignore mathjax_ignore">'
+    page = "\n".join([opening, heading, *blocks, "</div>"])
+    return page.encode("ascii", "xmlcharrefreplace").decode()
 
 
 def _escape(words: str) -> str:
@@ -33,8 +34,8 @@ def _table(table: Table) -> str:
         return f"<tr>{''.join(written)}</tr>"
 
     head = row(table.header, "th", ";border-top:2px solid;border-bottom:1px solid")
-    last = len(table.rows) - 1
-    body = [row(cells, "td", ";border-bottom:2px solid" * (i == last)) for i, cells in enumerate(table.rows)]
+    body = [row(cells, "td", "") for cells in table.rows[:-1]]
+    body += [row(cells, "td", ";border-bottom:2px solid") for cells in table.rows[-1:]]
     caption = f'<p style="margin:0.8em 0 0"><i>{_escape(str(table.caption))}</i></p>' if table.caption else ""
     look = "border-collapse:collapse;margin:0.5em 0;font-variant-numeric:tabular-nums"
     opening = f'<table cellpadding="4" style="{look}">'  # LibreOffice reads no padding from a style

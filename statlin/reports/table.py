@@ -6,9 +6,11 @@ from typing import Any, Self
 
 import pandas as pd
 
-from statlin.reports.cells import Text, format_cell
+from statlin.records import record
+from statlin.reports.cells import Text, format_cell, plain_cell
 
 
+@record("table")
 @dataclass(frozen=True)
 class Table:
     """A header and rows of cells. The first ``labels`` columns are text, set to the left."""
@@ -17,6 +19,10 @@ class Table:
     rows: Sequence[Sequence[Any]]
     caption: str | Text = ""
     labels: int = 1
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "header", tuple(map(plain_cell, self.header)))
+        object.__setattr__(self, "rows", tuple(tuple(map(plain_cell, row)) for row in self.rows))
 
     @classmethod
     def of(
@@ -29,9 +35,10 @@ class Table:
         """Tabulate a frame. ``kinds`` wraps a column's cells, as ``{"p": P}``; ``most`` caps the shape."""
         shown = frame.iloc[: most[0], : most[1]] if most else frame
         sizes = zip(shown.shape, frame.shape, ("rows", "columns"))
-        if cuts := [f"{part:,} of {whole:,} {noun}" for part, whole, noun in sizes if part < whole]:
+        cuts = [f"{part:,} of {whole:,} {noun}" for part, whole, noun in sizes if part < whole]
+        if cuts:
             caption = Text("{} (first {})", caption, " and ".join(cuts))
-        columns = [map((kinds or {}).get(name, lambda cell: cell), cells) for name, cells in shown.items()]
+        columns = [map((kinds or {}).get(name, plain_cell), cells) for name, cells in shown.items()]
         index = [map(str, shown.index.get_level_values(i)) for i in range(shown.index.nlevels)]
         header = [*(name or "" for name in shown.index.names), *map(str, shown.columns)]
         return cls(header, list(zip(*index, *columns)), caption, len(index))

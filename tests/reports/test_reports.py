@@ -123,7 +123,7 @@ def test_text_lines_up_wide_and_combining_characters():
 def test_html_carries_its_own_look_and_no_colour():
     page = sl.odds_table(logit()).to_html()
     assert all("text-align" in style for style in re.findall(r"<t[dh]\b([^>]*)>", page))
-    assert "<style" not in page and "color" not in page and 'charset="utf-8"' in page
+    assert "<style" not in page and "color" not in page and page.isascii()
 
 
 def test_indents_survive_in_markup():
