@@ -95,6 +95,18 @@ class Limits(Estimate):
         return f"{lower} to {upper}"
 
 
+@record("limit")
+@dataclass(frozen=True)
+class Limit(Estimate):
+    """One limit of an estimate, with the digits of the same ``Estimate``."""
+
+    is_upper: bool = False
+
+    def write(self, digits: int) -> str:
+        _, lower, upper = write_with_limits(self.value, self.lower, self.upper, self.null, digits)
+        return upper if self.is_upper else lower
+
+
 @record("coefficient")
 @dataclass(frozen=True)
 class Coefficient(Cell):

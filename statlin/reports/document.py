@@ -1,11 +1,12 @@
 """The report, and what every result that has one shares."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from statlin.errors import check_number
+from statlin.errors import MissingExtraError, StatlinError, check_number
 from statlin.records import record
 from statlin.reports import html, latex, markdown, text
 from statlin.reports.cells import format_cell
@@ -63,6 +64,23 @@ class Reportable:
         True
         """
         return html.render(*_written(self))
+
+    def to_docx(self, path: str | os.PathLike[str]) -> None:
+        """Write the report as a Word document, with tables that fit the page. It needs the extra ``docx``.
+
+        Examples
+        --------
+        >>> import tempfile
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     sl.logit("chd ~ age", heart).to_docx(f"{folder}/model.docx")
+        """
+        if not isinstance(path, str | os.PathLike):
+            raise StatlinError(f'to_docx takes the path of a file, such as "table.docx"; got {path!r}.')
+        try:
+            from statlin.reports import word
+        except ImportError:
+            raise MissingExtraError("to_docx", "python-docx", "docx") from None
+        word.write(*_written(self), path)
 
     def __repr__(self) -> str:
         return text.render(*_written(self))

@@ -10,7 +10,7 @@ from statlin.reports.table import Section, Table
 def render(title: str, sections: list[Section]) -> str:
     """One ``div``, in ASCII. Its classes keep a notebook from reading a pair of dollar signs as mathematics."""
     blocks = [_table(each) if isinstance(each, Table) else _paragraph(each) for each in sections]
-    heading = f'<p style="margin:0.5em 0"><b>{_escape(title)}</b></p>'
+    heading = f'<p style="margin:0.5em 0"><b>{_escape(title)}</b></p>' if title else ""
     opening = '<div class="statlin tex2jax_ignore mathjax_ignore">'
     page = "\n".join([opening, heading, *blocks, "</div>"])
     return page.encode("ascii", "xmlcharrefreplace").decode()

@@ -42,7 +42,7 @@ LINE, SMALL_LINE = 72, 125  # the characters that fit a line, and that fit the p
 
 def render(title: str, sections: list[Section]) -> str:
     """A bold title, then the sections, each a paragraph of its own."""
-    blocks = [f"\\textbf{{{_escape(title)}}}"]
+    blocks = [f"\\textbf{{{_escape(title)}}}"] if title else []
     for each in sections:
         blocks += map(_table, _pieces(each)) if isinstance(each, Table) else [" \\\\\n".join(map(_escape, each))]
     body = "\n\n\\medskip\n".join(f"\\noindent {block}" for block in blocks)
@@ -69,18 +69,10 @@ def _widths(table: Table) -> list[int]:
 
 def _pieces(table: Table) -> Iterator[Table]:
     """Parts that each fit a page, with the header and the labels repeated."""
-    widths, labels = _widths(table), list(range(table.labels))
-    panels = [labels.copy()]
-    for column in range(table.labels, len(widths)):
-        if panels[-1] != labels and sum(widths[i] for i in [*panels[-1], column]) > SMALL_LINE:
-            panels.append(labels.copy())
-        panels[-1].append(column)
-    caption = table.caption
-    for panel in panels:
-        header, *rows = ([row[i] for i in panel] for row in (table.header, *table.rows))
-        for start in range(0, len(rows) or 1, PAGE_ROWS):
-            yield Table(header, rows[start : start + PAGE_ROWS], caption, table.labels)
-            caption = f"{table.caption} (continued)".strip()
+    for panel in table.panels(_widths(table), SMALL_LINE):
+        for start in range(0, len(panel.rows) or 1, PAGE_ROWS):
+            caption = table.continued if start else panel.caption
+            yield Table(panel.header, panel.rows[start : start + PAGE_ROWS], caption, table.labels)
 
 
 def _table(table: Table) -> str:

@@ -20,7 +20,8 @@ _MARKUP = re.compile(
 def render(title: str, sections: list[Section]) -> str:
     """A bold title, then the sections."""
     blocks = [_table(each) if isinstance(each, Table) else "  \n".join(map(_escape, each)) for each in sections]
-    return "\n\n".join([f"**{_escape(title)}**", *blocks]) + "\n"
+    heading = [f"**{_escape(title)}**"] if title else []
+    return "\n\n".join([*heading, *blocks]) + "\n"
 
 
 def _escape(words: str) -> str:

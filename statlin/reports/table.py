@@ -1,6 +1,6 @@
 """A table in a report."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -42,6 +42,23 @@ class Table:
         index = [map(str, shown.index.get_level_values(i)) for i in range(shown.index.nlevels)]
         header = [*(name or "" for name in shown.index.names), *map(str, shown.columns)]
         return cls(header, list(zip(*index, *columns)), caption, len(index))
+
+    @property
+    def continued(self) -> str:
+        """The caption of a later piece."""
+        return f"{self.caption} (continued)".strip()
+
+    def panels(self, widths: Sequence[float], room: float) -> Iterator[Self]:
+        """The table cut between its columns into pieces no wider than ``room``, each with the labels."""
+        labels = list(range(self.labels))
+        panels = [labels.copy()]
+        for column in range(self.labels, len(widths)):
+            if panels[-1] != labels and sum(widths[i] for i in [*panels[-1], column]) > room:
+                panels.append(labels.copy())
+            panels[-1].append(column)
+        for number, panel in enumerate(panels):
+            header, *rows = ([row[i] for i in panel] for row in (self.header, *self.rows))
+            yield type(self)(header, rows, self.continued if number else self.caption, self.labels)
 
     def written(self, digits: int) -> Self:
         """The same table with every cell as a string."""
