@@ -16,6 +16,7 @@ from statlin.models.margin_classifier import margin_classifier
 from statlin.models.multinomial import multinomial
 from statlin.models.one_vs_rest import one_vs_rest
 from statlin.penalised.fitters import elastic_net, lasso, penalty_path, ridge
+from statlin.reports.frames import report
 from statlin.resampling.comparison import compare
 from statlin.resampling.cross_validation import cross_validate
 from statlin.resampling.tuning import tune
@@ -59,6 +60,7 @@ __all__ = [
     "precision_recall",
     "qda",
     "rda",
+    "report",
     "ridge",
     "roc",
     "step",
