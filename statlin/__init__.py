@@ -5,6 +5,7 @@ from statlin.errors import ConvergenceError, SeparationError, SeparationWarning,
 from statlin.evaluation.confusion import confusion
 from statlin.evaluation.decisions import net_benefit
 from statlin.evaluation.roc import delong_test, precision_recall, roc
+from statlin.imputation.impute import impute
 from statlin.inference.nested import lr_test
 from statlin.models.binomial import logit
 from statlin.models.discriminant.bayes import gaussian_bayes
@@ -43,6 +44,7 @@ __all__ = [
     "fisher_discriminant",
     "gaussian_bayes",
     "glm",
+    "impute",
     "indicator_regression",
     "interop",
     "lasso",

@@ -159,8 +159,9 @@ class Imputations(Reportable, Sequence[Any]):
     def _report(self) -> Report:
         size = len(self._original)
         incomplete = int(self.imputed.any(axis=1).sum())
+        iterations = counted(self._iterations, "iteration")
         parts: list[Part] = [
-            f"{counted(self._m, 'imputation')} of {counted(size, 'row')}, after {counted(self._iterations, 'iteration')}.",
+            f"{counted(self._m, 'imputation')} of {counted(size, 'row')}, after {iterations}.",
             Text("Values were filled in for {} ({}).", counted(incomplete, "row"), Percent(incomplete / size)),
         ]
         if self._left_out:

@@ -12,7 +12,7 @@ from statlin.data.sources import as_source
 from statlin.errors import StatlinError, agreeing, check_number, warn
 from statlin.formula.syntax import clean_name
 from statlin.imputation.chain import Chain, Equations
-from statlin.imputation.imputations import ImputedColumn, Imputations, snapshot
+from statlin.imputation.imputations import Imputations, ImputedColumn, snapshot
 from statlin.imputation.variables import choose_variables
 from statlin.numerics.blocks.block import Array
 from statlin.numerics.blocks.reduction import add
