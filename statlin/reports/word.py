@@ -16,7 +16,7 @@ from statlin.reports.text import display_width
 PORTRAIT, LANDSCAPE = 451, 648  # the widths of text that fit both A4 and Letter, with margins of an inch
 TYPE_SIZES = (10, 9, 8)
 CHARACTER = 0.56  # the width of a digit in Arial, as a share of the type size
-PADDING = 11  # Word's margins on the two sides of a cell
+PADDING = 6  # the margins on the two sides of a cell
 LONGEST_CELL = 32  # in characters; a longer label wraps
 
 
@@ -63,7 +63,8 @@ def _widths(table: Table, type_size: int) -> list[float]:
     for heading, *cells in zip(table.header, *table.rows):
         characters = max(map(display_width, [*cells, *heading.split(), " "]))
         characters = max(characters, display_width(heading) // 2 + 2)
-        widths.append(min(characters, LONGEST_CELL) * CHARACTER * type_size + PADDING)
+        characters = min(characters, LONGEST_CELL) + 1  # one to spare, for a wider font
+        widths.append(characters * CHARACTER * type_size + PADDING)
     return widths
 
 
@@ -77,6 +78,10 @@ def _table(document: Any, table: Table, room: float) -> None:
         _paragraph(document, str(table.caption), keep_with_next=True).italic = True
     grid = document.add_table(rows=0, cols=len(widths))
     grid.autofit = False
+    margins = OxmlElement("w:tblCellMar")
+    for side in ("w:left", "w:right"):
+        _append(margins, side, w=str(Pt(PADDING / 2).twips), type="dxa")
+    grid._tbl.tblPr.find(qn("w:tblLayout")).addnext(margins)
     for column, width in zip(grid.columns, widths):
         column.width = width
     for i, cells in enumerate([table.header, *table.rows]):
