@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import cho_solve, qr_delete
+from scipy.linalg import block_diag, cho_solve, qr_delete
 
 from statlin.numerics.blocks.block import Array, Block
 from statlin.numerics.blocks.reduction import Blocks
@@ -56,11 +56,12 @@ class Coordinates:
         raw[:, self.aliased] = np.nan
         return raw
 
-    def free(self, predictors: int = 1) -> Array | None:
-        """The axes of the kept columns, for each linear predictor; None if that is all of them."""
+    def free(self, predictors: int = 1, ancillary: int = 0) -> Array | None:
+        """The axes of the kept columns, for each linear predictor, and of any ancillary parameters; None for all."""
         if len(self.kept) == len(self.centre):
             return None
-        return np.kron(np.eye(predictors), np.eye(len(self.centre))[:, self.kept])
+        columns = np.eye(len(self.centre))[:, self.kept]
+        return block_diag(np.kron(np.eye(predictors), columns), np.eye(ancillary))
 
     def undetermined(self, block: Block) -> Array:
         """For each aliased column, which centred rows break the relation that held in training."""

@@ -150,7 +150,8 @@ class Gaussian(Family):
 
 class Poisson(Family):
     name, power = "poisson", 1
-    links = convex = ("log", "identity", "sqrt")
+    links: ClassVar[tuple[str, ...]] = ("log", "identity", "sqrt")
+    convex = links
 
     @property
     def separable(self) -> bool:  # type: ignore[override]
@@ -180,6 +181,46 @@ class Poisson(Family):
         from scipy.stats import poisson
 
         return poisson(mean)
+
+
+@dataclass(frozen=True)
+class NegativeBinomial(Poisson):
+    """Counts with the variance μ + μ²/θ, for a known and finite θ."""
+
+    theta: float = 1.0
+    name = "negative_binomial"
+    links = convex = ("log",)
+
+    @property
+    def observed_is_expected(self) -> bool:  # type: ignore[override]
+        return False
+
+    def variance(self, mean: Array) -> Array:
+        return mean + mean**2 / self.theta
+
+    def half_deviance(self, mean: Array, y: Array) -> Array:
+        own = y * np.log(np.where(y > 0, y / mean, 1.0))
+        return own - (y + self.theta) * np.log1p((y - mean) / (mean + self.theta))
+
+    def rowwise(self, eta: Array, y: Array) -> tuple[Array, Array, Array]:
+        mean = np.exp(eta)
+        total = mean + self.theta
+        relative_residual = (y - mean) / total
+        loss = y * (np.log(y + TINY) - eta) - (y + self.theta) * np.log1p(relative_residual)
+        return loss, self.theta * relative_residual, self.theta * mean / total * (1 + relative_residual)
+
+    def information(self, eta: Array, y: Array) -> Array:
+        return self.theta * special.expit(eta - np.log(self.theta))
+
+    def loglik_constant(self, block: Block) -> Array:
+        y, theta = block.y, self.theta
+        ways = -np.log(y + theta) - special.betaln(y + 1, theta)
+        return block.weighted(ways + special.xlogy(y, y / (y + theta)) - theta * np.log1p(y / theta))
+
+    def distribution(self, mean: Array, weights: Array, dispersion: float) -> Any:
+        from scipy.stats import nbinom
+
+        return nbinom(self.theta, self.theta / (self.theta + mean))
 
 
 class Gamma(Family):

@@ -9,12 +9,18 @@ from statlin.numerics.blocks.block import Array, Block
 
 
 class Loss:
-    """A loss with one linear predictor. A new one needs only ``rowwise``."""
+    """A loss with one linear predictor. A new one needs only ``rowwise``.
+
+    The parameters are flat: each linear predictor's coefficients in turn, and then any ancillary parameters.
+    A row's loss depends on them only through η, which is linear in them. A loss with ancillary parameters
+    makes them a part of η, and so has its own ``movement``, ``predictor``, ``sums``, ``row_sums`` and ``gram``.
+    """
 
     predictors = 1
     ancillary = 0  # parameters that belong to no column, such as thresholds; they follow the coefficients
     quadratic = False  # the Hessian is the same everywhere
     separable = False  # the infimum may lie at infinity
+    bounded = False  # η must stay within ``walls``, at which the loss is finite
     has_dispersion = False  # the loss has the response's units, or an unknown scale
     observed_is_expected = True
 
@@ -26,6 +32,27 @@ class Loss:
         """Each row's expected curvature: the working weights."""
         return self.rowwise(eta, y)[2]
 
+    def split(self, parameters: Array) -> tuple[Array, Array]:
+        """The coefficients, with a row per linear predictor, and the ancillary parameters."""
+        end = len(parameters) - self.ancillary
+        return parameters[:end].reshape(self.predictors, -1), parameters[end:]
+
+    def predictor(self, block: Block, parameters: Array) -> Array:
+        """η at these parameters."""
+        return block.predictor(parameters.reshape(self.predictors, -1))
+
+    def movement(self, block: Block, direction: Array) -> Array:
+        """The change in η that goes with a change in the parameters."""
+        return block.times(direction.reshape(self.predictors, -1))
+
+    def sums(self, block: Block, score: Array) -> Array:
+        """The chain rule: from derivatives by η to derivatives by the parameters, summed over the rows."""
+        return block.sums(score).ravel()
+
+    def row_sums(self, block: Block, score: Array) -> Array:
+        """The terms of ``sums``, with a column for each row of the data."""
+        return (score[:, None] * block.full()).reshape(-1, len(block))
+
     def gram(self, block: Block, curvature: Array) -> Array:
         """The Hessian of a block's weighted loss."""
         return block.gram(block.weighted(curvature[0]))
@@ -33,6 +60,24 @@ class Loss:
     def first_guess(self, y: Array) -> Array:
         """A linear predictor from the response alone, for the first least-squares step."""
         return np.zeros((self.predictors, len(y)))
+
+    def first_equations(self, block: Block) -> tuple[Array, Array]:
+        """The normal equations of weighted least squares on the working response at the first guess."""
+        eta = self.first_guess(block.y)
+        _, score, curvature = self.rowwise(eta, block.y)
+        if not self.observed_is_expected:
+            curvature = self.information(eta, block.y)
+        if self.predictors == 1 == len(curvature):
+            score = score + curvature * (eta if block.offset is None else eta - block.offset)
+        return self.gram(block, curvature), self.sums(block, block.weighted(score))
+
+    def null_parameters(self, mean: float) -> Array:
+        """A possible intercept for a response with this mean, and then possible ancillary parameters."""
+        return self.first_guess(np.array([mean])).ravel()
+
+    def walls(self, y: Array) -> tuple[Array, Array]:
+        """For a bounded loss, each row's side and level: side * (η - level) must not be negative."""
+        raise NotImplementedError
 
     def margins(self, eta: Array, y: Array) -> Array:
         """How far η points the way in which a row's loss falls for ever; zero if there is no such way."""
@@ -45,7 +90,15 @@ class Loss:
     def without(self, eta: Array, y: Array, apart: Array) -> tuple[Array, Array, Array]:
         """``rowwise`` with the margins marked ``apart`` at infinity."""
         loss, score, curvature = self.rowwise(np.where(apart, 0.0, eta), y)
-        return loss * ~apart, score * ~apart, curvature * ~apart
+        return np.where(apart, 0.0, loss), np.where(apart, 0.0, score), np.where(apart, 0.0, curvature)
+
+    def plain_curvature(self, y: Array, apart: Array) -> Array:
+        """A curvature of about 1 in each direction that changes a row's loss, once ``apart`` is at infinity."""
+        return self.without(np.zeros((self.predictors, len(y))), y, apart)[2]
+
+    def perfect_rows(self, y: Array, apart: Array) -> Array:
+        """How many rows have no loss left, once ``apart`` is at infinity; by class, if there are several."""
+        return apart.sum(axis=1)
 
     def limit(self, eta: Array, drift: Array, tolerance: float) -> Array:
         """η + t·drift as t grows without bound."""
@@ -132,6 +185,9 @@ class Softmax(Loss):
 
     def without(self, eta: Array, y: Array, apart: Array) -> tuple[Array, Array, Array]:
         return self.rowwise(np.where(apart, -np.inf, self.complete(eta)), y)
+
+    def perfect_rows(self, y: Array, apart: Array) -> Array:
+        return np.bincount(y[apart.sum(axis=0) == self.classes - 1], minlength=self.classes)
 
     def limit(self, eta: Array, drift: Array, tolerance: float) -> Array:
         drift = self.complete(drift)

@@ -1,6 +1,7 @@
 """From blocks and a loss to an estimate: redundancy, a start, Newton, and the limit under separation."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -41,8 +42,8 @@ class Minimum:
 
     @property
     def rank(self) -> int:
-        """The number of coefficients that are not redundant."""
-        return len(self.coordinates.kept) * self.loss.predictors
+        """The number of parameters that are not redundant."""
+        return len(self.coordinates.kept) * self.loss.predictors + self.loss.ancillary
 
     def objective(self, blocks: Blocks) -> Objective:
         """The objective that this estimate solves, given the centred blocks again."""
@@ -60,24 +61,29 @@ class Minimum:
 
         Given the ``cone`` of separating directions, a value that another of them would move the other way is open.
         """
-        values = self.coef @ rows.T
+        return self._in_the_limit(lambda parameters, rows: self.loss.split(parameters)[0] @ rows.T, rows, cone)
+
+    def parameter_combinations(self, rows: Array, cone: Array | None = None) -> Array:
+        """Like ``combinations``, for rows with an entry for every parameter."""
+        return self._in_the_limit(lambda parameters, rows: rows @ parameters, rows, cone)
+
+    def _in_the_limit(self, combine: Callable[[Array, Array], Array], rows: Array, cone: Array | None) -> Array:
+        values = combine(self.parameters, rows)
         if self.limit is None:
             return values
         # Compare each movement with the most that a direction of the same size could give.
         spread = np.sqrt(self.metric.diagonal())
-        reach = (
-            np.abs(rows) @ np.divide(1, spread, out=np.zeros_like(spread), where=spread > 0).reshape(self.coef.shape).T
-        )
+        reach = combine(np.divide(1, spread, out=np.zeros_like(spread), where=spread > 0), np.abs(rows))
 
         def movement(direction: Array) -> Array:
-            moved = direction.reshape(self.coef.shape) @ rows.T
-            return moved * (np.abs(moved) > 1e-8 * np.linalg.norm(direction.ravel() * spread) * reach.T)
+            moved = combine(direction, rows)
+            return moved * (np.abs(moved) > 1e-8 * np.linalg.norm(direction * spread) * reach)
 
-        slopes, drift = np.array([*map(movement, self.limit.null_space.T)]), movement(self.limit.direction)
+        slopes, drift = np.array([*map(movement, self.limit.null_space.T)]), movement(self.limit.whole_direction)
         values[slopes.any(axis=0)] = np.nan
         if cone is not None:
-            for k, j in np.argwhere(drift):
-                drift[k, j] *= rises_throughout(cone, slopes[:, k, j] * drift[k, j])
+            for at in zip(*np.nonzero(drift)):
+                drift[at] *= rises_throughout(cone, slopes[(slice(None), *at)] * drift[at])
         return np.where(drift != 0, np.copysign(np.inf, drift), values)
 
     def separated(self) -> Array:
@@ -121,14 +127,15 @@ def first_point(objective: Objective, columns: Array | None = None) -> tuple[Obj
     if coordinates.whitening is not None:
         objective = replace(objective, blocks=coordinates.blocks(blocks))
         metric, right = objective.first_step()
-    free = coordinates.free(loss.predictors)
+    free = coordinates.free(loss.predictors, loss.ancillary)
     step = solve(restricted(metric, free), right if free is None else right @ free)
     coef = np.zeros(len(right)) if step is None else step if free is None else free @ step
     point = objective.at(coef, hessian=objective.hessian_cost < 4 and not loss.quadratic)
     if not math.isfinite(point.value) and blocks.intercept:  # least squares left the range of the mean
         mean = blocks.reduce(lambda block: block.weighted(block.y).sum()) / blocks.total_weight
-        coef = np.zeros(len(right))
-        coef[0] = loss.first_guess(np.array([mean])).item() / coordinates.coefficient_rows[0, 0]
+        coef, null = np.zeros(len(right)), loss.null_parameters(mean)
+        coef[0] = null[0] / coordinates.coefficient_rows[0, 0]
+        coef[len(coef) - loss.ancillary :] = null[1:]
         point = objective.at(coef, hessian=True)
     return objective, coordinates, metric, point
 
@@ -151,6 +158,7 @@ def _from_a_pilot(objective: Objective) -> Minimum | None:
         return None
     curvature, tolerance = rough.point.hessian / share, TOLERANCE
     if loss.predictors == 1 and not loss.has_dispersion and (covariance := inverse(curvature)) is not None:
+        covariance = covariance[: blocks.width, : blocks.width]
         # The last step moves a row's η² by at most the decrement times xᵀH⁻¹x, which is small if rows are many.
         reach = few.reduce(lambda block: block.quadratic(covariance).max(), max) * objective.unit(rough.value)
         tolerance = min(max((DRIFT * min(blocks.n / 1e6, 1)) ** 2 / reach, TOLERANCE), 1e-8)
@@ -167,7 +175,7 @@ def _finish(
     tolerance: float = TOLERANCE,
 ) -> Minimum | None:
     """Run Newton to the minimum, or to the limit if there is none; None if neither is reached."""
-    loss, free = objective.loss, coordinates.free(objective.loss.predictors)
+    loss, free = objective.loss, coordinates.free(objective.loss.predictors, objective.loss.ancillary)
     separable = loss.separable and objective.ridge is None
     kept, history, stop_if_drifting = free, [point.value], separable
     while True:  # some rows can run off long before others, so a limit may have to be widened
@@ -190,8 +198,10 @@ def _finish(
         refuse_false_limit(objective)
     if covariance is None:
         return None
-    coef = solution.coef.reshape(loss.predictors, -1)
-    return Minimum(loss, coordinates, coef, solution.value, hessian, covariance, metric, free, history, objective.limit)
+    coef, ancillary = loss.split(solution.coef)
+    return Minimum(
+        loss, coordinates, coef, solution.value, hessian, covariance, metric, free, history, objective.limit, ancillary
+    )
 
 
 def finite_axes(limit: Limit, metric: Array, free: Array | None) -> Array:

@@ -1,26 +1,16 @@
 """The one Newton loop, and plain gradient descent beside it for teaching."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
 from statlin.numerics.blocks.block import Array
 from statlin.numerics.linalg import restricted, solve
-from statlin.numerics.optimisation.objective import Objective, Point
+from statlin.numerics.optimisation.objective import Iterations, Objective, Point
+from statlin.numerics.optimisation.walls import minimise_within_walls
 
 TOLERANCE = 1e-13
 ROUNDING = 1e-27  # the decrement that rounding leaves behind, as a share of the linear predictor's square
-
-
-class Iterations(NamedTuple):
-    """Where the loop stopped."""
-
-    coef: Array
-    value: float
-    point: Point  # the last evaluation, one negligible step before ``coef``
-    history: list[float]
-    converged: bool
 
 
 def minimise(
@@ -40,6 +30,8 @@ def minimise(
     replace Hessians that cost more than they save, and it damps steps that go too far. The loop ends when
     gᵀH⁻¹g, twice the gain still to be had, is within the tolerance: by a true Hessian, if ``exact``.
     """
+    if objective.loss.bounded:
+        return minimise_within_walls(objective, point, free, tolerance, steps)
     sizes, metric = metric.diagonal(), restricted(metric, free)
     curvature = metric if point.hessian is None else restricted(point.hessian, free)
     history, cost = [point.value], objective.hessian_cost

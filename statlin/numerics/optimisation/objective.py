@@ -1,6 +1,6 @@
 """A loss summed over blocks, with its gradient and Hessian."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -11,12 +11,22 @@ from statlin.numerics.losses.loss import Loss
 
 
 class Point(NamedTuple):
-    """The objective at some coefficients, which are flat: one linear predictor's after another's."""
+    """The objective at some parameters: each linear predictor's coefficients in turn, then the ancillary ones."""
 
     coef: Array
     value: float
     gradient: Array
     hessian: Array | None
+
+
+class Iterations(NamedTuple):
+    """Where a minimisation stopped."""
+
+    coef: Array
+    value: float
+    point: Point  # the last evaluation, one negligible step before ``coef``
+    history: list[float]
+    converged: bool
 
 
 @dataclass(frozen=True)
@@ -29,6 +39,12 @@ class Limit:
     complete: bool  # no row is left
     rows_apart: Array  # how many rows it predicts perfectly; by class, for the multinomial
     size: int  # how many margins it takes to infinity
+    ancillary_direction: Array = field(default_factory=lambda: np.empty(0))
+
+    @property
+    def whole_direction(self) -> Array:
+        """The direction over all the parameters."""
+        return np.concatenate([self.direction.ravel(), self.ancillary_direction])
 
 
 @dataclass(frozen=True)
@@ -40,6 +56,11 @@ class Objective:
     ridge: Array | None = None
     limit: Limit | None = None
     exact_hessian = True
+
+    @property
+    def size(self) -> int:
+        """The number of parameters."""
+        return self.loss.predictors * self.blocks.width + self.loss.ancillary
 
     @property
     def hessian_cost(self) -> float:
@@ -58,15 +79,21 @@ class Objective:
 
     def rowwise(self, block: Block, coef: Array) -> tuple[Array, Array, Array]:
         """Each row's unweighted loss, score and curvature."""
-        eta = block.predictor(coef.reshape(self.loss.predictors, -1))
+        eta = self.loss.predictor(block, coef)
         if self.limit is None:
             return self.loss.rowwise(eta, block.y)
         return self.loss.without(eta, block.y, self.apart(block))
 
+    def row_gradients(self, block: Block, parameters: Array) -> Array:
+        """Each row's unweighted score, the gradient of its log-likelihood, with the shape (parameters, rows)."""
+        with np.errstate(all="ignore"):
+            return self.loss.row_sums(block, self.rowwise(block, parameters)[1])
+
     def apart(self, block: Block) -> Array:
         """Which margins the limit takes to infinity."""
         assert self.limit is not None
-        return self.loss.margins(block.times(self.limit.direction), block.y) > self.limit.tolerance
+        movement = self.loss.movement(block, self.limit.whole_direction)
+        return self.loss.margins(movement, block.y) > self.limit.tolerance
 
     def at(self, coef: Array, hessian: bool = False) -> Point:
         """One pass over the data."""
@@ -75,26 +102,16 @@ class Objective:
             with np.errstate(all="ignore"):  # a step too far gives a value that is not finite
                 loss, score, curvature = self.rowwise(block, coef)
                 gram = self.loss.gram(block, curvature) if hessian else None
-                return float(block.weighted(loss).sum()), block.sums(block.weighted(score)), gram
+                return float(block.weighted(loss).sum()), self.loss.sums(block, block.weighted(score)), gram
 
         value, score, gram = self.blocks.reduce(sums)
         if self.ridge is None:
-            return Point(coef, value, -score.ravel(), gram)
+            return Point(coef, value, -score, gram)
         pull = self.ridge * coef
         gram = None if gram is None else gram + np.diag(self.ridge)
-        return Point(coef, value + pull @ coef / 2, pull - score.ravel(), gram)
+        return Point(coef, value + pull @ coef / 2, pull - score, gram)
 
     def first_step(self) -> tuple[Array, Array]:
         """The normal equations of weighted least squares on the working response at the first guess."""
-
-        def sums(block: Block) -> tuple[Array, Array]:
-            eta = self.loss.first_guess(block.y)
-            _, score, curvature = self.loss.rowwise(eta, block.y)
-            if not self.loss.observed_is_expected:
-                curvature = self.loss.information(eta, block.y)
-            if self.loss.predictors == 1 == len(curvature):
-                score = score + curvature * (eta if block.offset is None else eta - block.offset)
-            return self.loss.gram(block, curvature), block.sums(block.weighted(score))
-
-        gram, right = self.blocks.reduce(sums)
-        return gram if self.ridge is None else gram + np.diag(self.ridge), right.ravel()
+        gram, right = self.blocks.reduce(self.loss.first_equations)
+        return gram if self.ridge is None else gram + np.diag(self.ridge), right

@@ -9,7 +9,7 @@ import numpy as np
 from statlin.errors import ConvergenceError
 from statlin.numerics.blocks.block import Array
 from statlin.numerics.linalg import complement, inverse, restricted
-from statlin.numerics.optimisation.minimum import Minimum, finite_axes
+from statlin.numerics.optimisation.minimum import Minimum, finite_axes, first_point
 from statlin.numerics.optimisation.newton import minimise
 from statlin.numerics.optimisation.objective import Objective
 from statlin.numerics.optimisation.separation import find_limit
@@ -33,12 +33,15 @@ class Profile:
     @classmethod
     def of(cls, objective: Objective, found: Minimum, row: Array, finite: bool) -> "Profile":
         """Set up a profile. That of an infinite combination starts from zero, in the limit that is left to it."""
-        free, metric, coef = found.free, found.hessian, found.coef.ravel()
+        free, metric, coef = found.free, found.hessian, found.parameters
+        row = np.concatenate([row, np.zeros(len(coef) - len(row))])  # it may leave out the ancillary parameters
         if not finite:
-            free, metric = found.coordinates.free(found.loss.predictors), found.metric
+            free, metric = found.coordinates.free(found.loss.predictors, found.loss.ancillary), found.metric
+        if found.loss.bounded:  # the Hessian is stiff against the walls, which a profile may leave
+            metric = found.metric
         axes = np.eye(len(row)) if free is None else free
         spread = np.sqrt(restricted(metric, free).diagonal())
-        covariance = found.covariance if finite else inverse(metric, free)
+        covariance = found.covariance if finite and not found.loss.bounded else inverse(metric, free)
         assert covariance is not None
         variance = float(row @ covariance @ row)
         others = axes / spread @ complement((row @ axes / spread)[:, None])
@@ -46,6 +49,8 @@ class Profile:
         if found.limit is not None and not finite:
             left = find_limit(objective, coef, metric, others)
             objective, coef = replace(objective, limit=left), np.zeros(len(row))
+            if not math.isfinite(objective.at(coef).value):  # as where thresholds must differ
+                coef = first_point(replace(objective, limit=None))[3].coef
             if left is not None:
                 others, flat = finite_axes(left, metric, others), left.size == found.limit.size
         return cls(objective, row, found.value, metric, others, along, coef, variance**0.5, not finite, flat)

@@ -5,7 +5,6 @@ other row alone, which confines it to the null space of those rows: usually of o
 """
 
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 
@@ -31,29 +30,29 @@ def has_collapsed(covariance: Array | None, metric: Array) -> bool:
 
 def find_limit(objective: Objective, coef: Array, metric: Array, free: Array | None) -> Limit | None:
     """The limit of an objective whose loss has stopped falling at ``coef``; None if the minimum is finite."""
-    loss, q = objective.loss, objective.loss.predictors
+    loss = objective.loss
     # Axes along which a typical row moves by 1, so that the tolerances have no units.
     basis = np.eye(len(coef)) if free is None else free
     lengths = np.sqrt(objective.blocks.total_weight / restricted(metric, free).diagonal())
     axes = basis * lengths
 
     def doubtful(block: Block) -> Array:
-        eta, apart = block.predictor(coef.reshape(q, -1)), np.zeros(1, dtype=bool)
+        eta, apart = loss.predictor(block, coef), np.zeros(1, dtype=bool)
         if objective.limit is not None:
-            eta, apart = loss.limit(eta, block.times(objective.limit.direction), NOISE), objective.apart(block)
+            eta = loss.limit(eta, loss.movement(block, objective.limit.whole_direction), NOISE)
+            apart = objective.apart(block)
         with np.errstate(all="ignore"):
             return apart | (loss.residual_sizes(eta, block.y) < DOUBTFUL)
 
     def margins(block: Block, direction: Array) -> Array:
-        return loss.margins(block.times(direction.reshape(q, -1)), block.y)
+        return loss.margins(loss.movement(block, direction), block.y)
 
     def left_free(direction: Array | None) -> Array:
         """The null space of the rows that are not doubtful, or that ``direction`` leaves alone."""
 
         def gram(block: Block) -> Array:
             apart = doubtful(block) if direction is None else margins(block, direction) > NOISE
-            curvature = loss.without(np.zeros((q, len(block))), block.y, apart)[2]
-            return loss.gram(block.with_weights(None), curvature)
+            return loss.gram(block.with_weights(None), loss.plain_curvature(block.y, apart))
 
         sizes, vectors = np.linalg.eigh(restricted(objective.blocks.reduce(gram), axes))
         return axes @ vectors[:, sizes <= 1e-12 * sizes.max(initial=1e-6)]
@@ -79,22 +78,25 @@ def find_limit(objective: Objective, coef: Array, metric: Array, free: Array | N
     def tally(block: Block) -> tuple[int, int, Array]:
         along = margins(block, direction)
         apart = along > NOISE
-        perfect = apart.sum(axis=0) >= q
-        counts = np.bincount(block.y[perfect], minlength=q + 1) if len(along) > 1 else perfect.sum(keepdims=True)
-        return int(apart.sum()), int((along < -NOISE).sum()), counts
+        return int(apart.sum()), int((along < -NOISE).sum()), loss.perfect_rows(block.y, apart)
 
     apart, violated, perfect = objective.blocks.reduce(tally)
     if not apart or violated or not null.shape[1]:
         return None
-    return Limit(direction.reshape(q, -1), NOISE, null, perfect.sum() == objective.blocks.n, perfect, apart)
+    coefficients, ancillary = loss.split(direction)
+    return Limit(coefficients, NOISE, null, perfect.sum() == objective.blocks.n, perfect, apart, ancillary)
 
 
 def refuse_false_limit(objective: Objective) -> None:
     """Refuse a limit that holds only because a column's other values vanish beside those of the rows apart."""
-    zero = np.zeros(objective.blocks.width * objective.loss.predictors)
-    rest, whole = (
-        np.asarray(p.at(zero, hessian=True).hessian).diagonal() for p in (objective, replace(objective, limit=None))
-    )
+    loss = objective.loss
+
+    def sizes(block: Block) -> Array:
+        apart = objective.apart(block)
+        curvatures = (loss.plain_curvature(block.y, left_out) for left_out in (apart, np.zeros_like(apart)))
+        return np.array([loss.gram(block, curvature).diagonal() for curvature in curvatures])
+
+    rest, whole = objective.blocks.reduce(sizes)
     rounding = 1e-20 * objective.blocks.total_weight  # what arithmetic leaves of a zero
     if ((rest > rounding) & (rest < 1e-14 * whole)).any():
         raise ConvergenceError(
@@ -123,7 +125,7 @@ def _constraints(objective: Objective, chosen: Callable[[Block], Array], axes: A
 
     def rows_of(block: Block) -> Array:
         loss, wanted = objective.loss, chosen(block)
-        changes = (loss.margins(block.times(axis.reshape(loss.predictors, -1)), block.y) for axis in axes.T)
+        changes = (loss.margins(loss.movement(block, axis), block.y) for axis in axes.T)
         return np.column_stack([each[wanted] for each in changes])
 
     rows = objective.blocks.reduce(rows_of, _gathered)

@@ -1,6 +1,6 @@
 """Many fits on subsets of one design's columns, each started from a neighbour."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -19,16 +19,22 @@ class Submodel:
 
     columns: Array
     value: float
-    rank: int  # coefficients that are not redundant, over all linear predictors
+    rank: int  # parameters that are not redundant
     coef: Array | None  # of those columns, centred, with a row per linear predictor; None if no use as a start
     separated: bool = False
     hessian: Array | None = None  # found when it is first needed
+    ancillary: Array = field(default_factory=lambda: np.empty(0))
+
+    @property
+    def parameters(self) -> Array:
+        """The coefficients and then the ancillary parameters, of a submodel that has coefficients."""
+        return np.concatenate([np.ravel(np.asarray(self.coef)), self.ancillary])
 
     @classmethod
     def of(cls, found: Minimum, columns: Array) -> "Submodel":
         """An estimate on those columns as a submodel."""
         if found.limit is None and found.coordinates.whitening is None:
-            return cls(columns, found.value, found.rank, found.coef, hessian=found.hessian)
+            return cls(columns, found.value, found.rank, found.coef, hessian=found.hessian, ancillary=found.ancillary)
         return cls(columns, found.value, found.rank, None, found.limit is not None)
 
 
@@ -70,29 +76,31 @@ class Submodels:
         """Fit some columns, given in ascending order. Twice the loss is right to about the ``tolerance``."""
         objective, q, k = self._on(columns), self.objective.loss.predictors, len(columns)
         if not k:
-            return Submodel(columns, self.objective.at(np.zeros(q * self.objective.blocks.width)).value, 0, None)
+            return Submodel(columns, self.objective.at(np.zeros(self.objective.size)).value, 0, None)
         if near is not None and near.coef is not None:
             at = np.minimum(near.columns.searchsorted(columns), len(near.columns) - 1)
             shared = near.columns[at] == columns
             if shared.all():  # start at the minimum of the neighbour's quadratic approximation
                 at = (len(near.columns) * np.arange(q)[:, None] + at).ravel()
+                at = np.concatenate([at, near.coef.size + np.arange(len(near.ancillary))])
                 rows = self.hessian(near)[at]
                 curvature = rows[:, at]
-                start = solve(curvature, rows @ near.coef.ravel())
+                start = solve(curvature, rows @ near.parameters)
                 point = None if start is None else objective.at(start)
             else:
-                point = objective.at((near.coef[:, at] * shared).ravel(), hessian=True)
+                point = objective.at(np.append(near.coef[:, at] * shared, near.ancillary), hessian=True)
                 curvature = np.asarray(point.hessian)
             if point is not None and well_conditioned(curvature[:k, :k], objective.blocks.centre):
                 found = minimise(objective, point, curvature, tolerance=tolerance, exact=False, steps=14)
                 if found.converged:  # under separation it would have needed more steps
-                    return Submodel(columns, found.value, q * k, found.coef.reshape(q, k), False, found.point.hessian)
+                    coef, ancillary = objective.loss.split(found.coef)
+                    return Submodel(columns, found.value, objective.size, coef, False, found.point.hessian, ancillary)
         return Submodel.of(estimate(objective), columns)
 
     def hessian(self, model: Submodel) -> Array:
         """The Hessian at a submodel that has coefficients."""
         if model.hessian is None and model.coef is not None:
-            model.hessian = self._on(model.columns).at(model.coef.ravel(), hessian=True).hessian
+            model.hessian = self._on(model.columns).at(model.parameters, hessian=True).hessian
         return np.asarray(model.hessian)
 
     def _on(self, columns: Array) -> Objective:
