@@ -101,6 +101,9 @@ def test_losses(run):
     errors = np.array(re.findall(r"'logistic': (\d+), 'squared': (\d+)", printed), dtype=int)
     assert errors.shape == (2, 2) and (errors[:, 0] < errors[:, 1]).all()
     assert "Complete separation" in printed and names["penalised"].margins().min() > 0
+    separated, overlapping = (slopes.diff().iloc[-1] for slopes in names["slopes"].values())
+    assert separated.min() > 1 and overlapping.abs().max() < 1e-4
+    assert names["shrunk"]["Lasso"].coef["x1"] == 0 < names["shrunk"]["Ridge"].coef["x1"]
 
 
 def test_roc(run):

@@ -6,6 +6,7 @@
 
 # %%
 import matplotlib.pyplot as plt
+import numpy as np
 import pandas as pd
 
 import statlin as sl
@@ -86,14 +87,26 @@ for ax, formula in zip(pair(), ["y ~ x1", "y ~ poly(x1, 2)"]):
 #
 # The line through two centroids is the obvious one to project on, but if the classes are stretched at a slant they
 # overlap there. Fisher's direction gives up some distance between the means for much less spread within the classes.
-# The boundary in the first plot is at right angles to it.
+# In each plot the large markers are the centroids, the arrow is the direction, and the broken line is the boundary that
+# comes from projecting on it. The histograms below show the same two projections.
 
 # %%
 stretched = sl.gaussian_bayes({"a": [0, 0], "b": [2, 0]}, [[1.5, 1.3], [1.3, 1.5]]).simulate(600, seed=0)
 fisher = sl.fisher_discriminant("y ~ x1 + x2", stretched)
 print("Direction:", fisher.direction.round(2).to_dict())
-ax = sl.plot.regions(fisher)
-ax.set_aspect("equal")
+
+centroids = fisher.means.to_numpy()
+middle = centroids.mean(axis=0)
+directions = {"Through the centroids": centroids[1] - centroids[0], "Fisher's direction": fisher.direction.to_numpy()}
+for ax, (title, direction) in zip(pair(), directions.items()):
+    for (name, rows), centroid, colour in zip(stretched.groupby("y"), centroids, ["#0077BB", "#EE7733"]):
+        ax.scatter(rows.x1, rows.x2, 10, colour, alpha=0.5, linewidths=0, label=name)
+        ax.scatter(*centroid, 130, colour, edgecolors="black", zorder=4)
+    unit = direction / np.linalg.norm(direction)
+    ax.annotate("", middle + 3.5 * unit, middle - 3.5 * unit, arrowprops={"arrowstyle": "-|>", "color": "black"})
+    ax.axline(middle, middle + [-unit[1], unit[0]], color="0.3", linestyle="--", linewidth=1)
+    ax.set(title=title, xlabel="x1", ylabel="x2", aspect="equal")
+    ax.legend(title="y", frameon=False, loc="upper left")
 
 # %%
 left, right = pair()
@@ -105,15 +118,16 @@ ax = sl.plot.projection(fisher, ax=right)
 #
 # Both have linear log-odds. LDA is generative: it estimates them through the means and the covariance, to which every
 # point contributes. Logistic regression is discriminative, and all but ignores a point that lies far on its own side.
-# So the two agree on normal classes, but eight far points swing LDA's boundary and leave the logistic one in place.
+# So the two agree on normal classes, but eight far points swing LDA's boundary (right). The two logistic
+# boundaries lie on top of each other (left).
 
 # %%
 clean = sl.gaussian_bayes({"a": [0, 0], "b": [2.5, 0]}, 1).simulate(200, seed=0)
 far = clean[clean.y == "b"].head(8).assign(x1=lambda rows: rows.x1 + 10, x2=lambda rows: rows.x2 + 9)
 with_far = pd.concat([clean, far], ignore_index=True)
 fits = {"Logistic": sl.logit("y ~ .", with_far), "LDA": sl.lda("y ~ .", with_far)}
-before = {f"{name}, without them": fit.update(data=clean) for name, fit in fits.items()}
+before = {name: fit.update(data=clean) for name, fit in fits.items()}
 
-left, right = pair()
-sl.plot.boundaries(fits, ax=left).set_title("With the far points")
-title = sl.plot.boundaries(fits | before, data=clean, ax=right).set_title("Close up")
+for ax, name in zip(pair(), fits):
+    both = {"With the far points": fits[name], "Without them": before[name]}
+    sl.plot.boundaries(both, ax=ax).set_title(name)

@@ -6,6 +6,8 @@
 
 # %%
 import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
 
 import statlin as sl
 
@@ -74,6 +76,58 @@ penalised = sl.margin_classifier("y ~ x1 + x2", apart, loss="logistic", lam=0.02
 left, right = pair()
 ax = sl.plot.regions(penalised, ax=left)
 ax = sl.plot.objective(penalised, ax=right)
+
+# %% [markdown]
+# Weaken the penalty, and the coefficients run off: each tenfold step adds about as much again, without end (left).
+# On classes that overlap, the same steps settle at the maximum-likelihood fit (right).
+
+# %%
+overlapping = sl.gaussian_bayes({"a": [0, 0], "b": [1.2, 1.4]}, 1).simulate(60, seed=0)
+lams = np.logspace(0, -8, 17)
+slopes = {}
+for ax, (title, data) in zip(pair(), {"Separated": apart, "Overlapping": overlapping}.items()):
+    fits = [sl.margin_classifier("y ~ x1 + x2", data, loss="logistic", lam=lam) for lam in lams]
+    slopes[title] = pd.DataFrame([fit.coef[["x1", "x2"]] for fit in fits], lams)
+    slopes[title].plot(ax=ax, logx=True, title=title, xlabel="Penalty, lam", ylabel="Coefficient")
+    ax.invert_xaxis()
+
+# %% [markdown]
+# ## Ridge and lasso: the shape of the constraint
+#
+# A penalised fit is also the best fit within a budget for the coefficients. Ridge's budget, on their squares, is a
+# disc. The lasso's, on their absolute values, is a diamond. The ellipses are contours of the residual sum of squares
+# around the least-squares fit, and the penalised fit is where a contour first touches the region. A diamond is often
+# touched at a corner, where a coefficient is exactly zero. A disc has no corners. Compare figure 3.11 of
+# *The Elements of Statistical Learning*, 2nd edition.
+
+# %%
+random = np.random.default_rng(1)
+x = random.multivariate_normal([0, 0], [[1, 0.5], [0.5, 1]], 100)
+x = (x - x.mean(axis=0)) / x.std(axis=0)  # the penalties apply to standardised columns
+y = x @ [0.4, 1.6] + random.normal(size=100)
+data = {"x1": x[:, 0], "x2": x[:, 1], "y": y}
+best = sl.ols("y ~ x1 + x2", data).coef[["x1", "x2"]].to_numpy()
+shrunk = {"Lasso": sl.lasso("y ~ x1 + x2", data, lam=1), "Ridge": sl.ridge("y ~ x1 + x2", data, lam=2.5)}
+
+
+def excess(b):
+    """How far the residual sum of squares at the slopes b lies above its minimum."""
+    return np.sum(((b - best) @ x.T) ** 2, axis=-1)
+
+
+b1, b2 = np.meshgrid(np.linspace(-1.7, 2.7, 200), np.linspace(-1.6, 3.3, 200))
+grid = np.dstack([b1, b2])
+for ax, (name, fit), power in zip(pair(), shrunk.items(), [1, 2]):
+    b = fit.coef[["x1", "x2"]].to_numpy()
+    budget = np.sum(np.abs(b) ** power)
+    ax.contourf(b1, b2, np.sum(np.abs(grid) ** power, axis=-1), [0, budget], colors="#0077BB", alpha=0.3)
+    ax.contour(b1, b2, excess(grid), excess(b) * np.array([0.15, 0.5, 1]), colors="#CC3311", linewidths=1)
+    ax.plot(*best, "k+", label="Least squares")
+    ax.plot(*b, "ko", label=f"{name}: ({b[0]:.2f}, {b[1]:.2f})")
+    ax.axhline(0, color="0.6", linewidth=0.6)
+    ax.axvline(0, color="0.6", linewidth=0.6)
+    ax.set(title=name, xlabel="Coefficient of x1", ylabel="Coefficient of x2", aspect="equal")
+    ax.legend(frameon=False, loc="lower right", fontsize="small")
 
 # %% [markdown]
 # ## One against the rest

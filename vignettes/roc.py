@@ -92,6 +92,9 @@ ax = sl.plot.precision_recall(by_share, ax=right)
 
 # %% [markdown]
 # So a curve from a balanced study can say what to expect in a screening programme, with no new data.
+# `prevalence=0.01` reweights the study's rows, half of which are ill, so that the ill make up 1% of the total weight.
+# The report still counts the rows as they were. Its average precision is that of the reweighted ones, and is near that
+# of the sample above in which 1% really are ill. This holds only if each class scores in the programme as in the study.
 
 # %%
 converted = by_share["50% ill"].to_precision_recall(prevalence=0.01)
