@@ -9,6 +9,7 @@ import pandas as pd
 from statlin.design.levels import Levels
 from statlin.errors import StatlinError, counted, listing
 from statlin.evaluation.labels import classes_of, event_of, pair
+from statlin.evaluation.tally import wilson
 from statlin.formula.values import Factor, find_level
 from statlin.numerics.blocks.block import Array
 from statlin.reports import Interval, Part, Report, Reportable, Table, count
@@ -177,12 +178,6 @@ def _proportions(counts: Array) -> dict[str, tuple[Array, Array]]:
 def _whole(counts: Array) -> Array:
     rounded = counts.round()
     return rounded.astype(int) if (np.abs(counts - rounded) <= 1e-9 * counts).all() else counts
-
-
-def wilson(hits: Any, n: Any, z: float) -> Array:
-    """The ends of Wilson's interval for a proportion."""
-    half = z * np.sqrt(np.maximum(ratio(hits * (n - hits), n), 0) + z**2 / 4)
-    return np.clip((hits + z**2 / 2 + np.array([-half, half])) / (n + z**2), 0, 1)
 
 
 def tabulate(actual: Array, predicted: Array, weights: Array | None, size: int) -> Array:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from statlin.errors import StatlinError, check_number, counted
+from statlin.evaluation.gains import gains_table
 from statlin.evaluation.ranking import Ranking
 from statlin.numerics.blocks.block import Array
 from statlin.reports import Interval, Part, Report, Reportable, Table, Text, count
@@ -15,28 +16,29 @@ from statlin.significance import critical_value, ratio
 
 @dataclass(frozen=True, eq=False, repr=False)
 class _Curve(Reportable):
-    ranking: Ranking
+    _ranking: Ranking
     event: Any
-    index: pd.Index
+    _index: pd.Index | None  # None for the bins that stand in for the rows of a Dask frame
     n_dropped: float = 0
-    given_prevalence: float | None = None
+    _prevalence: float | None = None
 
     @property
     def prevalence(self) -> float:
         """The share of events: the sample's own, unless another was given."""
-        events, others = (each.total for each in self.ranking.classes)
-        return self.given_prevalence or events / (events + others)
+        events, others = (each.total for each in self._ranking.classes)
+        return self._prevalence or events / (events + others)
 
     def _rates(self) -> tuple[Array, Array, Array]:
-        thresholds, true, false = self.ranking.counts
+        thresholds, true, false = self._ranking.counts
         return thresholds, false / false[-1], true / true[-1]
 
     def _facts(self) -> Text:
-        events, others = (each.total for each in self.ranking.classes)
-        dropped = f" {counted(self.n_dropped, 'row')} dropped for missing values." * bool(self.n_dropped)
-        return Text(
-            "The event is {}, in {} of {} rows.{}", str(self.event), count(events), count(events + others), dropped
-        )
+        rows = self._ranking
+        amounts = rows.sampling.weights if self._index is None else rows.sampling.cases
+        line = "The event is {}, in {} of {} rows."
+        if self.n_dropped:
+            line += f" {counted(self.n_dropped, 'row')} dropped for missing values."
+        return Text(line, str(self.event), count(amounts[rows.is_event].sum()), count(amounts.sum()))
 
 
 class Roc(_Curve):
@@ -46,6 +48,15 @@ class Roc(_Curve):
     ----------
     auc : float
         The area under the curve.
+    gini : float
+        2 * auc - 1, which is also Somers' D.
+    ks : float
+        Kolmogorov and Smirnov's statistic: the greatest distance between the true and false positive rates.
+    event : label
+    prevalence : float
+        The share of events.
+    n_dropped : int
+        Rows dropped for missing values.
     curve : DataFrame
         ``threshold``, ``fpr`` and ``tpr``, for predicting the event at or above each distinct score.
 
@@ -57,22 +68,52 @@ class Roc(_Curve):
 
     @property
     def auc(self) -> float:
-        return self.ranking.auc
+        return self._ranking.auc
+
+    @property
+    def gini(self) -> float:
+        return 2 * self.auc - 1
+
+    @property
+    def ks(self) -> float:
+        _, fpr, tpr = self._rates()
+        return float(np.abs(tpr - fpr).max())
 
     @property
     def curve(self) -> pd.DataFrame:
         return pd.DataFrame(dict(zip(("threshold", "fpr", "tpr"), self._rates())))
 
+    def gains(self, groups: int = 10) -> pd.DataFrame:
+        """The gains table: groups of about equal size, from the highest scores. Equal scores share a group.
+
+        Returns
+        -------
+        DataFrame
+            Each group's ``min_score``, ``max_score``, ``n``, ``events``, ``event_rate`` and ``lift``: that rate
+            over the overall one. Then, for all the groups so far, their share of the cases (``depth``) and of the
+            events (``gain``), the ``cumulative_lift``, and ``ks``: the gain less their share of the other cases.
+
+        Examples
+        --------
+        >>> sl.roc(heart.chd, heart.ldl).gains(4)["gain"].round(2).tolist()
+        [0.38, 0.68, 0.88, 1.0]
+        """
+        return gains_table(self._ranking, groups)
+
     def auc_confint(self, level: float = 0.95) -> pd.Series:
-        """DeLong's interval for the AUC: ``lower`` and ``upper``.
+        """DeLong's interval for the AUC, or with clusters Obuchowski's: ``lower`` and ``upper``.
 
         Examples
         --------
         >>> sl.roc(heart.chd, heart.age).auc_confint().round(2).tolist()
         [0.68, 0.77]
         """
-        half = critical_value(level) * self.ranking.auc_variance**0.5
+        half = critical_value(level, self._df) * self._ranking.auc_variance**0.5
         return pd.Series(np.clip([self.auc - half, self.auc + half], 0, 1), ["lower", "upper"])
+
+    @property
+    def _df(self) -> float | None:
+        return None if self._ranking.clusters is None else self._ranking.sampling.df
 
     def best_threshold(self, cost_fp: float = 1, cost_fn: float = 1, prevalence: float | None = None) -> float:
         """The score at or above which predicting the event costs least. Of equals, it is the highest.
@@ -100,7 +141,8 @@ class Roc(_Curve):
         True
         """
         # Along the diagonals fpr + tpr = constant, each curve is a plain function, vertical steps included.
-        (_, x, y), (_, u, v) = self._rates(), as_roc(other)._rates()
+        _, x, y = self._rates()
+        _, u, v = as_roc(other)._rates()
         diagonals = np.r_[x + y, u + v]
         gap = np.interp(diagonals, x + y, y) - np.interp(diagonals, u + v, v)
         return bool(gap.min() > -1e-12 and gap.max() > 1e-12)
@@ -120,7 +162,7 @@ class Roc(_Curve):
         True
         """
         share = self.to_precision_recall(prevalence).prevalence
-        hulls = [curve._hull() for curve in (self, as_roc(other))]
+        hulls = [convex_hull(curve) for curve in (self, as_roc(other))]
 
         def lead(t: Array) -> Array:
             """How much less the first costs, when a share t of the stakes lies on the events."""
@@ -139,12 +181,7 @@ class Roc(_Curve):
         return pd.DataFrame({"lower": ends[:-1], "upper": ends[1:], "winner": winners})
 
     def _hull(self) -> tuple[Array, Array]:
-        from scipy.optimize import isotonic_regression
-
-        _, fpr, tpr = self._rates()
-        steps = np.diff(fpr + tpr)
-        corners = isotonic_regression(ratio(np.diff(tpr), steps), weights=steps, increasing=False).blocks
-        return fpr[corners], tpr[corners]
+        return convex_hull(self)
 
     def to_precision_recall(self, prevalence: float | None = None) -> "PrecisionRecall":
         """The same scores as precision against recall, at the sample's share of events or another.
@@ -156,7 +193,7 @@ class Roc(_Curve):
         """
         if prevalence is not None:
             check_number("prevalence", prevalence, 0, 1, strict=True)
-        return PrecisionRecall(self.ranking, self.event, self.index, self.n_dropped, prevalence)
+        return PrecisionRecall(self._ranking, self.event, self._index, self.n_dropped, prevalence)
 
     def words(self) -> list[Part]:
         """The AUC, its interval and what it means."""
@@ -175,7 +212,8 @@ class Roc(_Curve):
 
     def _report(self) -> Report:
         meaning = "The AUC is the chance that a random event outscores a random other row."
-        return Report("ROC curve", [self._facts(), *self.words(), meaning])
+        others = Text("Gini {}   KS {}", self.gini, self.ks)
+        return Report("ROC curve", [self._facts(), *self.words(), meaning, others])
 
 
 class PrecisionRecall(_Curve):
@@ -202,7 +240,7 @@ class PrecisionRecall(_Curve):
     @property
     def average_precision(self) -> float:
         # Recall rises only at the events' scores, so the other thresholds need not be found.
-        events, others = self.ranking.classes
+        events, others = self._ranking.classes
         thresholds = events.scores[np.r_[True, events.scores[1:] != events.scores[:-1]]]
         tpr, fpr = ((each.total - each.under(thresholds)) / each.total for each in (events, others))
         return float(-np.diff(tpr, append=0) @ self._precision(fpr, tpr))
@@ -219,7 +257,7 @@ class PrecisionRecall(_Curve):
         >>> round(sl.precision_recall(heart.chd, heart.age).to_roc().auc, 3)
         0.723
         """
-        return Roc(self.ranking, self.event, self.index, self.n_dropped)
+        return Roc(self._ranking, self.event, self._index, self.n_dropped)
 
     def _report(self) -> Report:
         line = Text("Average precision {}; guessing gives the prevalence, {}.", self.average_precision, self.prevalence)
@@ -243,12 +281,12 @@ class Curves(Reportable, dict[Any, Any]):
 
     @property
     def auc(self) -> pd.Series:
-        return pd.Series({label: curve.ranking.auc for label, curve in self.items()}, name="auc")
+        return pd.Series({label: curve._ranking.auc for label, curve in self.items()}, name="auc")
 
     @property
     def average_precision(self) -> pd.Series:
-        found = {label: as_roc(curve).to_precision_recall().average_precision for label, curve in self.items()}
-        return pd.Series(found, name="average_precision")
+        areas = {label: as_roc(curve).to_precision_recall().average_precision for label, curve in self.items()}
+        return pd.Series(areas, name="average_precision")
 
     def _report(self) -> Report:
         table = pd.DataFrame({"AUC": self.auc, "Average precision": self.average_precision})
@@ -263,3 +301,23 @@ def as_roc(curve: Any) -> Roc:
     if not isinstance(curve, Roc | PrecisionRecall):
         raise StatlinError(f"This needs a curve from sl.roc; got a {type(curve).__name__}.")
     return curve if isinstance(curve, Roc) else curve.to_roc()
+
+
+def ranking_of(curve: Roc) -> Ranking:
+    """The outcomes, scores and weights behind a curve."""
+    return curve._ranking
+
+
+def index_of(curve: Roc) -> pd.Index | None:
+    """The labels of a curve's rows; None if they are in a Dask frame."""
+    return curve._index
+
+
+def convex_hull(curve: Roc) -> tuple[Array, Array]:
+    """The false and true positive rates at the thresholds that are best at some ratio of costs."""
+    from scipy.optimize import isotonic_regression
+
+    _, fpr, tpr = curve._rates()
+    steps = np.diff(fpr + tpr)
+    corners = isotonic_regression(ratio(np.diff(tpr), steps), weights=steps, increasing=False).blocks
+    return fpr[corners], tpr[corners]

@@ -4,7 +4,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
+from statlin.evaluation.sampling import Sampling
+from statlin.formula.distribution import Distribution
 from statlin.numerics.blocks.block import Array
 from statlin.numerics.threads import map_reduce
 
@@ -65,6 +68,13 @@ class Ranking:
     scores: Array
     weights: Array | None = None
     cases: Array | None = None  # how many independent cases each row is, if the weights are not those counts
+    clusters: Array | None = None
+
+    @cached_property
+    def sampling(self) -> Sampling:
+        """The weights, cases and clusters, spelled out."""
+        weights = np.ones(len(self.scores)) if self.weights is None else self.weights
+        return Sampling(weights, weights if self.cases is None else self.cases, self.clusters)
 
     @cached_property
     def classes(self) -> list[Sorted]:
@@ -86,8 +96,19 @@ class Ranking:
     def counts(self) -> tuple[Array, Array, Array]:
         """Each distinct score, descending after infinity, with the true and false positives at or above it."""
         thresholds = np.unique(self.scores)
-        found = (np.r_[0, (each.total - each.under(thresholds))[::-1]] for each in self.classes)
-        return np.r_[np.inf, thresholds[::-1]], next(found), next(found)
+        true, false = (np.r_[0, (each.total - each.under(thresholds))[::-1]] for each in self.classes)
+        return np.r_[np.inf, thresholds[::-1]], true, false
+
+    def quantile_groups(self, groups: int) -> Array:
+        """Each row's group, numbered from the lowest scores. Equal scores share a group, so fewer may result."""
+        if len(pd.unique(self.scores[: 100 * groups])) <= groups and len(pd.unique(self.scores)) <= groups:
+            return np.unique(self.scores, return_inverse=True)[1]
+        counts = None if self.weights is None else self.sampling.scaled_weights
+        largest = np.finfo(float).max / 4
+        scores = np.clip(self.scores, -largest, largest)
+        edges = np.unique(Distribution(scores, counts).quantile(np.linspace(0, 1, groups + 1)))
+        group = np.searchsorted(edges[1:-1] if len(edges) > 2 else edges[:1], scores)
+        return (np.cumsum(np.bincount(group) > 0) - 1)[group]
 
     def placements(self) -> Array:
         """DeLong's component for each row: its share of wins against the other class."""
@@ -99,23 +120,29 @@ class Ranking:
 
     @cached_property
     def auc_variance(self) -> float:
-        """DeLong's variance of the AUC."""
-        if self.weights is not None:
+        """DeLong's variance of the AUC, or Obuchowski's if there are clusters."""
+        if self.weights is not None or self.clusters is not None:
             return self.variance(self.placements())
         events, others = self.classes  # the order of the rows plays no part, which saves sorting them again
+        if min(events.total, others.total) < 2:
+            return np.nan
         sides = ((events, others), (others, events))
-        return sum(variance_of_mean(rest.midway(own.scores) / rest.total) for own, rest in sides)
+        return float(sum((rest.midway(own.scores) / rest.total).var() / (own.total - 1) for own, rest in sides))
 
     def variance(self, placements: Array) -> float:
-        """DeLong's variance of the mean of some placements, or of their differences."""
-        columns = [each for each in (placements, self.weights, self.cases) if each is not None]
-        return sum(variance_of_mean(*(each[rows] for each in columns)) for rows in (self.is_event, ~self.is_event))
+        """The variance of the AUC that some placements give, or of a difference of AUCs from their differences."""
+        classes = (self.is_event, ~self.is_event)
+        if self.clusters is None:
+            return sum(self.sampling[rows].variance_of_mean(placements[rows]) for rows in classes)
+        contributions = np.empty(len(placements))
+        for rows in classes:
+            own = self.sampling[rows]
+            if own.units < 2:
+                return np.nan
+            contributions[rows] = own.contributions(placements[rows])
+        return self.sampling.covariance(contributions[None]).item()
 
 
-def variance_of_mean(values: Array, weights: Array | None = None, cases: Array | None = None) -> float:
-    """That of a weighted mean. Each value stands for some independent cases: by default as many as its weight."""
-    if weights is None:
-        return float(values.var() / (len(values) - 1)) if len(values) > 1 else np.nan
-    total, cases = weights.sum(), weights if cases is None else cases
-    pulls, n = weights * (values - weights @ values / total) / total, cases.sum()
-    return float(pulls @ (pulls / cases) * n / (n - 1)) if n > 1 else np.nan
+def variance_of_mean(values: Array, weights: Array, cases: Array) -> float:
+    """That of a weighted mean. Each value stands for some independent cases."""
+    return Sampling(weights, cases).variance_of_mean(values)

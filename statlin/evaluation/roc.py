@@ -1,16 +1,18 @@
 """Curves from actual classes and scores, and the paired test of two."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from statlin.errors import StatlinError, listing
-from statlin.evaluation.curves import Curves, Roc, as_roc
+from statlin.evaluation.curves import Curves, Roc, as_roc, index_of, ranking_of
 from statlin.evaluation.labels import event_of, events_and_scores, numbers, pair
 from statlin.evaluation.ranking import Ranking
 from statlin.formula.values import find_level, plain
+from statlin.numerics.blocks.block import Array
 from statlin.significance import TestResult, ratio, two_sided_p
 
 
@@ -76,10 +78,10 @@ def precision_recall(actual: Any, score: Any, *, event: Any = None, freq: Any = 
     >>> list(sl.precision_recall(heart.chd, heart.age).curve.columns)
     ['threshold', 'recall', 'precision']
     """
-    found = roc(actual, score, event=event, freq=freq)
-    if isinstance(found, Curves):
-        return Curves({label: curve.to_precision_recall() for label, curve in found.items()})
-    return found.to_precision_recall()
+    curves = roc(actual, score, event=event, freq=freq)
+    if isinstance(curves, Curves):
+        return Curves({label: curve.to_precision_recall() for label, curve in curves.items()})
+    return curves.to_precision_recall()
 
 
 def delong_test(roc_a: Roc, roc_b: Roc) -> TestResult:
@@ -91,13 +93,32 @@ def delong_test(roc_a: Roc, roc_b: Roc) -> TestResult:
     3.8
     """
     a, b = as_roc(roc_a), as_roc(roc_b)
-    order = (
-        np.arange(len(b.index)) if a.index.equals(b.index) or not b.index.is_unique else b.index.get_indexer(a.index)
-    )
-    weights = [np.ones(len(c.index)) if c.ranking.weights is None else c.ranking.weights for c in (a, b)]
-    same = len(a.index) == len(b.index) and b.index[order].equals(a.index)
-    if not (same and np.array_equal([a.ranking.is_event, weights[0]], [b.ranking.is_event[order], weights[1][order]])):
-        raise StatlinError("The paired test needs two curves on the same rows, with the same event.")
-    variance = a.ranking.variance(a.ranking.placements() - b.ranking.placements()[order])
-    z = 0.0 if a.auc == b.auc else float(ratio(a.auc - b.auc, np.sqrt(variance)))
-    return TestResult(f"DeLong's test of AUC {a.auc:.3f} against {b.auc:.3f}", z, np.nan, float(two_sided_p(z)))
+    order = _matching_rows(a, b)
+    first, second = ranking_of(a), ranking_of(b)
+    differences = first.placements() - second.placements()[order]
+    if first.clusters is None and second.clusters is not None:
+        first = replace(first, clusters=second.clusters[order])
+    z = 0.0 if a.auc == b.auc else float(ratio(a.auc - b.auc, np.sqrt(first.variance(differences))))
+    name = f"DeLong's test of AUC {a.auc:.3f} against {b.auc:.3f}"
+    df = first.sampling.df
+    if df is None:
+        return TestResult(name, z, np.nan, float(two_sided_p(z)))
+    return TestResult.f(f"{name}, allowing for clusters", z**2, 1, df)
+
+
+def _matching_rows(a: Roc, b: Roc) -> Array:
+    """Where each row of one curve is in the other."""
+    labels, other_labels = index_of(a), index_of(b)
+    if labels is None or other_labels is None:
+        raise StatlinError("The paired test would collect every row on one machine. Evaluate a computed sample.")
+    by_position = labels.equals(other_labels) or not other_labels.is_unique
+    order = np.arange(len(other_labels)) if by_position else other_labels.get_indexer(labels)
+    first, second = ranking_of(a), ranking_of(b)
+    if (
+        len(labels) == len(other_labels)
+        and other_labels[order].equals(labels)
+        and np.array_equal(first.is_event, second.is_event[order])
+        and np.array_equal(first.sampling.weights, second.sampling.weights[order])
+    ):
+        return order
+    raise StatlinError("The paired test needs two curves on the same rows, with the same event.")
