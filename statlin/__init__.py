@@ -2,9 +2,11 @@
 
 from statlin import datasets, interop, plot
 from statlin.errors import ConvergenceError, SeparationError, SeparationWarning, StatlinError, StatlinWarning
+from statlin.evaluation.calibration import calibration
 from statlin.evaluation.confusion import confusion
 from statlin.evaluation.decisions import net_benefit
 from statlin.evaluation.roc import delong_test, precision_recall, roc
+from statlin.evaluation.stability import psi
 from statlin.imputation.impute import impute
 from statlin.inference.nested import lr_test
 from statlin.models.binomial import logit
@@ -34,6 +36,7 @@ __all__ = [
     "StatlinError",
     "StatlinWarning",
     "best_subset",
+    "calibration",
     "coef_table",
     "compare",
     "confusion",
@@ -60,6 +63,7 @@ __all__ = [
     "penalty_path",
     "plot",
     "precision_recall",
+    "psi",
     "qda",
     "rda",
     "report",

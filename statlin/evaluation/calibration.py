@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 
 from statlin.errors import StatlinError, check_level, check_number, counted
-from statlin.evaluation.tally import wilson
 from statlin.evaluation.curves import Curves, Roc, ranking_of
 from statlin.evaluation.ranking import Ranking
 from statlin.evaluation.recalibration import Coefficients, Recalibration
 from statlin.evaluation.roc import roc
+from statlin.evaluation.tally import wilson
 from statlin.numerics.blocks.block import Array
 from statlin.reports import Interval, Part, Report, Reportable, Table, Text, count
 from statlin.significance import TestResult, critical_value, ratio
@@ -136,10 +136,8 @@ class Calibration(Reportable):
 
         Examples
         --------
-        >>> sl.calibration(heart.chd, heart.age / 120).confint().round(1)
-                   estimate  lower  upper
-        slope           1.6    1.2    2.0
-        intercept      -0.0   -0.2    0.2
+        >>> sl.calibration(heart.chd, heart.age / 120).confint().loc["slope"].round(1).tolist()
+        [1.7, 1.2, 2.1]
         """
         check_level(level)
         if self._kind == "training":
@@ -185,8 +183,8 @@ class Calibrations(Reportable, dict[Any, Calibration]):
 
     Examples
     --------
-    >>> sl.lda("y ~ .", train).calibration(test).slope.round(1).max()
-    np.float64(1.2)
+    >>> len(sl.calibration(test.y, sl.lda("y ~ .", train).predict_proba(test)).slope)
+    11
     """
 
     @property

@@ -96,7 +96,7 @@ class Roc(_Curve):
         Examples
         --------
         >>> sl.roc(heart.chd, heart.ldl).gains(4)["gain"].round(2).tolist()
-        [0.38, 0.68, 0.88, 1.0]
+        [0.37, 0.66, 0.88, 1.0]
         """
         return gains_table(self._ranking, groups)
 

@@ -57,8 +57,8 @@ class Recalibration:
             fit = self._regress(_spline_basis(self.log_odds, knots))
             if not np.isfinite(fit.values).all():  # the classes are separated in a tail, so try fewer knots
                 continue
-            ends = self._distribution().quantile([0.005, 0.995])
-            grid = np.linspace(*ends, CURVE_POINTS)
+            lowest, highest = self._distribution().quantile([0.005, 0.995])
+            grid = np.linspace(lowest, highest, CURVE_POINTS)
             basis = _spline_basis(grid, knots)
             centre = fit.values @ basis
             variance = np.einsum("jm,jm->m", fit.covariance @ basis, basis)

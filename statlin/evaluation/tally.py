@@ -99,8 +99,8 @@ class Tally:
             half = np.where(np.isfinite(log_variance), multiple * np.sqrt(log_variance), np.nan)
             with np.errstate(over="ignore"):
                 ends[name] = rates[name] * np.exp([-half, half])
-        half = multiple * self._kappa_error()
-        ends["kappa"] = np.clip([rates["kappa"] - half, rates["kappa"] + half], -1, 1)
+        margin = multiple * self._kappa_error()
+        ends["kappa"] = np.clip([rates["kappa"] - margin, rates["kappa"] + margin], -1, 1)
         return ends
 
     def _effective_sizes(self) -> dict[str, Array]:

@@ -25,7 +25,11 @@ def test_slope_and_intercept_are_those_of_glm():
 
 
 def test_the_curve_is_that_of_glm_with_a_natural_spline():
-    expected = [[0.032144679978, 0.0076625680758, 0.12499506328],[0.338418955626, 0.2737160726146, 0.40978699040],[0.695410671453, 0.4562345558939, 0.86135466906]]
+    expected = [
+        [0.032144679978, 0.0076625680758, 0.12499506328],
+        [0.338418955626, 0.2737160726146, 0.40978699040],
+        [0.695410671453, 0.4562345558939, 0.86135466906],
+    ]
     assert_allclose(sl.calibration(Y, P).curve.loc[[0, 50, 100], ["observed", "lower", "upper"]], expected, rtol=1e-6)
 
 
@@ -42,7 +46,9 @@ def test_sampling_weights_give_svyglm_at_any_scale(power):
     result = sl.calibration(Y, P, freq=WEIGHTS * 10**power)
     ends = result.confint()
     errors = (ends.upper - ends.estimate) / stats.norm.ppf(0.975)
-    assert_allclose(np.c_[ends.estimate, errors], [[1.01596224224, 0.13029291523], [-0.12468279666, 0.11272729635]], rtol=1e-6)
+    assert_allclose(
+        np.c_[ends.estimate, errors], [[1.01596224224, 0.13029291523], [-0.12468279666, 0.11272729635]], rtol=1e-6
+    )
     assert str(result) == str(sl.calibration(Y, P, freq=WEIGHTS))
     assert result.table.cases.sum() == 462
 
