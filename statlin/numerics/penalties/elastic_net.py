@@ -1,8 +1,8 @@
-"""The elastic net along a grid of lam, by proximal Newton steps on a working set.
+"""Follow the minimum of a penalised loss down a grid of lam.
 
-Neighbouring values of lam are solved as a batch, which shares a Hessian and each pass over the data. A Hessian
-that is only roughly right costs steps and never accuracy: the optimality conditions are checked for every
-coefficient, and one that rounding leaves in doubt joins the working set, where its gradient is exact.
+Neighbouring values of lam are solved as a batch, on a working set of the groups that are likely to be non-zero. The
+optimality conditions are then checked for every group. One that fails them, or that rounding leaves in doubt, joins
+the working set, where its gradient is exact.
 """
 
 from collections.abc import Iterator
@@ -10,22 +10,28 @@ from typing import NamedTuple
 
 import numpy as np
 
-from statlin.errors import ConvergenceError
 from statlin.numerics.blocks.block import Array
+from statlin.numerics.penalties.penalty import Penalty
+from statlin.numerics.penalties.proximal_newton import ROUNDING, ProximalNewton
 from statlin.numerics.penalties.standardised import Standardised
-from statlin.numerics.penalties.working_set import Descent, WorkingSet, descend_each
+from statlin.numerics.penalties.working_set import Evaluation, WorkingSet
 
 BATCH = 10  # values of lam that are solved together
 REACH = 0.4  # a batch goes no lower than this share of the last lam that was solved
+LARGE = 200_000  # rows times coefficients
+NEAR = 0.95  # a group joins the working set if its gradient is foreseen to reach this share of its threshold
 UNSCREENED = 250  # so few coefficients are all in the working set
-MOST_STEPS = 300
-LARGE = 1_000_000  # rows times coefficients
-EXACT, ON_PATH, ROUGH = 1e-10, 1e-7, 1e-3  # gradients, as shares of a residual
 LEAST_L1_RATIO = 1e-3  # below it, no useful lam makes every coefficient zero
 
+# Tolerances for the gradient, as shares of a residual.
+EXACT = 1e-10
+ON_PATH = 1e-7
+ON_LARGE_PATH = 1e-4
+ROUGH = 1e-3
 
-class Solution(NamedTuple):
-    """The optimum at one lam, in standard units. The loss and its derivatives leave out the penalty."""
+
+class Optimum(NamedTuple):
+    """The optimum at one lam, for every coefficient in standard units. The loss leaves out the penalty."""
 
     lam: float
     coef: Array
@@ -34,151 +40,161 @@ class Solution(NamedTuple):
     gradient: Array
 
 
-class ElasticNet:
-    """Minimise the mean loss + lam·(l1_ratio·‖β‖₁ + (1 − l1_ratio)/2·‖β‖²).
+class Batch(NamedTuple):
+    """The optima at some values of lam. Coefficients other than the ``entries`` are zero."""
+
+    lams: Array
+    entries: Array
+    coefs: Array  # by lam and entry
+    losses: Array
+
+
+class PathSolver:
+    """Minimise the mean loss + lam·penalty.
 
     Attributes
     ----------
-    null : Solution
-        The fit of the intercept alone. Its ``lam`` is the top of the default grid.
+    null : Optimum
+        The fit of the unpenalised coefficients alone. Its ``lam`` is the top of the default grid.
     unit : float
         The size of a residual of that fit, against which gradients are judged.
     """
 
-    def __init__(self, data: Standardised, l1_ratio: float) -> None:
-        self.data, self.l1_ratio = data if l1_ratio else data.in_row_space(), l1_ratio
-        self.size = data.loss.predictors * self.data.width
-        self.working = WorkingSet(self.data, np.arange(0, self.size, self.data.width))
-        self.intercepts = self.working.entries if data.intercept else self.working.entries[:0]
-        self.hessian: tuple[Descent, float] | None = None
-        coef, self.unit = np.zeros((1, len(self.working.entries))), 1.0
-        value, curvature, gradient = self.working.at(coef)
-        if data.intercept and not data.loss.quadratic:
-            self._newton(np.zeros(1), np.full(1, 1e-13), coef, value, curvature, gradient, coef[0])
-        value, curvature, gradient = self.working.at(coef, everywhere=True)
-        self.unit = float(np.sqrt(2 * value[0] if data.loss.quadratic else curvature[0])) or 1.0
-        self.response_unit = self.unit if data.loss.quadratic else 1.0
-        steepest = np.abs(np.delete(gradient[0], self.intercepts).reshape(data.loss.predictors, -1))
-        if self.data.rotation is not None:
-            steepest = np.abs(gradient.reshape(data.loss.predictors, -1) @ self.data.rotation)
-        top = steepest.max(initial=0.0)
-        top = top if top > 1e-12 * self.unit else self.unit  # nothing ever enters, so any grid will do
-        # A squared penalty's lam has no units, so its grid must not take those of the response.
-        top /= l1_ratio if l1_ratio >= LEAST_L1_RATIO else LEAST_L1_RATIO * self.response_unit
-        self.null = Solution(top, self._placed(coef)[0], value[0], curvature[0], gradient[0])
+    def __init__(self, data: Standardised, penalty: Penalty) -> None:
+        self.data = data
+        self.penalty = penalty
+        self.size = int(penalty.starts[-1])
+        self.unpenalised = np.flatnonzero(penalty.l1 + penalty.l2 == 0)
+        self.l1_ratio = float(penalty.l1.sum() / (penalty.l1 + penalty.l2).sum()) if penalty.l2.any() else 1.0
+        self.screened = self.size > UNSCREENED and self.l1_ratio > 0
+        self.group_lengths = penalty.norms(np.repeat(data.lengths, data.loss.predictors))
 
-    def path(self, lams: Array, exact: bool = False) -> Iterator[Solution]:
-        """The solution at each of some decreasing lams. ``exact`` asks for three more digits than a path needs."""
+        coef, state = self._unpenalised_fit()
+        self.unit = self._residual_size(state)
+        self.response_unit = self.unit if data.loss.quadratic else 1.0
+        self.null = Optimum(self._top_of_grid(state.gradient[0]), coef, *(each[0] for each in state))
+
+    def path(self, lams: Array, exact: bool = False) -> Iterator[Batch]:
+        """The optima at some decreasing lams. ``exact`` asks for more digits than a path needs."""
+        is_large = self.screened or self.size * self.data.rows > LARGE
+        accuracy = EXACT if exact else ON_LARGE_PATH if is_large else ON_PATH
         before = last = self.null
+        stride = 1  # where a small problem's path is nearly straight, several batches are taken as one
         while len(lams):
             while lams[0] < REACH * last.lam:  # a long way down is taken in rough stages
-                stage = np.array([REACH * last.lam])
-                before, (last,) = last, self._solve(stage, self._tolerance(stage, ROUGH, last), before, last)
-            batch = lams[:BATCH][lams[:BATCH] >= REACH * min(last.lam, lams[0] / REACH**0.5)]
-            accuracy = EXACT if exact else self._accuracy_on_path(last)
-            found = self._solve(batch, self._tolerance(batch, accuracy, last), before, last)
-            yield from found
-            (before, last), lams = [last, *found][-2:], lams[len(batch) :]
+                _, before, last, _ = self._solve(np.array([REACH * last.lam]), ROUGH, before, last)
+            some = lams[: BATCH * stride]
+            some = some[some >= REACH**stride * min(last.lam, lams[0] / REACH**0.5)]
+            batch, before, last, steps = self._solve(some, accuracy, before, last)
+            yield batch
+            lams = lams[len(some) :]
+            stride = min(2 * stride, 4) if steps <= 4 and not is_large else 1
 
-    def _accuracy_on_path(self, last: Solution) -> float:
-        """Digits are dear with many rows, and dearer where the non-zero coefficients rival the rows in number."""
-        if self.size > self.working.rows and np.count_nonzero(last.coef) > 100:
-            return 100 * ON_PATH
-        return 10 * ON_PATH if self.size * self.working.rows > LARGE else ON_PATH
+    def _unpenalised_fit(self) -> tuple[Array, Evaluation]:
+        """The coefficients at an infinite lam, and the gradient there for every coefficient."""
+        groups = self.unpenalised if len(self.unpenalised) else np.zeros(1, dtype=int)
+        working = WorkingSet(self.data, self.penalty, groups)
+        coefs = np.zeros((1, len(working.entries)))
+        if len(self.unpenalised):
+            coefs[0, : self.data.intercept * self.data.loss.predictors] = self.data.first_intercepts()
+            state = working.at(coefs)
+            unit = self._residual_size(state)
+            tolerance = self._least_tolerance(unit, state.curvature[0])
+            ProximalNewton(working, unit).solve(np.zeros(1), np.full(1, tolerance), coefs, state, coefs[0])
+        self.newton = ProximalNewton(working, 0.0)
+        return self._placed(coefs[0]), working.at(coefs, everywhere=True)
 
-    def _tolerance(self, lams: Array, accuracy: float, last: Solution) -> Array:
+    def _residual_size(self, state: Evaluation) -> float:
+        return float(np.sqrt(2 * state.loss[0] if self.data.loss.quadratic else state.curvature[0])) or 1.0
+
+    def _least_tolerance(self, residual_size: float, curvature: float) -> float:
+        """The rounding of a gradient. For large counts it is that of the means, and not of the residuals."""
+        return ROUNDING * (residual_size if self.data.loss.quadratic else max(residual_size, curvature))
+
+    def _top_of_grid(self, gradient: Array) -> float:
+        """The least lam at which a lasso has every penalised group at zero, divided by the l1_ratio."""
+        weights = self.penalty.l1 + self.penalty.l2
+        if self.l1_ratio:
+            top = (self.penalty.norms(gradient) / np.where(weights > 0, weights, np.inf)).max()
+        else:
+            by_predictor = (gradient * (weights > 0)).reshape(self.data.width, -1).T
+            top = np.abs(self.data.unrotated(by_predictor)).max() / (weights.max() or 1.0)
+        if top <= 1e-12 * self.unit:  # nothing ever enters, so any grid will do
+            top = self.unit
+        # A squared penalty's lam has no units, so its grid must not take those of the response.
+        return float(top) / (self.l1_ratio if self.l1_ratio >= LEAST_L1_RATIO else LEAST_L1_RATIO * self.response_unit)
+
+    def _tolerances(self, lams: Array, accuracy: float, last: Optimum) -> Array:
         """For the gradient: small beside a residual, and beside the penalty, which alone bounds a separable fit."""
         pull = lams * (self.l1_ratio + (1 - self.l1_ratio) * self.response_unit)
-        left = 1.0 if self.data.loss.quadratic else last.loss / self.null.loss  # rounding shrinks with the residuals
-        wanted = np.minimum(accuracy * self.unit, min(1e4 * accuracy, 1e-2) * pull)
-        return np.maximum(wanted, 1e-13 * self.unit * left)
-
-    def restored(self, solution: Solution) -> Array:
-        """A solution's coefficients for the columns that were given, with a row for each linear predictor."""
-        coef = self.data.restored(solution.coef.reshape(self.data.loss.predictors, -1))
-        if len(coef) > 1 and self.l1_ratio == 1:  # an even number of classes leaves ‖β‖₁ flat between the middle two
-            coef -= np.median(coef, axis=0)
-        return coef
+        wanted = np.minimum(accuracy * self.unit, min(1e4 * accuracy, 9e-3) * pull)
+        # Rounding shrinks with the residuals.
+        unexplained = 1.0 if self.data.loss.quadratic or not self.null.loss else last.loss / self.null.loss
+        return np.maximum(wanted, self._least_tolerance(self.unit * unexplained, last.curvature))
 
     def _placed(self, coef: Array) -> Array:
-        placed = np.zeros((len(coef), self.size))
-        placed[:, self.working.entries] = coef
+        """The working set's coefficients among all the others."""
+        placed = np.zeros(self.size)
+        placed[self.newton.working.entries] = coef
         return placed
 
-    def _solve(self, lams: Array, tolerance: Array, before: Solution, last: Solution) -> list[Solution]:
-        """Solve a batch on a working set, and widen that until no coefficient outside it wants to move."""
-        # Between its corners the path is close to straight, so the last two solutions foretell the next ones.
-        gap = before.lam - last.lam
-        ahead = np.clip((last.lam - lams) / gap, 0, BATCH) if gap > 0 else np.zeros(len(lams))
-        guess = last.coef + ahead[len(lams) // 2] * (last.coef - before.coef)
-        foreseen = np.abs(last.gradient + ahead[-1] * (last.gradient - before.gradient))
-        entering = foreseen - 0.98 * self.l1_ratio * lams[-1]
-        kept = np.union1d(np.flatnonzero(last.coef), self.intercepts)
-        coef, value, curvature, gradient = (np.repeat([each], len(lams), axis=0) for each in last[1:])
+    def _solve(
+        self, lams: Array, accuracy: float, before: Optimum, last: Optimum
+    ) -> tuple[Batch, Optimum, Optimum, int]:
+        """Solve a batch that follows two optima. Also gives the two that then come last, and the number of steps."""
+        tolerances = self._tolerances(lams, accuracy, last)
+        # Between its corners the path is close to straight, so the last two optima foretell the next ones.
+        gap, middle = before.lam - last.lam, len(lams) // 2
+        ahead = ((last.lam - lams) / gap).clip(0, BATCH) if gap > 0 else np.zeros(len(lams))
+        guess = last.coef + ahead[middle] * (last.coef - before.coef)
+        if self.screened:
+            foreseen = self.penalty.norms(last.gradient + ahead[-1] * (last.gradient - before.gradient))
+            in_use = np.union1d(np.flatnonzero(self.penalty.norms(last.coef)), self.unpenalised)
+            self._work_on(self._widened(in_use, foreseen - NEAR * lams[-1] * self.penalty.l1))
+        else:
+            self._work_on(np.arange(len(self.penalty.l1)))
+        working = self.newton.working
+        coefs = last.coef[None, working.entries]
+        if self.screened:  # the newcomers' gradient is only known roughly
+            state = working.at(coefs)
+        else:
+            state = Evaluation(np.array([last.loss]), np.array([last.curvature]), last.gradient[None])
+        coefs = coefs.repeat(len(lams), axis=0)
+        state = Evaluation(*(each.repeat(len(lams), axis=0) for each in state))
+
         while True:
-            entries = self._widened(kept, entering)
-            free, gradient = coef[:, entries], gradient[:, entries]
-            if not np.array_equal(entries, self.working.entries):
-                self.working, self.hessian = WorkingSet(self.data, entries), None
-                gradient = self.working.at(free)[2]  # the newcomers have only been screened
-            self._newton(lams, tolerance, free, value, curvature, gradient, guess[entries])
-            coef = self._placed(free)
-            if len(entries) == self.size:
-                return list(map(Solution, lams, coef, value, curvature, gradient))
-            exact, (gradient, rounding) = gradient, self.working.screen(free)
-            gradient[:, entries] = exact
-            entering = (np.abs(gradient) + rounding - (self.l1_ratio * lams + tolerance)[:, None]).max(axis=0)
-            entering[entries] = 0.0
-            if entering.max() <= 0:
-                return list(map(Solution, lams, coef, value, curvature, gradient))
-            kept, guess = entries, coef[len(lams) // 2]
+            steps = self.newton.solve(lams, tolerances, coefs, state, guess[working.entries])
+            if len(working.entries) == self.size:
+                gradients = state.gradient
+                break
+            gradients, rounding = working.screen(coefs)
+            allowed = np.outer(lams, self.penalty.l1)
+            allowed += tolerances[:, None]
+            pressure = (self.penalty.norms(gradients) - allowed).max(axis=0) + rounding * self.group_lengths
+            pressure[working.groups] = 0.0
+            if pressure.max() <= 0:
+                break
+            guess, old_entries = self._placed(coefs[middle]), working.entries
+            self._work_on(self._widened(working.groups, pressure))
+            working, old_coefs = self.newton.working, coefs
+            coefs = np.zeros((len(lams), len(working.entries)))
+            coefs[:, np.searchsorted(working.entries, old_entries)] = old_coefs
+            state = working.at(coefs)
 
-    def _widened(self, kept: Array, entering: Array) -> Array:
-        """Some entries, and the others that press hardest to enter."""
-        if self.size <= UNSCREENED or not self.l1_ratio:
-            return np.arange(self.size)
-        entering[kept] = 0.0
-        pressing = np.flatnonzero(entering > 0)
-        hardest = pressing[np.argsort(-entering[pressing])[: max(len(kept), UNSCREENED)]]
-        return np.union1d(kept, hardest) if len(kept) + len(hardest) else np.zeros(1, dtype=int)
+        ends = [
+            Optimum(lams[k], self._placed(coefs[k]), state.loss[k], state.curvature[k], gradients[k])
+            for k in range(len(lams))[-2:]
+        ]
+        before, last = [last, *ends][-2:]
+        return Batch(lams, working.entries, coefs, state.loss), before, last, steps
 
-    def _newton(
-        self, lams: Array, tolerance: Array, coef: Array, value: Array, curvature: Array, gradient: Array, guess: Array
-    ) -> None:
-        """Bring a batch to its optima on the working set, in place. The first Hessian is taken at ``guess``."""
-        working = self.working
-        l1, l2 = (np.outer(lams * share, working.penalised) for share in (self.l1_ratio, 1 - self.l1_ratio))
-        forcing = 0.1 * min(len(guess) / working.rows, 1.0)  # where passes are dear, each step is solved well
-        damping, earlier = np.ones(len(lams)), np.full(len(lams), np.inf)
-        rounding = 1e-13 * value
-        lengths = self.data.lengths[working.entries % self.data.width]
-        blur = 1e-13 * self.unit * np.maximum(lengths - 1, 0)  # the further rounding of a column that is not centred
+    def _widened(self, groups: Array, pressure: Array) -> Array:
+        """Some groups, and the others that press hardest to enter."""
+        pressure[groups] = 0.0
+        pressing = np.flatnonzero(pressure > 0)
+        hardest = pressing[np.argsort(-pressure[pressing])[: max(len(groups), UNSCREENED)]]
+        return np.union1d(groups, hardest) if len(groups) + len(hardest) else np.zeros(1, dtype=int)
 
-        def penalty(coef: Array, at: Array) -> Array:
-            return (l1[at] * np.abs(coef) + l2[at] / 2 * coef**2).sum(axis=1)
-
-        for step in range(MOST_STEPS):
-            slope = gradient + l2 * coef
-            excess = np.where(coef == 0, np.abs(slope) - l1, np.abs(slope + np.copysign(l1, coef)))
-            violation = (excess - blur).max(axis=1)
-            at = np.flatnonzero(~(violation <= tolerance))
-            if not len(at):
-                self.hessian = self.hessian if step <= 2 or working.loss.quadratic else None
-                return
-            slow = at[violation[at] > earlier[at] / 2]
-            if self.hessian is None or (len(slow) and not working.loss.quadratic):
-                self.hessian = working.approximation(coef[slow[0]] if len(slow) else guess)
-            descend, anchor = self.hessian
-            scale = (damping * curvature / anchor)[at, None]  # most of the change in the Hessian is in its size
-            enough = np.maximum(forcing * violation, tolerance / 4)[at] / scale[:, 0]
-            trial, earlier = coef[at], violation
-            descend_each(descend, trial, gradient[at] / scale, l1[at] / scale, l2[at] / scale, enough)
-            found = working.at(trial)
-            better = found[0] + penalty(trial, at) <= value[at] + penalty(coef[at], at) + rounding[at]
-            damping[at] = np.where(better, np.maximum(damping[at] / 4, 1.0), damping[at] * 4)
-            for held, new in zip((coef, value, curvature, gradient), (trial, *found)):
-                held[at[better]] = new[better]
-        raise ConvergenceError(
-            f"The penalised fit did not converge at lam = {lams[at[0]]:.3g}. Use a larger lam, or drop predictors "
-            "that are nearly copies of others."
-        )
+    def _work_on(self, groups: Array) -> None:
+        if not np.array_equal(groups, self.newton.working.groups):
+            self.newton = ProximalNewton(WorkingSet(self.data, self.penalty, groups), self.unit)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from statlin.numerics.threads import map_reduce
 
 MOST_CELLS = 500_000_000
 MOST_CONDENSED = 500  # columns; a sparse fit to more would use little of their cross-products
+TILE_CELLS = 500_000  # a wide block is shared among threads in tiles of about this size
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,7 @@ class Standardised:
     mean: Array  # subtracted from each column; zero without an intercept
     spread: Array  # each column's standard deviation; 0 for a constant one, and 1 for the intercept
     level: float  # subtracted from a gaussian response
-    rotation: Array | None = None  # orthonormal rows: the columns here are these combinations of the standard ones
+    basis: Any = None  # a matrix, maybe sparse: each row combines the standard columns into one of the columns here
 
     @property
     def width(self) -> int:
@@ -35,9 +37,21 @@ class Standardised:
         return len(self.blocks[0].dense)
 
     @cached_property
+    def rows(self) -> int:
+        """The number of rows."""
+        return sum(map(len, self.blocks))
+
+    @cached_property
     def coarse(self) -> list[Array]:
         """Each block's columns in single precision, which is three times as fast to screen."""
-        return map_reduce(lambda block: [block.dense.astype(np.float32)], self.blocks, add)
+        coarse = [np.empty(block.dense.shape, np.float32) for block in self.blocks]
+
+        def convert(tile: tuple[int, slice]) -> None:
+            number, columns = tile
+            coarse[number][columns] = self.blocks[number].dense[columns]
+
+        map_reduce(convert, _tiles(self.blocks), add)
+        return coarse
 
     @cached_property
     def lengths(self) -> Array:
@@ -46,28 +60,47 @@ class Standardised:
             return np.ones(self.width)
         return np.sqrt(sum(block.dense**2 @ block.weights for block in self.blocks))
 
+    def first_intercepts(self) -> Array | float:
+        """A start for the intercept of each linear predictor, from the means of the response and the offset."""
+        if self.loss.predictors > 1:
+            return 0.0
+        mean = sum(block.y @ block.weights for block in self.blocks)
+        offset = sum(block.offset @ block.weights for block in self.blocks if block.offset is not None)
+        return self.loss.first_guess(np.array([mean]))[0] - offset
+
+    def unrotated(self, coef: Array) -> Array:
+        """Coefficients, along the last axis, for the standardised columns."""
+        if self.basis is None:
+            return coef
+        return (coef.reshape(-1, self.width) @ self.basis).reshape(*coef.shape[:-1], -1)
+
     def restored(self, coef: Array) -> Array:
         """Coefficients, along the last axis, in the units of the columns that were given."""
-        coef = (coef if self.rotation is None else coef @ self.rotation) * _reciprocal(self.spread)
-        coef[..., 0] += self.level - coef @ self.mean
-        return coef + 0.0  # no negative zeros
+        coef = self.unrotated(coef) * _reciprocal(self.spread)
+        coef[..., 0] += self.level - np.einsum("...j,j->...", coef, self.mean)
+        coef += 0.0  # no negative zeros
+        return coef
 
-    def in_row_space(self) -> "Standardised":
-        """The same ridge problem with no more columns than rows.
+    def in_row_space(self, unpenalised: Array | None = None) -> "Standardised":
+        """The same ridge problem with no more penalised columns than rows. The unpenalised ones come first.
 
         The solution lies in the span of the rows, and a rotation leaves ‖β‖² alone (ESL, section 18.3.5).
+        By default only the intercept is unpenalised.
         """
-        start, rows = int(self.intercept), sum(map(len, self.blocks))
-        if self.width - start <= rows:
+        unpenalised = np.arange(int(self.intercept)) if unpenalised is None else unpenalised
+        start = len(unpenalised)
+        if self.width - start <= self.rows:
             return self
-        columns = np.hstack([block.dense[start:] for block in self.blocks])
+        columns = np.hstack([block.dense for block in self.blocks])
+        columns[unpenalised] = 0.0
         variances, axes = np.linalg.eigh(columns.T @ columns)
-        kept = variances > ROUNDING * variances[-1]
-        rotation = np.zeros((start + kept.sum(), self.width))
-        rotation[:start, :start] = 1.0
-        rotation[start:, start:] = (axes[:, kept] / np.sqrt(variances[kept])).T @ columns.T
-        blocks = [block.with_columns(rotation @ block.dense) for block in self.blocks]
-        return replace(self, blocks=blocks, rotation=rotation) if kept.any() else self
+        spanned = variances > ROUNDING * variances[-1]
+        if not spanned.any():
+            return self
+        basis = np.zeros((start + spanned.sum(), self.width))
+        basis[np.arange(start), unpenalised] = 1.0
+        basis[start:] = (axes[:, spanned] / np.sqrt(variances[spanned])).T @ columns.T
+        return replace(self, blocks=[block.with_columns(basis @ block.dense) for block in self.blocks], basis=basis)
 
 
 def standardise(given: Blocks, loss: Loss) -> Standardised:
@@ -82,32 +115,54 @@ def standardise(given: Blocks, loss: Loss) -> Standardised:
         shares = block.weighted(np.full(len(block), 1 / given.total_weight))
         return [Block(block.full(), block.y, shares, block.offset)]
 
-    def squares(block: Block) -> Array:
-        np.subtract(block.dense, mean[:, None], out=block.dense)
-        return np.einsum("jm,jm,m->j", block.dense, block.dense, block.row_weights)
+    def sums(tile: tuple[int, slice]) -> Array:
+        block, columns, total = blocks[tile[0]], tile[1], np.zeros(given.width)
+        total[columns] = np.dot(block.dense[columns], block.row_weights)
+        return total
 
-    def rescale(block: Block) -> None:
+    def centre_and_square(tile: tuple[int, slice]) -> Array:
+        block, columns, total = blocks[tile[0]], tile[1], np.zeros(given.width)
+        dense = block.dense[columns]
+        dense -= mean[columns, None]
+        if given.total_weight == given.n * given.least_weight:  # equal weights
+            total[columns] = np.einsum("jm,jm->j", dense, dense) / given.n
+        else:
+            total[columns] = np.einsum("jm,jm,m->j", dense, dense, block.row_weights)
+        return total
+
+    def rescale(tile: tuple[int, slice]) -> None:
+        dense, columns = blocks[tile[0]].dense[tile[1]], tile[1]
         if not given.intercept:  # the spread is about the mean, but the origin must stay where it is
-            block.dense += mean[:, None]
-        block.dense *= factor[:, None]
+            dense += mean[columns, None]
+        dense *= factor[columns, None]
 
     blocks = given.reduce(with_shares)
-    mean = map_reduce(lambda block: block.dense @ block.weights, blocks, add)
+    tiles = _tiles(blocks)
+    mean = map_reduce(sums, tiles, add)
     mean[: given.intercept] = 0.0
-    spread = np.sqrt(map_reduce(squares, blocks, add))
+    spread = np.sqrt(map_reduce(centre_and_square, tiles, add))
     if not np.isfinite(spread).all():
         raise StatlinError("A predictor is so large that its variance overflows. Give it in larger units.")
     spread[spread <= ROUNDING * np.abs(mean + given.centre)] = 0.0
     spread[: given.intercept] = 1.0
-    factor, level = _reciprocal(spread), 0.0
-    map_reduce(rescale, blocks, add)
+    factor = _reciprocal(spread)
+    map_reduce(rescale, tiles, add)
+    level = 0.0
     if loss.quadratic:  # a large mean would drown the residuals in rounding
         blocks = [Block(b.dense, b.y - (0.0 if b.offset is None else b.offset), b.weights) for b in blocks]
-        level = given.intercept * sum(float(block.weighted(block.y).sum()) for block in blocks)
+        if given.intercept:
+            level = sum(float(block.weighted(block.y).sum()) for block in blocks)
         blocks = [replace(block, y=block.y - level) for block in blocks]
         if given.width <= min(MOST_CONDENSED, given.n / 2):
             blocks = [_condensed(blocks)]
-    return Standardised(blocks, loss, given.intercept, mean * given.intercept, spread, level)
+    return Standardised(blocks, loss, given.intercept, mean if given.intercept else 0 * mean, spread, level)
+
+
+def _tiles(blocks: Sequence[Block]) -> list[tuple[int, slice]]:
+    """Each block's number, with each of the runs of columns that it is cut into."""
+    step = max(TILE_CELLS // len(blocks[0]), 1)
+    runs = [slice(start, start + step) for start in range(0, len(blocks[0].dense), step)]
+    return [(number, run) for number in range(len(blocks)) for run in runs]
 
 
 def _condensed(blocks: Sequence[Block]) -> Block:

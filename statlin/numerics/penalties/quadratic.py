@@ -1,0 +1,157 @@
+"""Minimise a quadratic approximation of the loss, plus the penalty."""
+
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from statlin.numerics.blocks.block import Array
+from statlin.numerics.linalg import solve
+from statlin.numerics.penalties.penalty import Penalty
+
+FLAT = 1e-30  # the curvature given to a coefficient that has none
+SINGLE_FROM = 200  # coefficients; with fewer, single precision saves nothing
+MOST_WORK = 1e9  # multiplications in one compiled call, which Ctrl-C cannot stop
+ROUNDS = 20
+
+
+class RowHessian(NamedTuple):
+    """A Hessian as a sum over rows, each with the curvature diag(own) − shared·sharedᵀ in its linear predictors."""
+
+    dense: Array  # by column and row
+    column: Array  # of each coefficient
+    predictor: Array  # of each coefficient
+    own: Array  # by predictor and row
+    shared: Array  # the same; zero if there is one predictor
+
+    def diagonal(self) -> Array:
+        """The diagonal of the Hessian."""
+        return ((self.own - self.shared**2) @ (self.dense**2).T)[self.predictor, self.column]
+
+    def blocks(self, members: Array) -> Array:
+        """The Hessian's block for each row of positions in ``members``."""
+        columns, predictor = self.dense[self.column[members]], self.predictor[members]
+        blocks = (columns * self.own[predictor]) @ columns.swapaxes(1, 2)
+        if len(self.own) == 1:
+            return blocks
+        tied = columns * self.shared[predictor]
+        return blocks * (predictor[:, :, None] == predictor[:, None]) - tied @ tied.swapaxes(1, 2)
+
+
+class Quadratic:
+    """The problem gᵀδ + δᵀHδ/2 + lam·penalty(β + δ), for one Hessian H and any gradient g, β and lam.
+
+    Attributes
+    ----------
+    curvature : float
+        The mean curvature of the rows where H was taken.
+    """
+
+    def __init__(self, hessian: Array | RowHessian, penalty: Penalty, curvature: float) -> None:
+        self.hessian = hessian
+        self.penalty = penalty
+        self.curvature = max(curvature, FLAT)
+        self.steepness = np.maximum(_steepness(hessian, penalty), FLAT)
+        size = len(hessian.diagonal()) if isinstance(hessian, np.ndarray) else len(hessian.column)
+        self.work = size * (size if isinstance(hessian, np.ndarray) else hessian.dense.shape[1])  # of a sweep
+        self.sweeps = 60 + size // 2  # about the cost of a Newton step
+
+    def minimise(self, coefs: Array, gradients: Array, lams: Array, tolerances: Array) -> None:
+        """Move each row of ``coefs`` to within a tolerance of the optimality conditions, in place."""
+        origins = coefs.copy()
+        rough = coefs.shape[1] >= SINGLE_FROM and _single_will_do(gradients, tolerances)
+        solved = self._descend(coefs, gradients, lams, tolerances, single=rough)
+        if isinstance(self.hessian, RowHessian) or solved.all():
+            return
+        # Coordinate descent finds the zeros. It crawls on correlated columns, so Newton's method finds the rest.
+        for k in np.flatnonzero(~solved):
+            one = slice(k, k + 1)
+            for _ in range(ROUNDS):
+                slope = gradients[k] + self.hessian @ (coefs[k] - origins[k])
+                while _newton_step(self.hessian, self.penalty, coefs[k], slope, lams[k]):
+                    pass
+                if self._descend(coefs[one], slope[None], lams[one], tolerances[one], single=False)[0]:
+                    break
+
+    def _descend(self, coefs: Array, gradients: Array, lams: Array, tolerances: Array, single: bool) -> Array:
+        from statlin.numerics.penalties.descent import descend
+
+        hessian, steepness = self._in_single_precision if single else (self.hessian, self.steepness)
+        matrix, rows = (None, hessian) if isinstance(hessian, RowHessian) else (hessian, None)
+        sweeps = min(self.sweeps, 30 + int(MOST_WORK / self.work / len(lams)))
+        return descend(matrix, rows, steepness, self.penalty, coefs, gradients, lams, tolerances, sweeps)
+
+    @cached_property
+    def _in_single_precision(self) -> tuple[Any, Array]:
+        hessian, steepness = self.hessian, self.steepness.astype(np.float32)
+        if isinstance(hessian, RowHessian):
+            dense, own, shared = (each.astype(np.float32) for each in (hessian.dense, hessian.own, hessian.shared))
+            return hessian._replace(dense=dense, own=own, shared=shared), steepness
+        return hessian.astype(np.float32), steepness
+
+
+def _single_will_do(gradients: Array, tolerances: Array) -> bool:
+    """Whether single precision has the range and the digits to reach the tolerances."""
+    largest = np.abs(gradients).max(axis=1)
+    return bool(((largest > 1e-15) & (largest < 1e15) & (tolerances > 1e-5 * largest)).all())
+
+
+def _steepness(hessian: Array | RowHessian, penalty: Penalty) -> Array:
+    """For each group, Gershgorin's bound on the eigenvalues of its block of the Hessian."""
+    if not penalty.is_grouped:
+        return hessian.diagonal()
+    sizes, bounds = penalty.sizes, np.empty(len(penalty.l1))
+    for size in np.unique(sizes):
+        members = penalty.starts[:-1][sizes == size, None] + np.arange(size)
+        if isinstance(hessian, RowHessian):
+            blocks = hessian.blocks(members)
+        else:
+            blocks = hessian[members[:, :, None], members[:, None]]
+        bounds[sizes == size] = np.abs(blocks).sum(axis=2).max(axis=1)
+    return bounds
+
+
+def _newton_step(hessian: Array, penalty: Penalty, coef: Array, slope: Array, lam: float) -> bool:
+    """Step on the groups that are not zero, where the penalty is smooth. True if one reached zero on the way.
+
+    ``coef`` and ``slope`` are changed in place.
+    """
+    norms = penalty.norms(coef)
+    groups = np.flatnonzero((norms > 0) | (penalty.l1 == 0))
+    active, free = penalty.restricted(groups)
+    rows, now = hessian[free], coef[free]
+    lengths = np.where(active.l1 > 0, norms[groups], 1.0)
+    # The gradient of l1·‖β‖ is l1·u, and its Hessian l1·(I − uuᵀ)/‖β‖, for the direction u = β/‖β‖.
+    direction = now / np.repeat(lengths, active.sizes)
+    l1, l2 = lam * np.repeat(active.l1, active.sizes), lam * np.repeat(active.l2, active.sizes)
+    inner = rows[:, free]
+    np.fill_diagonal(inner, inner.diagonal() * (1 + 1e-11) + FLAT + l2)  # repeated columns make it singular
+    for group in np.flatnonzero(active.sizes > 1):
+        own = slice(active.starts[group], active.starts[group + 1])
+        across = np.eye(active.sizes[group]) - np.outer(direction[own], direction[own])
+        inner[own, own] += lam * active.l1[group] / lengths[group] * across
+    step = solve(inner, -(slope[free] + l1 * direction + l2 * now))
+    if step is None or not len(step):
+        return False
+
+    def rise(step: Array) -> float:
+        before, after = active.norms(now), active.norms(now + step)
+        penalties = active.l1 @ (after - before) + active.l2 @ (after**2 - before**2) / 2
+        return float(step @ (slope[free] + (step @ rows)[free] / 2) + lam * penalties)
+
+    shortening = -active.totals(direction * step) / lengths * (active.l1 > 0)  # as a share of each group's length
+    first = int(shortening.argmax())
+    reaches_zero = bool(shortening[first] > 1)
+    if reaches_zero:
+        step /= shortening[first]
+        own = slice(active.starts[first], active.starts[first + 1])
+        to_zero = step.copy()
+        to_zero[own] = -now[own]
+        reaches_zero = not active.is_grouped or rise(to_zero) <= 0
+        step = to_zero if reaches_zero else step
+    if active.is_grouped and not reaches_zero:  # the penalty is not quadratic, so the step may be too long
+        shorter = (step / 2**halvings for halvings in range(20))
+        step = next((each for each in shorter if rise(each) <= 0), 0 * step)
+    coef[free] += step
+    slope += step @ rows
+    return reaches_zero
