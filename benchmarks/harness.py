@@ -33,14 +33,29 @@ class Line:
     met: bool = True
 
 
+class OutsidePeer:
+    """A peer that runs in a process of its own, and times itself."""
+
+    def obstacle(self) -> str | None:
+        """Why it cannot run here, if it cannot."""
+        raise NotImplementedError
+
+    def measure(self) -> tuple[float, Any]:
+        """Its best time and its answer."""
+        raise NotImplementedError
+
+
 @dataclass(frozen=True)
-class InR:
+class InR(OutsidePeer):
     """A peer in R. ``setup`` is not timed; ``timed`` is, and ``answer`` turns its value ``result`` into numbers."""
 
     data: pd.DataFrame  # known there as d
     timed: str
     answer: str = "result"
     setup: str = ""
+
+    def obstacle(self) -> str | None:
+        return None if shutil.which("Rscript") else "Rscript is not on the path"
 
     def measure(self) -> tuple[float, Any]:
         with tempfile.TemporaryDirectory() as folder:
@@ -57,9 +72,9 @@ class InR:
         return seconds, np.array(answer)
 
 
-def measure(job: Callable[[], Any] | InR) -> tuple[float, Any]:
+def measure(job: Callable[[], Any] | OutsidePeer) -> tuple[float, Any]:
     """The best time of repeated calls after a first one, and the answer. A slow job runs only once."""
-    if isinstance(job, InR):
+    if isinstance(job, OutsidePeer):
         return job.measure()
     gc.collect()
     time.sleep(0.3)  # the last contestant's BLAS or OpenMP threads may still be spinning
@@ -94,7 +109,7 @@ def close(tolerance: float) -> Callable[[Any, Any], bool]:
 def race(
     job: str,
     ours: Callable[[], Any],
-    peers: Mapping[str, Callable[[], Any] | InR],
+    peers: Mapping[str, Callable[[], Any] | OutsidePeer],
     goal: float | Mapping[str, float],
     agree: Callable[[Any, Any], bool] = close(1e-5),  # noqa: B008
 ) -> list[Line]:
@@ -102,8 +117,8 @@ def race(
     seconds, answer = measure(ours)
     times = {}
     for name, peer in peers.items():
-        if isinstance(peer, InR) and not shutil.which("Rscript"):
-            print(f"  {job}: {name} is skipped, as Rscript is not on the path")
+        if isinstance(peer, OutsidePeer) and (obstacle := peer.obstacle()):
+            print(f"  {job}: {name} is skipped, as {obstacle}")
             continue
         times[name], theirs = measure(peer)
         if not agree(answer, theirs):
