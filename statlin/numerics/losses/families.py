@@ -1,6 +1,5 @@
 """Generalised linear models as losses: a link, and a distribution for the response."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -9,40 +8,12 @@ from scipy import special
 
 from statlin.errors import check_choice
 from statlin.numerics.blocks.block import Array, Block
+from statlin.numerics.losses.links import LINKS, bounded_exp
 from statlin.numerics.losses.loss import Logistic, Loss
 
 TINY = 1e-300
-Curve = Callable[[Any], Any]
-
-# For each link: η from the mean, the mean from η, and the first and second derivatives of that.
-LINKS: dict[str, tuple[Curve, Curve, Curve, Curve]] = {
-    "identity": (np.positive, np.positive, np.ones_like, np.zeros_like),
-    "log": (np.log, np.exp, np.exp, np.exp),
-    "sqrt": (np.sqrt, np.square, lambda eta: 2 * eta, lambda eta: np.full_like(eta, 2.0)),
-    "inverse": (np.reciprocal, np.reciprocal, lambda eta: -(eta**-2.0), lambda eta: 2 * eta**-3.0),
-    "logit": (
-        special.logit,
-        special.expit,
-        lambda eta: special.expit(eta) * special.expit(-eta),
-        lambda eta: -special.expit(eta) * special.expit(-eta) * np.tanh(eta / 2),
-    ),
-    "probit": (
-        special.ndtri,
-        special.ndtr,
-        lambda eta: np.exp(-(eta**2) / 2) / np.sqrt(2 * np.pi),
-        lambda eta: -eta * np.exp(-(eta**2) / 2) / np.sqrt(2 * np.pi),
-    ),
-    "cloglog": (
-        lambda mean: np.log(-np.log1p(-mean)),
-        lambda eta: -np.expm1(-_exp(eta)),
-        lambda eta: _exp(eta) * np.exp(-_exp(eta)),
-        lambda eta: _exp(eta) * np.exp(-_exp(eta)) * (1 - _exp(eta)),
-    ),
-}
-
-
-def _exp(eta: Array) -> Array:
-    return np.exp(np.clip(eta, -700, 300))
+LEAST_VARIANCE = 1e-10  # that of a mean on the edge of its range, so that its weight is finite
+LEAST_CURVATURE = 1e-6  # given to a row whose loss is a straight line up to its wall
 
 
 @dataclass(frozen=True)
@@ -104,11 +75,11 @@ class Family(Loss):
         if not self.observed_is_expected:
             change = bend / self.variance(mean) - self.power * curvature / mean
             curvature = np.maximum(curvature - (y - mean) * change, 0.0)
-        loss = self.half_deviance(mean, y)
-        return np.where(eta > 0, loss, np.nan) if self.link == "sqrt" else loss, (y - mean) * gain, curvature
+        return self.half_deviance(mean, y), (y - mean) * gain, curvature
 
     def information(self, eta: Array, y: Array) -> Array:
-        return self.slopes(eta)[0] ** 2 / np.maximum(self.variance(self.mean(eta)), TINY)
+        least = LEAST_VARIANCE * np.abs(self.slopes(eta)[0]) if self.bounded else 0.0
+        return self.slopes(eta)[0] ** 2 / np.maximum(self.variance(self.mean(eta)), least + TINY)
 
     def first_guess(self, y: Array) -> Array:
         return LINKS[self.link][0](np.where(y > 0, y, np.abs(y).mean() / 10 or 0.1))[None]
@@ -157,15 +128,30 @@ class Poisson(Family):
     def separable(self) -> bool:  # type: ignore[override]
         return self.link == "log"
 
+    @property
+    def bounded(self) -> bool:  # type: ignore[override]
+        return self.link != "log"
+
+    def walls(self, y: Array) -> tuple[Array, Array]:
+        return np.where(y == 0, 1.0, 0.0), np.zeros(len(y))
+
     def half_deviance(self, mean: Array, y: Array) -> Array:
-        return y * np.log(np.where(y > 0, y / mean, 1.0)) - (y - np.where(mean >= 0, mean, np.nan))
+        return y * np.log(np.where(y > 0, y / mean, 1.0)) - (y - mean)
 
     def rowwise(self, eta: Array, y: Array) -> tuple[Array, Array, Array]:
-        if self.link != "log":
-            return super().rowwise(eta, y)
+        if self.bounded:  # the mean is η or η². A count of zero has a finite loss on both sides of its wall
+            inside = np.where(y > 0, eta, 1.0)
+            exponent = 1 if self.link == "identity" else 2
+            slope, bend = self.slopes(eta)
+            loss = y * (np.log(y + TINY) - exponent * np.log(inside)) - y + self.mean(eta)
+            curvature = exponent * y / inside**2 + bend
+            return loss, exponent * y / inside - slope, np.where(curvature > 0, curvature, LEAST_CURVATURE)
         mean = np.exp(eta)
         score = y - mean
         return y * (np.log(y + TINY) - eta) - score, score, mean
+
+    def information(self, eta: Array, y: Array) -> Array:
+        return np.full_like(eta, 4.0) if self.link == "sqrt" else super().information(eta, y)
 
     def first_guess(self, y: Array) -> Array:
         return LINKS[self.link][0](y + 0.5)[None]
@@ -247,8 +233,11 @@ class Binomial(Family):
     """y is the proportion of successes. The loss is minus the log-likelihood of one trial."""
 
     name, separable = "binomial", True
-    links = convex = ("logit", "probit", "cloglog")
-    first_guess = Logistic.first_guess  # type: ignore[assignment]
+    links: ClassVar[tuple[str, ...]] = ("logit", "probit", "cloglog")
+    convex = links
+
+    def first_guess(self, y: Array) -> Array:
+        return _LOGISTIC.first_guess(y)
 
     def variance(self, mean: Array) -> Array:
         return mean * (1 - mean)
@@ -256,7 +245,7 @@ class Binomial(Family):
     def log_probabilities(self, eta: Array) -> tuple[Array, Array]:
         """log(1 − p) and log p, both accurate in the tails."""
         if self.link == "cloglog":
-            return -_exp(eta), np.log(self.mean(eta))
+            return -bounded_exp(eta), np.log(self.mean(eta))
         log_mean = special.log_expit if self.link == "logit" else special.log_ndtr
         return log_mean(-eta), log_mean(eta)
 
@@ -298,6 +287,53 @@ class Binomial(Family):
         return binom(np.round(weights), mean)
 
 
+class BoundedBinomial(Binomial):
+    """The binomial with a link that does not keep the risk between 0 and 1, so that walls must."""
+
+    links = convex = ("log", "identity")
+    bounded = True
+
+    @property
+    def observed_is_expected(self) -> bool:  # type: ignore[override]
+        return False
+
+    @property
+    def separable(self) -> bool:  # type: ignore[override]
+        return self.link == "log"
+
+    def walls(self, y: Array) -> tuple[Array, Array]:
+        if self.link == "log":
+            return np.where(y == 1, -1.0, 0.0), np.zeros(len(y))
+        return np.select([y == 0, y == 1], [1.0, -1.0]), y
+
+    def log_probabilities(self, eta: Array) -> tuple[Array, Array]:
+        risk = self.mean(eta).clip(0, 1)
+        with np.errstate(divide="ignore"):
+            return np.log1p(-risk), np.log(risk)
+
+    def rowwise(self, eta: Array, y: Array) -> tuple[Array, Array, Array]:
+        risk = self.mean(eta)
+        rest = np.where(y < 1, 1 - risk, 1.0)  # a row without failures has a finite loss beyond its wall
+        failures = (1 - y) / rest
+        loss = -(1 - y) * np.log(rest)
+        if self.link == "log":
+            return loss - y * eta, y - failures * risk, np.where(y < 1, failures * risk / rest, LEAST_CURVATURE)
+        risk = np.where(y > 0, risk, 1.0)
+        return loss - y * np.log(risk), y / risk - failures, y / risk**2 + failures / rest
+
+    def information(self, eta: Array, y: Array) -> Array:
+        return Family.information(self, eta, y)
+
+    def first_guess(self, y: Array) -> Array:
+        return LINKS[self.link][0]((y + 0.5) / 2)[None]
+
+    def margins(self, eta: Array, y: Array) -> Array:
+        return -eta * (y == 0)
+
+    def plain_curvature(self, y: Array, apart: Array) -> Array:
+        return np.where(apart, 0.0, 1.0)
+
+
 _LOGISTIC = Logistic()
 FAMILIES: dict[str, type[Family]] = {kind.name: kind for kind in (Binomial, Poisson, Gamma, Gaussian)}
 
@@ -307,6 +343,8 @@ def family_named(name: str, link: str | None = None) -> Family:
     name = name.lower() if isinstance(name, str) else name  # R spells one of them Gamma
     check_choice("family", name, FAMILIES)
     kind = FAMILIES[name]
+    if kind is Binomial and link in BoundedBinomial.links:
+        return BoundedBinomial(link)
     link = kind.links[0] if link is None else link
-    check_choice("link", link, kind.links)
+    check_choice("link", link, kind.links + BoundedBinomial.links if kind is Binomial else kind.links)
     return kind(link)

@@ -7,6 +7,8 @@ import numpy as np
 
 from statlin.numerics.blocks.block import Array, Block
 
+FAR = 1e100  # a linear predictor that stands for infinity, and can still be squared or multiplied by zero
+
 
 class Loss:
     """A loss with one linear predictor. A new one needs only ``rowwise``.
