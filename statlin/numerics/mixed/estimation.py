@@ -1,0 +1,81 @@
+"""The maximum of a mixed model's likelihood: the start, the number of nodes, and variances at zero."""
+
+import numpy as np
+
+from statlin.numerics.blocks.block import Array
+from statlin.numerics.linalg import solve
+from statlin.numerics.mixed.likelihood import Evaluation, Likelihood
+from statlin.numerics.mixed.quadrature import MOST_NODES, Quadrature
+from statlin.numerics.mixed.search import Optimum, search
+
+LADDER = (5, 7, 11, 15, 21, 31, 45, 67, 101, 151, 211, MOST_NODES)
+
+
+def maximise(likelihood: Likelihood, exact: bool = True) -> Optimum:
+    """The estimates, from rough ones."""
+    point = likelihood.at(likelihood.start(), precise=True)
+    optimum = search(likelihood, point, likelihood.hessian(point, exact=False), exact=exact)
+    return _on_boundary(likelihood, optimum) if exact else optimum
+
+
+def off_boundary(likelihood: Likelihood, parameters: Array) -> Array:
+    """Parameters from which a search can leave a variance of zero, where the gradient always vanishes."""
+    moved, places = parameters.copy(), boundary_places(likelihood, parameters)
+    least = 0.3 * likelihood.scales(parameters)[places - likelihood.fixed]
+    moved[places] = np.where(np.abs(moved[places]) < least / 10, least, moved[places])
+    return moved
+
+
+def boundary_places(likelihood: Likelihood, parameters: Array) -> Array:
+    """The parameters whose zero is the edge of the model: the diagonal of Λ, and the negative binomial's κ."""
+    rows, columns = likelihood.design.entries
+    places = likelihood.fixed + np.flatnonzero(rows == columns)
+    return np.append(places, len(parameters) - 1) if likelihood.has_overdispersion else places
+
+
+def _on_boundary(likelihood: Likelihood, optimum: Optimum) -> Optimum:
+    """Set to exactly zero what the search has brought next to it."""
+    parameters, fixed = optimum.point.parameters, likelihood.fixed
+    negligible = np.abs(parameters[fixed:]) < 1e-2 * likelihood.scales(parameters)
+    negligible &= parameters[fixed:] ** 2 * np.abs(optimum.hessian.diagonal()[fixed:]) < 1e-8
+    if not negligible[boundary_places(likelihood, parameters) - fixed].any():
+        return optimum
+    if not likelihood.has_overdispersion:
+        negligible[likelihood.theta.stop - fixed :] = False
+    parameters = np.concatenate([parameters[:fixed], np.where(negligible, 0.0, parameters[fixed:])])
+    point = likelihood.at(parameters, optimum.point)
+    return optimum._replace(point=point) if point.value < optimum.point.value + 1e-7 else optimum
+
+
+def maximise_by_quadrature(laplace: Quadrature, nodes: int | None) -> tuple[Quadrature, Optimum]:
+    """The estimates by a rule with this many nodes, or with enough that more would change nothing that is printed."""
+    if nodes == 1:
+        return laplace, maximise(laplace)
+    point = maximise(laplace, exact=False).point
+    point = laplace.at(off_boundary(laplace, point.parameters), point, precise=True)
+    hessian = laplace.hessian(point)
+    if nodes is not None:
+        rule = laplace.with_nodes(nodes, accurate=False)
+        return rule, _on_boundary(rule, search(rule, rule.at(point.parameters, point), hessian))
+    rule, point = _enough_nodes(laplace, LADDER[0], point, hessian)
+    while True:
+        optimum = search(rule, point, hessian)
+        finer, point = _enough_nodes(laplace, rule.nodes, optimum.point, optimum.hessian)
+        if finer.nodes == rule.nodes:
+            return rule, _on_boundary(rule, optimum)
+        rule, hessian = finer, optimum.hessian
+
+
+def _enough_nodes(laplace: Quadrature, least: int, near: Evaluation, hessian: Array) -> tuple[Quadrature, Evaluation]:
+    """The first rule that the next agrees with: to 10⁻⁴ in the log-likelihood, and as closely in standard errors."""
+    rule = laplace.with_nodes(least, accurate=True)
+    point = rule.at(near.parameters, near)
+    for nodes in LADDER[LADDER.index(least) + 1 :]:
+        finer = laplace.with_nodes(nodes, accurate=True)
+        finer_point = finer.at(near.parameters, near)
+        change = finer_point.gradient - point.gradient
+        shift = solve(hessian, change)
+        if abs(finer_point.value - point.value) < 1e-4 and (shift is None or change @ shift < 1e-8):
+            break
+        rule, point = finer, finer_point
+    return rule, point

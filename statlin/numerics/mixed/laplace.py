@@ -1,0 +1,152 @@
+"""Laplace's approximation: −ℓ(η̂) + ûᵀû/2 + log det(H)/2 at the mode û, where H = ΛᵀZᵀWZΛ + I.
+
+W is the observed curvature. The gradient is exact: it follows the mode, and W with it, as the parameters move.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from statlin.numerics.blocks.block import Array
+from statlin.numerics.mixed.design import RandomDesign
+from statlin.numerics.mixed.elimination import Elimination
+from statlin.numerics.mixed.likelihood import Evaluation, Likelihood, moment_variances
+from statlin.numerics.mixed.responses import Response, RowTerms
+
+LONGEST_MOVE = 4.0  # of a linear predictor, in one of Newton's steps towards the mode
+ROUGH, PRECISE = 1e-5, 1e-10  # the last such move
+
+
+class Mode(NamedTuple):
+    """The most likely u at some parameters, apart from one more negligible step."""
+
+    u: Array
+    eta: Array
+    terms: RowTerms
+    value: float  # the loss plus uᵀu/2
+    root: Array  # Λ
+    columns: Array  # of ZΛ
+    precision: Elimination
+    pull: Array  # minus the gradient of the value by u
+    step: Array
+
+
+class Laplace(Likelihood):
+    """The likelihood for the fixed columns X, given as rows, that starts from the coefficients of a plain fit."""
+
+    def __init__(
+        self, columns: Array, offset: Array | None, response: Response, design: RandomDesign, plain: Array
+    ) -> None:
+        self.columns = columns
+        self.offset = offset
+        self.response = response
+        self.design = design
+        self.plain = plain
+        self.fixed = len(columns)
+        self.has_overdispersion = bool(response.ancillary)
+
+    def fixed_gram(self) -> Array:
+        return self.columns @ self.columns.T / self.columns.shape[1]
+
+    def fixed_part(self, parameters: Array) -> Array:
+        """Xβ plus the offset."""
+        eta = parameters[: self.fixed] @ self.columns
+        return eta if self.offset is None else eta + self.offset
+
+    def own(self, parameters: Array) -> Array:
+        """The response's own parameters."""
+        return parameters[self.theta.stop :]
+
+    def start(self) -> Array:
+        eta = self.fixed_part(self.plain)
+        own = self.response.own_start(self.response.rowwise(eta, np.zeros(1)))
+        terms = self.response.rowwise(eta, own)
+        variances = np.maximum(moment_variances(self.design, terms.score, terms.curvature), 0.02)
+        if self.response.family.link == "log":  # the moments are those of exp(effect)
+            variances = np.log1p(variances)
+        sds = np.sqrt(np.minimum(variances, 4.0))
+        return np.concatenate([self.plain, np.diag(sds)[self.design.entries], own])
+
+    def modes(self, point: Evaluation) -> tuple[Array, Elimination]:
+        return point.state.u + point.state.step, point.state.precision
+
+    def _predicted(self, base: Array, root: Array, columns: Array, near: Mode) -> Array:
+        """The mode, if the loss were the quadratic that it is at a mode nearby."""
+        design, (_, score, curvature) = self.design, near.terms
+        moved = base + design.times(columns, near.u) - near.eta
+        precision = near.precision
+        if np.abs(root - near.root).max() > 1e-3 * np.abs(root.diagonal()).min():
+            precision = Elimination(design.pattern, columns, curvature)
+        return near.u + precision.solve(design.sums(columns, score - curvature * moved) - near.u)
+
+    def find_mode(self, parameters: Array, near: Evaluation | None, precise: bool) -> Mode | None:
+        """Newton's method, with steps that are shortened until they gain. None if the loss overflows."""
+        design, own = self.design, self.own(parameters)
+        base, root = self.fixed_part(parameters), self.root(parameters)
+        columns = design.scaled(root)
+        u = np.zeros(design.size) if near is None else self._predicted(base, root, columns, near.state)
+        eta = base + design.times(columns, u)
+        terms = self.response.rowwise(eta, own)
+        value = float(terms.loss.sum() + u @ u / 2)
+        previous = math.inf
+        for _ in range(200 if math.isfinite(value) else 0):
+            pull = design.sums(columns, terms.score) - u
+            precision = Elimination(design.pattern, columns, terms.curvature)
+            step = precision.solve(pull)
+            move = design.times(columns, step)
+            size = float(max(move.max(), -move.min(), np.abs(step).max() / 10))
+            if size < (PRECISE if precise else ROUGH) or previous / 2 < size < 1e-7:
+                return Mode(u, eta, terms, value, root, columns, precision, pull, step)
+            if not math.isfinite(size):
+                break
+            previous, share = size, min(1.0, LONGEST_MOVE / size)
+            while True:
+                trial_u = u + share * step
+                trial_eta = eta + (move if share == 1 else share * move)
+                terms = self.response.rowwise(trial_eta, own)
+                trial_value = float(terms.loss.sum() + trial_u @ trial_u / 2)
+                if trial_value <= value or share * size < 1e-3:  # a short step gains, whatever rounding says
+                    break
+                share /= 2
+            u, eta, value = trial_u, trial_eta, trial_value
+        return None if near is None else self.find_mode(parameters, None, precise)
+
+    def at(self, parameters: Array, near: Evaluation | None = None, precise: bool = False) -> Evaluation:
+        mode = self.find_mode(parameters, near, precise)
+        if mode is None:
+            return Evaluation(parameters, math.inf, np.full(len(parameters), np.nan), None)
+        value, gradient = self.integrate(mode, self.own(parameters))
+        if self.response.ancillary:
+            own_value, own_gradient = self.response.own_loss(self.own(parameters))
+            value += own_value
+            gradient[self.theta.stop :] += own_gradient
+        return Evaluation(parameters, value, gradient, mode)
+
+    def integrate(self, mode: Mode, own: Array) -> tuple[float, Array]:
+        """The value and the gradient, given the mode."""
+        design, (_, score, curvature) = self.design, mode.terms
+        inverse_rows = mode.precision.inverse_times(mode.columns)
+        half_variance = np.einsum("kn,kn->n", inverse_rows, mode.columns) / 2  # of each row's η, given the data
+        skew = half_variance * self.response.curvature_slope(mode.eta, own, mode.terms)  # ∂(log det H / 2) / ∂η
+        skew_sums = design.sums(mode.columns, skew)
+        adjoint = mode.precision.solve(skew_sums) - mode.step  # carries the effect of a move of the mode
+        adjoint_rows = design.times(mode.columns, adjoint)
+        by_eta = skew - score - curvature * adjoint_rows
+        by_theta = (
+            design.products(design.sums(design.columns, by_eta), mode.u)
+            + design.products(design.sums(design.columns, score), adjoint)
+            + ((design.columns * curvature) @ inverse_rows.T)[design.entries]
+        )
+        gradient = [self.columns @ by_eta, by_theta]
+        if self.response.ancillary:
+            slopes = self.response.own_derivatives(mode.eta, own)
+            gradient.append([slopes.loss.sum() + half_variance @ slopes.curvature + adjoint_rows @ slopes.score])
+        last_step = (skew_sums - mode.pull / 2) @ mode.step
+        return mode.value + mode.precision.log_determinant / 2 + float(last_step), np.concatenate(gradient)
+
+    def fixed_block(self, point: Evaluation) -> Array:
+        mode = point.state
+        weighted = self.columns * mode.terms.curvature
+        sums = self.design.sums(mode.columns, weighted)
+        return weighted @ self.columns.T - sums @ mode.precision.solve(sums).T if self.fixed else np.zeros((0, 0))

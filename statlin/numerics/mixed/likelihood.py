@@ -1,0 +1,129 @@
+"""What every likelihood of a mixed model offers: a value, a gradient, and a Hessian by differences of that."""
+
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from statlin.numerics.blocks.block import Array
+from statlin.numerics.linalg import invert_upper
+from statlin.numerics.mixed.design import RandomDesign
+from statlin.numerics.mixed.elimination import Elimination
+
+DIFFERENCE = 1e-6  # the step of a forward difference, as a share of a parameter's scale
+
+
+class Evaluation(NamedTuple):
+    """Minus the log-likelihood at some parameters."""
+
+    parameters: Array
+    value: float
+    gradient: Array
+    state: Any  # the work that an evaluation nearby can start from
+
+
+class Likelihood:
+    """Minus the log-likelihood, with the random effects integrated out.
+
+    Its parameters are the fixed coefficients β, then θ, which fills Λ, then any parameter of the response's own.
+    No parameter has bounds: the covariance ΛΛᵀ is singular where a diagonal entry of Λ passes through zero.
+    """
+
+    design: RandomDesign
+    fixed: int  # the number of fixed coefficients
+    exact_fixed_block = False
+    has_overdispersion = False  # whether the last parameter is the negative binomial's κ
+
+    def at(self, parameters: Array, near: Evaluation | None = None, precise: bool = False) -> Evaluation:
+        """The value and gradient. Differences of gradients need them ``precise``."""
+        raise NotImplementedError
+
+    def start(self) -> Array:
+        """Rough estimates."""
+        raise NotImplementedError
+
+    def fixed_block(self, point: Evaluation) -> Array:
+        """The Hessian in β; unless ``exact_fixed_block``, without the part that comes from log det H."""
+        raise NotImplementedError
+
+    def fixed_gram(self) -> Array:
+        """A quadratic form in β that is 1 for a change that moves the linear predictor by a typical amount."""
+        raise NotImplementedError
+
+    def modes(self, point: Evaluation) -> tuple[Array, Elimination]:
+        """The most likely u, and its precision H, both on the scale on which the effects are Λu."""
+        raise NotImplementedError
+
+    def residual_sd(self, parameters: Array) -> float:
+        """The factor σ by which ΛΛᵀσ² is the covariance of the effects."""
+        return 1.0
+
+    @property
+    def theta(self) -> slice:
+        """Where θ is among the parameters."""
+        return slice(self.fixed, self.fixed + len(self.design.entries[0]))
+
+    def root(self, parameters: Array) -> Array:
+        """Λ."""
+        return self.design.root(parameters[self.theta])
+
+    def covariance(self, parameters: Array) -> Array:
+        """The covariance of the effects."""
+        root = self.root(parameters) * self.residual_sd(parameters)
+        return root @ root.T
+
+    def scales(self, parameters: Array) -> Array:
+        """For each parameter after β, the size of a large change."""
+        lengths = np.sqrt((self.root(parameters) ** 2).sum(axis=1))[self.design.entries[0]]
+        return np.concatenate([np.maximum(lengths, 0.1), np.ones(len(parameters) - self.theta.stop)])
+
+    @cached_property
+    def _fixed_root(self) -> Array:
+        return np.linalg.cholesky(self.fixed_gram()).T
+
+    def length(self, parameters: Array, step: Array) -> float:
+        """The size of a step, where 1 is large."""
+        fixed = self._fixed_root @ step[: self.fixed]
+        others = np.abs(step[self.fixed :]) / (self.scales(parameters) + 0.25)
+        return max(float(fixed @ fixed) ** 0.5 / 3, float(others.max()))
+
+    def hessian(self, point: Evaluation, exact: bool = True) -> Array:
+        """The Hessian at a precise evaluation. If it need not be exact, the fixed coefficients cost no differences."""
+        size, fixed = len(point.parameters), self.fixed
+
+        def change(direction: Array) -> Array:
+            moved = self.at(point.parameters + DIFFERENCE * direction, point, precise=True)
+            return (moved.gradient - point.gradient) / DIFFERENCE
+
+        hessian, axes = np.empty((size, size)), np.eye(size)
+        for j, scale in enumerate(self.scales(point.parameters), fixed):
+            hessian[j] = change(scale * axes[j]) / scale
+        hessian[:fixed, fixed:] = hessian[fixed:, :fixed].T
+        if self.exact_fixed_block or not exact or not fixed:
+            hessian[:fixed, :fixed] = self.fixed_block(point)
+        else:  # along uncorrelated directions, so that collinear columns do not magnify the error
+            directions = invert_upper(self._fixed_root).T @ axes[:fixed]
+            hessian[:fixed, :fixed] = self._fixed_root.T @ np.array([change(d)[:fixed] for d in directions])
+        return (hessian + hessian.T) / 2
+
+    def effects(self, point: Evaluation) -> tuple[Array, list[Array]]:
+        """The modes Λu, and for each factor the conditional covariance of each group's effects, with groups last."""
+        design, (modes, precision) = self.design, self.modes(point)
+        root, sd = self.root(point.parameters), self.residual_sd(point.parameters)
+        effects, covariances = [], []
+        for factor, span in zip(design.factors, design.spans):
+            effects.append(root[span, span] @ np.array([modes[run] for run in design.runs[span]]))
+            products = [
+                root[span] @ precision.inverse_times(np.broadcast_to(row[:, None], design.columns.shape))
+                for row in root[span]
+            ]
+            covariances.append(np.array(products)[..., factor.groups.members] * sd**2)
+        return np.concatenate([each.ravel() for each in effects]), covariances
+
+
+def moment_variances(design: RandomDesign, score: Array, curvature: Array) -> Array:
+    """Each effect's variance, roughly: by how much the groups' scores vary more than chance would have them."""
+    excess = design.sums(design.columns, score) ** 2
+    information = design.sums(design.columns**2, curvature)
+    excess -= information
+    return np.array([excess[run].sum() / max(information[run] @ information[run], 1e-300) for run in design.runs])

@@ -1,0 +1,150 @@
+"""Adaptive Gauss-Hermite quadrature, for one effect in each group of one factor.
+
+With F(u) the loss of a group plus u²/2, its likelihood is τ·Σ ω·exp(x²/2 − F(û + τx)) over the nodes x and weights ω
+of the standard normal's rule, where τ = 1/√F″(û). One node gives Laplace's approximation.
+"""
+
+import copy
+import functools
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import roots_hermitenorm
+
+from statlin.numerics.blocks.block import Array
+from statlin.numerics.mixed.laplace import Laplace, Mode
+from statlin.numerics.mixed.likelihood import DIFFERENCE, Evaluation
+from statlin.numerics.mixed.responses import RowTerms
+
+MOST_NODES = 301
+BATCH = 16_000  # few rows take several nodes at once, up to this many numbers
+
+
+@functools.lru_cache(maxsize=32)
+def _rule(nodes: int) -> tuple[Array, Array]:
+    """The nodes x, and log ω + x²/2."""
+    x, weights = roots_hermitenorm(nodes)
+    return x[:, None], (np.log(weights / weights.sum()) + x**2 / 2)[:, None]
+
+
+class Nodes(NamedTuple):
+    """Some of the nodes, each along the first axis."""
+
+    x: Array
+    u: Array  # by group
+    mass: Array  # by group; summed over the nodes, it is the ratio of the likelihood to Laplace's
+    eta: Array
+    terms: RowTerms
+
+
+class Quadrature(Laplace):
+    """The likelihood by a rule with some number of nodes."""
+
+    nodes = 1
+    exact_fixed_block = True
+
+    def with_nodes(self, nodes: int, accurate: bool) -> "Quadrature":
+        """The same by another rule. Only an ``accurate`` one has the Hessian of the true likelihood."""
+        other = copy.copy(self)
+        other.nodes = nodes
+        other.exact_fixed_block = accurate or nodes == 1
+        return other
+
+    def _batches(self, mode: Mode, own: Array) -> Iterator[Nodes]:
+        groups, sd = self.design.groups[0], mode.precision.pivots[0].diagonal ** -0.5
+        at_mode = groups.sums(mode.terms.loss) + mode.u**2 / 2
+        row_sd = mode.columns[0] * groups.spread(sd)
+        all_x, log_weights = _rule(self.nodes)
+        size = max(BATCH // len(row_sd), 1)
+        for first in range(0, self.nodes, size):
+            x = all_x[first : first + size]
+            u, eta = mode.u + x * sd, mode.eta + x * row_sd
+            if self.response.family.link == "log":  # such a node has no mass, and must not overflow
+                eta = np.minimum(eta, 100.0)
+            terms = self.response.rowwise(eta, own)
+            mass = np.exp(log_weights[first : first + size] + at_mode - groups.sums(terms.loss) - u**2 / 2)
+            yield Nodes(x, u, mass, eta, terms)
+
+    def _expectations(self, mode: Mode, own: Array) -> tuple[Array, Array, Array, Array]:
+        """The total mass; and the means over the nodes of each row's score, of the groups' sums, and of ∂F/∂κ."""
+        groups, column, sd = self.design.groups[0], self.design.columns[0], mode.root[0, 0]
+        total, by_own = np.zeros((2, groups.size))
+        score, moments = np.zeros(len(column)), np.zeros((3, groups.size))
+        for nodes in self._batches(mode, own):
+            total += nodes.mass.sum(axis=0)
+            score += np.einsum("kn,kn->n", groups.spread(nodes.mass), nodes.terms.score)
+            sums = groups.sums(nodes.terms.score * column)
+            slope = nodes.u - sd * sums
+            moments += (nodes.mass * np.array([slope, slope * nodes.x, -sums * nodes.u])).sum(axis=1)
+            if self.response.ancillary:
+                by_own += (nodes.mass * groups.sums(self.response.own_derivatives(nodes.eta, own).loss)).sum(axis=0)
+        return total, score / groups.spread(total), moments / total, by_own / total
+
+    def integrate(self, mode: Mode, own: Array) -> tuple[float, Array]:
+        groups, column, sd = self.design.groups[0], self.design.columns[0], mode.root[0, 0]
+        scaled, precision = mode.columns[0], mode.precision.pivots[0].diagonal
+        _, score, curvature = mode.terms
+        score_sums = groups.sums(score * column)
+        value = mode.value + mode.precision.log_determinant / 2
+        slopes = self.response.own_derivatives(mode.eta, own) if self.response.ancillary else None
+        # The value depends on the parameters directly, through the centre û, and through the precision F″(û).
+        if self.nodes == 1:
+            mean_score, by_centre, by_sd = score, -mode.pull, -score_sums * mode.u
+            by_precision = 0.5 / precision
+            by_own = np.zeros(0) if slopes is None else slopes.loss
+        else:
+            total, mean_score, (by_centre, by_width, by_sd), by_own = self._expectations(mode, own)
+            by_precision = (1 - by_width / np.sqrt(precision)) / (2 * precision)
+            value -= float(np.log(total).sum())
+        by_curvature = groups.spread(by_precision) * scaled**2
+        skew = by_curvature * self.response.curvature_slope(mode.eta, own, mode.terms)
+        by_centre = by_centre + groups.sums(skew * scaled)
+        adjoint = by_centre / precision
+        adjoint_rows = groups.spread(adjoint) * scaled
+        indirect = skew - curvature * adjoint_rows
+        by_theta = by_sd.sum() + groups.sums(indirect * column) @ mode.u + score_sums @ adjoint
+        by_theta += 2 * sd * (by_precision @ groups.sums(curvature * column**2))
+        gradient = [self.columns @ (indirect - mean_score), [by_theta]]
+        if slopes is not None:
+            gradient.append([by_own.sum() + by_curvature @ slopes.curvature + adjoint_rows @ slopes.score])
+        last_step = (by_centre + mode.pull / 2) @ mode.step if self.nodes == 1 else by_centre @ mode.step
+        return value + float(last_step), np.concatenate(gradient)
+
+    def fixed_block(self, point: Evaluation) -> Array:
+        mode, own = point.state, self.own(point.parameters)
+        if self.nodes > 1 and self.exact_fixed_block:
+            return self._true_block(mode, own)
+        return self._laplace_block(mode, own)
+
+    def _laplace_block(self, mode: Mode, own: Array) -> Array:
+        """The second derivative of F + log(F″)/2, with the mode following β."""
+        groups, scaled, precision = self.design.groups[0], mode.columns[0], mode.precision.pivots[0].diagonal
+        third = self.response.curvature_slope(mode.eta, own, mode.terms)
+        shifted = mode.eta + DIFFERENCE
+        fourth = self.response.curvature_slope(shifted, own, self.response.rowwise(shifted, own))
+        fourth = (fourth - third) / DIFFERENCE
+        drift = groups.sums(self.columns * (mode.terms.curvature * scaled)) / precision  # −∂û/∂β
+        total = self.columns - groups.spread(drift) * scaled  # ∂η̂/∂β
+        skew = third * scaled**2
+        bend = groups.sums(total * skew) / precision  # ∂ log F″ / ∂β
+        multiplier = groups.sums(skew * scaled) / (2 * precision**2)
+        weights = mode.terms.curvature + scaled * (
+            fourth * scaled * groups.spread(0.5 / precision) - third * groups.spread(multiplier)
+        )
+        return (total * weights) @ total.T + drift @ drift.T - bend @ bend.T / 2
+
+    def _true_block(self, mode: Mode, own: Array) -> Array:
+        """Louis's formula: the mean of the Hessian given u, less the variance of the score."""
+        groups = self.design.groups[0]
+        total = sum((nodes.mass.sum(axis=0) for nodes in self._batches(mode, own)), np.zeros(groups.size))
+        curvature = np.zeros(len(mode.eta))
+        mean, square = np.zeros((self.fixed, groups.size)), np.zeros((self.fixed, self.fixed))
+        for nodes in self._batches(mode, own):
+            chances = nodes.mass / total
+            curvature += np.einsum("kn,kn->n", groups.spread(chances), nodes.terms.curvature)
+            for chance, score in zip(chances, nodes.terms.score - mode.terms.score):
+                sums = groups.sums(self.columns * score)
+                mean += sums * chance
+                square += (sums * chance) @ sums.T
+        return (self.columns * curvature) @ self.columns.T - square + mean @ mean.T
