@@ -1,5 +1,7 @@
 """The maximum of a mixed model's likelihood: the start, the number of nodes, and variances at zero."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from statlin.numerics.blocks.block import Array
@@ -57,20 +59,24 @@ def maximise_by_quadrature(laplace: Quadrature, nodes: int | None) -> tuple[Quad
     if nodes is not None:
         rule = laplace.with_nodes(nodes, accurate=False)
         return rule, _on_boundary(rule, search(rule, rule.at(point.parameters, point), hessian))
-    rule, point = _enough_nodes(laplace, LADDER[0], point, hessian)
+    rule, point = _enough_nodes(laplace, LADDER[:5], point, hessian)  # Laplace's estimates may be far too large
     while True:
         optimum = search(rule, point, hessian)
-        finer, point = _enough_nodes(laplace, rule.nodes, optimum.point, optimum.hessian)
+        if not optimum.converged:
+            return rule, optimum
+        finer, point = _enough_nodes(laplace, LADDER[LADDER.index(rule.nodes) :], optimum.point, optimum.hessian)
         if finer.nodes == rule.nodes:
             return rule, _on_boundary(rule, optimum)
         rule, hessian = finer, optimum.hessian
 
 
-def _enough_nodes(laplace: Quadrature, least: int, near: Evaluation, hessian: Array) -> tuple[Quadrature, Evaluation]:
+def _enough_nodes(
+    laplace: Quadrature, ladder: Sequence[int], near: Evaluation, hessian: Array
+) -> tuple[Quadrature, Evaluation]:
     """The first rule that the next agrees with: to 10⁻⁴ in the log-likelihood, and as closely in standard errors."""
-    rule = laplace.with_nodes(least, accurate=True)
+    rule = laplace.with_nodes(ladder[0], accurate=True)
     point = rule.at(near.parameters, near)
-    for nodes in LADDER[LADDER.index(least) + 1 :]:
+    for nodes in ladder[1:]:
         finer = laplace.with_nodes(nodes, accurate=True)
         finer_point = finer.at(near.parameters, near)
         change = finer_point.gradient - point.gradient

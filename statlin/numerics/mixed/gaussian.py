@@ -36,6 +36,8 @@ class Gaussian(Likelihood):
     """
 
     exact_fixed_block = True
+    has_residual_sd = True
+    largest_theta = 1e7
 
     def __init__(
         self,
@@ -62,9 +64,6 @@ class Gaussian(Likelihood):
 
     def fixed_gram(self) -> Array:
         return self.total[:-1, :-1] / self.total[-1, -1]
-
-    def residual_sd(self, parameters: Array) -> float:
-        return math.exp(parameters[-1])
 
     def _products(self, theta: Array) -> Products:
         design = self.design
@@ -145,7 +144,9 @@ def _compressed(design: RandomDesign, table: Array) -> tuple[RandomDesign, Array
         return design, table, np.zeros((len(table), len(table)))
     columns = design.columns.copy()
     floors = 1e-20 * cells.sums(columns**2)
-    rows, new_columns, new_table = [], [], []
+    rows = []
+    new_columns: list[Array] = []
+    new_table: list[Array] = []
     for j, floor in enumerate(floors):
         squares = cells.sums(columns[j] ** 2)
         kept = squares > floor

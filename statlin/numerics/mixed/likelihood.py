@@ -1,5 +1,6 @@
 """What every likelihood of a mixed model offers: a value, a gradient, and a Hessian by differences of that."""
 
+import math
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -32,6 +33,8 @@ class Likelihood:
     design: RandomDesign
     fixed: int  # the number of fixed coefficients
     exact_fixed_block = False
+    largest_theta = 100.0
+    has_residual_sd = False  # whether the last parameter is log σ
     has_overdispersion = False  # whether the last parameter is the negative binomial's κ
 
     def at(self, parameters: Array, near: Evaluation | None = None, precise: bool = False) -> Evaluation:
@@ -56,7 +59,7 @@ class Likelihood:
 
     def residual_sd(self, parameters: Array) -> float:
         """The factor σ by which ΛΛᵀσ² is the covariance of the effects."""
-        return 1.0
+        return math.exp(parameters[-1]) if self.has_residual_sd else 1.0
 
     @property
     def theta(self) -> slice:
@@ -86,6 +89,10 @@ class Likelihood:
         fixed = self._fixed_root @ step[: self.fixed]
         others = np.abs(step[self.fixed :]) / (self.scales(parameters) + 0.25)
         return max(float(fixed @ fixed) ** 0.5 / 3, float(others.max()))
+
+    def diverges(self, parameters: Array) -> bool:
+        """Whether the effects have grown so large that they alone decide the response."""
+        return bool(np.abs(parameters[self.theta]).max() > self.largest_theta)
 
     def hessian(self, point: Evaluation, exact: bool = True) -> Array:
         """The Hessian at a precise evaluation. If it need not be exact, the fixed coefficients cost no differences."""

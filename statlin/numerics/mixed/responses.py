@@ -5,11 +5,10 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from scipy import special
 
 from statlin.numerics.blocks.block import Array
-from statlin.numerics.losses.families import Family
-
-TABLED_COUNTS = 200
+from statlin.numerics.losses.families import Family, NegativeBinomial
 
 
 class RowTerms(NamedTuple):
@@ -84,57 +83,34 @@ class OverdispersedCounts(Response):
 
     ancillary = 1
 
-    @staticmethod
-    def _dispersion(own: Array) -> float:
-        return max(float(own[0]) ** 2, 1e-30)
-
     def rowwise(self, eta: Array, own: Array) -> RowTerms:
-        dispersion, mean = self._dispersion(own), np.exp(eta)
-        excess = dispersion * mean
-        loss = (self.y + 1 / dispersion) * np.log1p(excess) + self._saturated - self.y * eta
-        shrinkage = 1 / (1 + excess)
-        return self._weighted(loss, (self.y - mean) * shrinkage, mean * (1 + dispersion * self.y) * shrinkage**2)
-
-    @cached_property
-    def _saturated(self) -> Array:
-        """What makes the loss tend to the Poisson's, which is half its deviance."""
-        return self.y * (np.log(np.maximum(self.y, 1e-300)) - 1)
+        return self._weighted(*NegativeBinomial("log", 1 / _dispersion(own)).rowwise(eta, self.y))
 
     def curvature_slope(self, eta: Array, own: Array, terms: RowTerms) -> Array:
-        return terms.curvature * (2 / (1 + self._dispersion(own) * np.exp(eta)) - 1)
+        return terms.curvature * (2 / (1 + _dispersion(own) * np.exp(eta)) - 1)
 
     def own_derivatives(self, eta: Array, own: Array) -> RowTerms:
-        dispersion, mean, y = self._dispersion(own), np.exp(eta), self.y
-        excess = dispersion * mean
-        damped = mean / (1 + excess)
-        loss = y * damped - mean**2 * _log_gap(excess)
-        score = (mean - y) * damped / (1 + excess)
-        curvature = damped * (y - 2 * damped * (1 + dispersion * y)) / (1 + excess)
+        dispersion, mean = _dispersion(own), np.exp(eta)
+        inflation = 1 + dispersion * mean
+        residual = (self.y - mean) / inflation
+        loss = -(residual**2) * _log_gap(dispersion * residual)
+        score = -residual * mean / inflation
+        curvature = mean * (residual * (2 - inflation) - mean) / inflation**2
         return self._weighted(*(2 * own[0] * term for term in (loss, score, curvature)))
 
     @cached_property
-    def _tally(self) -> tuple[Array, Array, Array]:
-        """The weight of the counts above 0, 1, 2 ... up to a limit; and the counts beyond it, with their weights."""
-        weights = np.ones(len(self.y)) if self.weights is None else self.weights
-        totals = np.bincount(np.minimum(self.y, TABLED_COUNTS).astype(np.intp), weights)
-        large = self.y > TABLED_COUNTS
-        return np.cumsum(totals[::-1])[::-1][1:], self.y[large], weights[large]
+    def _tally(self) -> tuple[Array, Array]:
+        """The distinct counts, and the weight of each."""
+        counts, codes = np.unique(self.y, return_inverse=True)
+        return counts, np.bincount(codes, self.weights)
 
     def own_loss(self, own: Array) -> tuple[float, Array]:
-        # Γ(y + θ) / (Γ(θ)·θ^y) is the product of 1 + j/θ for j below y. Stirling's series sums the long ones.
-        dispersion, (above, large, weights) = self._dispersion(own), self._tally
-        steps = np.arange(len(above))
-        value = above @ np.log1p(dispersion * steps)
-        slope = above @ (steps / (1 + dispersion * steps))
-        for sign, ends in ((1, large), (-1, np.full(len(large), float(TABLED_COUNTS)))):
-            excess = dispersion * ends
-            inverse = dispersion / (1 + excess)
-            series = (1 / dispersion + ends - 0.5) * np.log1p(excess) - ends + inverse / 12 - inverse**3 / 360
-            series_slope = (ends - 0.5) * ends / (1 + excess) - ends**2 * _log_gap(excess)
-            series_slope += (1 / 12 - inverse**2 / 120) / (1 + excess) ** 2
-            value += sign * (weights @ series)
-            slope += sign * (weights @ series_slope)
-        return -float(value), np.array([-2 * own[0] * slope])
+        # The loss of a perfect fit, less the Poisson's. Stirling's formula takes out the terms that would cancel.
+        dispersion, (counts, weights) = _dispersion(own), self._tally
+        errors, slopes = _stirling_error(1 / dispersion + np.append(counts, 0.0))
+        value = np.log1p(dispersion * counts) / 2 - (errors[:-1] - errors[-1])
+        slope = counts / (1 + dispersion * counts) / 2 + (slopes[:-1] - slopes[-1]) / dispersion**2
+        return float(weights @ value), np.array([2 * own[0] * (weights @ slope)])
 
     def own_start(self, terms: RowTerms) -> Array:
         weights = 1.0 if self.weights is None else self.weights
@@ -142,7 +118,22 @@ class OverdispersedCounts(Response):
         return np.array([np.sqrt(np.log1p(max(excess, 0.02)) / 2)])
 
 
+def _dispersion(own: Array) -> float:
+    """κ², which is 1/θ."""
+    return max(float(own[0]) ** 2, 1e-30)
+
+
 def _log_gap(x: Array) -> Array:
-    """(log(1 + x) − x / (1 + x)) / x², which tends to 1/2."""
-    series = 0.5 - x * (2 / 3 - x * (3 / 4 - x * 4 / 5))
-    return np.where(x < 1e-3, series, (np.log1p(x) - x / (1 + x)) / np.maximum(x, 1e-3) ** 2)
+    """(x − log(1 + x)) / x², which tends to 1/2."""
+    series = 0.5 - x * (1 / 3 - x * (1 / 4 - x / 5))
+    return np.where(np.abs(x) < 1e-3, series, (x - np.log1p(x)) / np.maximum(x * x, 1e-6))
+
+
+def _stirling_error(x: Array) -> tuple[Array, Array]:
+    """log Γ(x) less Stirling's (x − 1/2)·log x − x + log(2π)/2, and its derivative."""
+    small, inverse = np.minimum(x, 30.0), 1 / x**2
+    error = special.gammaln(small) - (small - 0.5) * np.log(small) + small - np.log(2 * np.pi) / 2
+    slope = special.digamma(small) - np.log(small) + 0.5 / small
+    series = (1 / 12 - inverse * (1 / 360 - inverse * (1 / 1260 - inverse / 1680))) / x
+    series_slope = -inverse * (1 / 12 - inverse * (1 / 120 - inverse * (1 / 252 - inverse / 240)))
+    return np.where(x < 30, error, series), np.where(x < 30, slope, series_slope)

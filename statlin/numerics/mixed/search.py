@@ -19,6 +19,7 @@ class Surface(Protocol):
     def at(self, parameters: Array, near: Evaluation | None = None, precise: bool = False) -> Evaluation: ...
     def hessian(self, point: Evaluation, exact: bool = True) -> Array: ...
     def length(self, parameters: Array, step: Array) -> float: ...
+    def diverges(self, parameters: Array) -> bool: ...
 
 
 class Optimum(NamedTuple):
@@ -38,9 +39,12 @@ def search(
     If ``exact``, the end is a minimum by the true Hessian. Otherwise only its value is accurate.
     """
     axes = np.eye(len(point.parameters)) if free is None else free
-    curvature = _positive(restricted(hessian, free))
+    curvature = positive_definite(restricted(hessian, free))
     stale = 0  # the steps since the curvature was last computed
+    renewals = 0
     for steps in range(MOST_STEPS if math.isfinite(point.value) else 0):
+        if surface.diverges(point.parameters):
+            return Optimum(point, hessian, steps, False)
         gradient = point.gradient @ axes
         step = _newton_step(curvature, gradient)
         decrement = -float(gradient @ step)
@@ -49,7 +53,7 @@ def search(
         if exact and decrement < NEARLY:
             point = _descend(surface, point, axes @ step, precise=True) or surface.at(point.parameters, point, True)
             hessian = surface.hessian(point)
-            curvature, stale = _positive(restricted(hessian, free)), 0
+            curvature, stale = positive_definite(restricted(hessian, free)), 0
             if beyond := _leave_saddle(surface, point, restricted(hessian, free), axes):
                 point = beyond
                 continue
@@ -69,12 +73,13 @@ def search(
             change = (trial.gradient - point.gradient) @ axes
             bent = curvature @ taken
             point = trial
-            if stale < 12 and 0.2 < (taken @ change) / (taken @ bent) < 5:  # the BFGS update
+            if stale < 12 and taken @ change > 0.2 * (taken @ bent):  # the BFGS update
                 curvature = curvature + np.outer(change, change / (taken @ change))
                 curvature -= np.outer(bent, bent / (taken @ bent))
                 continue
         point = surface.at(point.parameters, point, precise=True)
-        curvature, stale = _positive(restricted(surface.hessian(point, exact=False), free)), 0
+        renewals += 1  # if rough Hessians have not been enough, pay for exact ones
+        curvature, stale = positive_definite(restricted(surface.hessian(point, exact=renewals > 2), free)), 0
     return Optimum(point, hessian, MOST_STEPS, False)
 
 
@@ -84,7 +89,7 @@ def _share_taken(point: Evaluation, trial: Evaluation, step: Array) -> float:
 
 def _newton_step(curvature: Array, gradient: Array) -> Array:
     step = solve(curvature, -gradient)
-    return np.linalg.solve(_positive(curvature), -gradient) if step is None else step
+    return np.linalg.solve(positive_definite(curvature), -gradient) if step is None else step
 
 
 def _descend(surface: Surface, point: Evaluation, step: Array, precise: bool = False) -> Evaluation | None:
@@ -112,7 +117,7 @@ def _eigen(hessian: Array) -> tuple[Array, Array, Array]:
     return values, vectors, scale
 
 
-def _positive(hessian: Array) -> Array:
+def positive_definite(hessian: Array) -> Array:
     """A Hessian with each curvature made positive, so that its steps lead downhill."""
     if solve(hessian, np.zeros(len(hessian))) is not None:
         return hessian

@@ -1,0 +1,131 @@
+"""The profile likelihood of a smooth function q of a mixed model's parameters, such as a standard deviation.
+
+A stiff spring k(q − t)²/2 holds q near a target t. Wherever the sum comes to rest is a point of the profile,
+and the spring's force is the profile's slope there.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from statlin.errors import ConvergenceError
+from statlin.numerics.blocks.block import Array
+from statlin.numerics.mixed.estimation import off_boundary
+from statlin.numerics.mixed.likelihood import Evaluation, Likelihood
+from statlin.numerics.mixed.search import Optimum, positive_definite, search
+
+Quantity = Callable[[Array], tuple[float, Array]]  # its value and its gradient
+STIFFNESS = 300.0  # of the spring, against that of the profile at its minimum
+
+
+def coefficient(row: Array) -> Quantity:
+    """A linear combination of the fixed coefficients."""
+    return lambda parameters: (float(row @ parameters[: len(row)]), np.pad(row, (0, len(parameters) - len(row))))
+
+
+def standard_deviation(likelihood: Likelihood, combination: Array) -> Quantity:
+    """The standard deviation of a linear combination of one row's effects."""
+    rows, columns = likelihood.design.entries
+
+    def quantity(parameters: Array) -> tuple[float, Array]:
+        loadings, sd = combination @ likelihood.root(parameters), likelihood.residual_sd(parameters)
+        length = math.sqrt(loadings @ loadings)
+        gradient = np.zeros(len(parameters))
+        gradient[likelihood.theta] = sd * combination[rows] * loadings[columns] / max(length, 1e-300)
+        if likelihood.has_residual_sd:
+            gradient[-1] = sd * length
+        return sd * length, gradient
+
+    return quantity
+
+
+def last_parameter(parameters: Array) -> tuple[float, Array]:
+    """The response's own parameter: log σ, or κ."""
+    return float(parameters[-1]), np.eye(len(parameters))[-1]
+
+
+@dataclass(frozen=True)
+class _Sprung:
+    """A likelihood with the spring added. The state of an evaluation is the evaluation without it."""
+
+    likelihood: Likelihood
+    quantity: Quantity
+    target: float
+    stiffness: float
+
+    def at(self, parameters: Array, near: Evaluation | None = None, precise: bool = False) -> Evaluation:
+        return self.stretched(self.likelihood.at(parameters, near and near.state, precise))
+
+    def stretched(self, point: Evaluation) -> Evaluation:
+        value, gradient = self.quantity(point.parameters)
+        force = self.stiffness * (value - self.target)
+        energy = force * (value - self.target) / 2
+        return Evaluation(point.parameters, point.value + energy, point.gradient + force * gradient, point)
+
+    def stiffened(self, hessian: Array, parameters: Array) -> Array:
+        """A Hessian of the likelihood, with that of the spring added."""
+        value, gradient = self.quantity(parameters)
+        moves = np.eye(len(parameters))[self.likelihood.fixed :] * 1e-7
+        bend = np.zeros_like(hessian)
+        bend[self.likelihood.fixed :] = [(self.quantity(parameters + move)[1] - gradient) / 1e-7 for move in moves]
+        return hessian + self.stiffness * (np.outer(gradient, gradient) + (value - self.target) * (bend + bend.T) / 2)
+
+    def hessian(self, point: Evaluation, exact: bool = True) -> Array:
+        return self.stiffened(self.likelihood.hessian(point.state, exact), point.parameters)
+
+    def length(self, parameters: Array, step: Array) -> float:
+        return self.likelihood.length(parameters, step)
+
+    def diverges(self, parameters: Array) -> bool:
+        return self.likelihood.diverges(parameters)
+
+
+def profile_limits(
+    likelihood: Likelihood, optimum: Optimum, quantity: Quantity, height: float, least: float = -math.inf
+) -> tuple[float, float]:
+    """The values of a quantity, which cannot be below ``least``, at which the profile has risen by ``height``."""
+    hessian = positive_definite(optimum.hessian)
+    centre = quantity(optimum.point.parameters)[0]
+    gradient = quantity(off_boundary(likelihood, optimum.point.parameters))[1]
+    error = math.sqrt(gradient @ np.linalg.solve(hessian, gradient))
+    scales = likelihood.scales(optimum.point.parameters)
+    if not gradient[: likelihood.fixed].any():  # next to zero, a variance's profile may be very flat
+        error = min(error, 3 * float(np.abs(gradient[likelihood.fixed :]) @ scales))
+    wanted = math.sqrt(2 * height)
+
+    def limit(side: int) -> float:
+        # The root of twice the rise is nearly linear, so Newton needs few steps. A bracket keeps it safe.
+        room = centre - least if side < 0 else math.inf
+        inner, outer, distance, near = 0.0, math.inf, min(wanted * error, room), optimum.point
+        for _ in range(60):
+            sprung = _Sprung(likelihood, quantity, centre + side * distance, STIFFNESS / min(error, distance) ** 2)
+            near = _at_rest(sprung, near, hessian)
+            reached = side * (quantity(near.parameters)[0] - centre)
+            root = math.sqrt(2 * max(near.value - optimum.point.value, 0.0))
+            slope = sprung.stiffness * (distance - reached)
+            following = reached + (wanted - root) * root / slope if slope > 0 and root else math.inf
+            if abs(root - wanted) < 1e-3 and abs(following - reached) < 0.01 * reached:
+                return centre + side * min(following, room)
+            if root < wanted and distance >= room and following >= room:
+                return least
+            if root < wanted and distance > 1e4 * error:
+                return side * math.inf
+            inner, outer = (distance, outer) if root < wanted else (inner, distance)
+            if outer - inner < 1e-6 * error:
+                return centre + side * reached
+            following += distance - reached
+            safe = inner < following < min(outer, 3 * distance)
+            distance = min(following if safe else min((inner + outer) / 2, 3 * distance), room + 0.1 * error)
+        raise ConvergenceError('A profile limit could not be found. Use method="wald".')
+
+    return limit(-1) if centre > least else least, limit(1)
+
+
+def _at_rest(sprung: _Sprung, near: Evaluation, hessian: Array) -> Evaluation:
+    """The evaluation of the likelihood at which it balances the spring."""
+    start = off_boundary(sprung.likelihood, near.parameters)
+    gradient = sprung.quantity(start)[1]
+    point = sprung.stretched(sprung.likelihood.at(start, near))
+    return search(sprung, point, hessian + sprung.stiffness * np.outer(gradient, gradient), exact=False).point.state
