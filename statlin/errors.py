@@ -47,6 +47,10 @@ class KeywordError(StatlinError, TypeError):
     """A keyword that the function does not have."""
 
 
+class MissingFunctionError(StatlinError):
+    """A stored model needs a function of the user's own, which was not given again."""
+
+
 class MissingExtraError(StatlinError, ImportError):
     """An optional dependency that is not installed."""
 

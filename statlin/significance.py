@@ -7,9 +7,11 @@ import numpy as np
 from scipy import special
 
 from statlin.errors import check_level
+from statlin.records import record
 from statlin.reports import Figure, P, Report, Reportable, Text, count
 
 
+@record("test")
 @dataclass(frozen=True, repr=False)
 class TestResult(Reportable):
     """A test of a hypothesis.
@@ -61,15 +63,33 @@ class TestResult(Reportable):
         return Report(self.name, [self.words()])
 
 
-def critical_value(level: float, df: float | None = None) -> float:
+def critical_value(level: float, df: Any = None) -> Any:
     """The multiple of a standard error for a two-sided interval: normal, or t if there are ``df``."""
     check_level(level)
-    return float(special.ndtri(0.5 + level / 2) if df is None else special.stdtrit(df, 0.5 + level / 2))
+    return float(special.ndtri(0.5 + level / 2)) if df is None else special.stdtrit(df, 0.5 + level / 2)
 
 
-def two_sided_p(statistic: Any, df: float | None = None) -> Any:
+def two_sided_p(statistic: Any, df: Any = None) -> Any:
     """The p-value of a Z statistic, or of a t statistic if there are ``df``."""
     return 2 * (special.ndtr(-np.abs(statistic)) if df is None else special.stdtr(df, -np.abs(statistic)))
+
+
+ADJUSTMENTS = ("holm", "bonferroni", "fdr", "none")
+
+
+def adjusted_p(p: Any, method: str) -> Any:
+    """p-values adjusted for their number, by Holm, Bonferroni, or Benjamini and Hochberg ("fdr"). NaN is no test."""
+    order = np.argsort(p)[: np.count_nonzero(~np.isnan(p))]
+    ascending, tests = p[order], len(order)
+    if method == "holm":
+        ascending = np.maximum.accumulate(ascending * np.arange(tests, 0, -1))
+    elif method == "fdr":
+        ascending = np.minimum.accumulate((ascending * tests / np.arange(1, tests + 1))[::-1])[::-1]
+    elif method == "bonferroni":
+        ascending = ascending * tests
+    adjusted = p.copy()
+    adjusted[order] = np.minimum(ascending, 1)
+    return adjusted
 
 
 def ratio(top: Any, bottom: Any) -> Any:

@@ -1,256 +1,197 @@
-"""What every fit shares: the recipe that made it, its sample, and results with a value for each row."""
+"""A model is three values: a design, estimates, and perhaps the training rows. The fit that users hold wraps one."""
 
-import contextlib
-import contextvars
-import copy
-import functools
-import inspect
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, ParamSpec, Self, TypeVar, get_args
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
 
+from statlin.core.estimates import Estimates
 from statlin.data.frames import Frame, Source
 from statlin.data.sources import as_source
+from statlin.design.descriptions import Description, Key, describe, may_be_indicators
+from statlin.design.design import Design
 from statlin.design.rows import Rows
+from statlin.design.summary import DataSummary
 from statlin.design.training import Training
-from statlin.errors import KeywordError, counted, listing, suggestion, warn
-from statlin.formula.syntax import names_in
-from statlin.formula.terms import Terms, revise
+from statlin.errors import StatlinError, counted, listing, warn
 from statlin.numerics.blocks.block import Array, Block
-from statlin.numerics.blocks.coordinates import Coordinates
-from statlin.numerics.threads import one_blas_thread
-from statlin.reports import Part, Reportable
+from statlin.records import record
+from statlin.reports import Part
 
-Arguments = ParamSpec("Arguments")
-M = TypeVar("M", bound="Model")
+E = TypeVar("E", bound=Estimates, covariant=True)
 
-in_sub_fit = contextvars.ContextVar("in_sub_fit", default=False)
-
-
-@contextlib.contextmanager
-def sub_fits() -> Iterator[None]:
-    """Fits made meanwhile take their limit under separation, and leave it to the caller to say so."""
-    token = in_sub_fit.set(True)
-    try:
-        yield
-    finally:
-        in_sub_fit.reset(token)
+NOT_STORED = (
+    "This needs the training rows, and a model file holds none. Give new data where the method takes them, "
+    "or refit with update(data=...)."
+)
 
 
-@dataclass(frozen=True)
-class Recipe:
-    """How a fit was made, so that it can be made again on other rows or with other options."""
-
-    fitter: Callable[..., Any]
-    formula: str
-    options: Mapping[str, Any]
-    # A search that chose the formula. Folds must repeat it: (recipe, data) -> fit.
-    selection: Callable[["Recipe", Any], Any] | None = None
-
-    def fit(self, data: Any) -> Any:
-        """Fit the formula as it stands."""
-        with one_blas_thread:
-            model = self.fitter.__wrapped__(self.formula, data, **self.options)  # type: ignore[attr-defined]
-        return self.sign(model)
-
-    def sign(self, model: M) -> M:
-        """Give a new fit this recipe."""
-        object.__setattr__(model, "recipe", self)
-        return model
-
-    def replay(self, data: Any) -> Any:
-        """Do everything again, selection included."""
-        return self.fit(data) if self.selection is None else self.selection(self, data)
-
-    def changed(self, **options: Any) -> "Recipe":
-        """The recipe with some options replaced."""
-        return replace(self, options={**self.options, **_checked(self.fitter, options)})
-
-    def with_formula(self, terms: Terms) -> "Recipe":
-        """The recipe with other terms, less the reference levels of variables that have gone."""
-        options = dict(self.options)
-        if options.get("ref"):
-            names = {*terms.variable_labels, *(name for node in terms.variables for name in names_in(node))}
-            options["ref"] = {name: level for name, level in options["ref"].items() if name in names}
-        return Recipe(self.fitter, terms.text(), options)
-
-    def __getstate__(self) -> dict[str, Any]:
-        env = {k: v for k, v in (self.options.get("env") or {}).items() if str(k) in self.formula}
-        return self.__dict__ | {"options": {**self.options, "env": env}}
-
-
-def fitter(function: Callable[Arguments, M]) -> Callable[Arguments, M]:
-    """Make a function of ``(formula, data, **options)`` check its keywords and give its fit a recipe."""
-
-    @functools.wraps(function)
-    def public(formula: str, data: Any, *extra: Any, **options: Any) -> M:
-        if extra:
-            raise KeywordError(f"{function.__name__} takes a formula and data, and then keywords only.")
-        return Recipe(public, formula, _checked(public, options)).fit(data)
-
-    return public  # type: ignore[return-value]
-
-
-@functools.cache
-def keywords_of(function: Callable[..., Any]) -> frozenset[str] | None:
-    """A fitter's keywords, those of its ``**options`` included; None if it passes any on."""
-    names = set()
-    for name, parameter in inspect.signature(function).parameters.items():
-        if parameter.kind is parameter.KEYWORD_ONLY:
-            names.add(name)
-        elif parameter.kind is parameter.VAR_KEYWORD:
-            if not get_args(parameter.annotation):
-                return None
-            names |= get_args(parameter.annotation)[0].__optional_keys__
-    return frozenset(names)
-
-
-def _checked(function: Callable[..., Any], options: Mapping[str, Any]) -> dict[str, Any]:
-    """Options that are known, copied so that later edits do not reach the recipe."""
-    known = keywords_of(function)
-    for name in () if known is None else options.keys() - known:
-        hint = " For counts of rows, use freq=." if name == "weights" else suggestion(name, known or ())
-        raise KeywordError(
-            f"{function.__name__} has no keyword {name!r}.{hint} It takes {listing(sorted(known or ()), 20)}."
-        )
-    return {k: copy.copy(v) if pd.api.types.is_list_like(v) else v for k, v in options.items()}
-
-
+@record("choice")
 class Choice(NamedTuple):
     """How a search chose a fit's terms."""
 
     story: Sequence[Part]
-    steps: pd.DataFrame | None = None
+    steps: dict[str, Any] | None = None  # the columns of a table
     caution: str = "The terms were chosen on these data, so p-values are optimistic and intervals too narrow."
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Model(Reportable):
-    """A finished fit.
+@dataclass(eq=False)
+class Model(Generic[E]):
+    """What lies behind a fit."""
 
-    Attributes
-    ----------
-    formula : str
-        The formula as it was given.
-    nobs, n_dropped : int
-        The rows that were used, and those dropped for missing values. Both follow ``freq``.
-    aliased : Index
-        The redundant columns.
-    """
+    name: str
+    design: Design
+    summary: DataSummary
+    estimates: E
+    optional_training: Training | None = None
+    descriptions: dict[Key, Description] = field(default_factory=dict)  # filled from the training rows on demand
+    choice: Choice | None = None
+    recipe: Any = None  # a `Recipe`, which signs the model once it is made
+    why_no_training: str = NOT_STORED
 
-    sample: Training
-    coordinates: Coordinates
-    recipe: Recipe = field(init=False)
-    choice: Choice | None = field(default=None, kw_only=True)
-
-    @property
-    def formula(self) -> str:
-        return self.recipe.formula
+    @staticmethod
+    def trained(name: str, training: Training, estimates: E) -> "Model[E]":  # type: ignore[misc]
+        """A model that has just been fitted."""
+        return Model(name, training.design, training.summary, estimates, training)
 
     @property
-    def nobs(self) -> float:
-        return self.sample.summary.nobs
-
-    @property
-    def n_dropped(self) -> float:
-        return self.sample.summary.dropped
+    def training(self) -> Training:
+        """The training rows, or an error that says why there are none."""
+        if self.optional_training is None:
+            raise StatlinError(self.why_no_training)
+        return self.optional_training
 
     @property
     def aliased(self) -> pd.Index:
-        return self.sample.design.layout.index[self.coordinates.aliased]
+        """The names of the redundant columns."""
+        return self.design.layout.index[self.estimates.coordinates.aliased]
 
-    @property
-    def is_limit(self) -> bool:
-        """Whether separation made this fit a limit."""
-        return False
+    def describe(self, keys: Iterable[Key]) -> dict[Key, Description]:
+        """The range and typical value of some columns or variables."""
+        keys = list(dict.fromkeys(keys))
+        if wanted := [key for key in keys if key not in self.descriptions]:
+            self.descriptions |= describe(self.training, wanted)
+        return {key: self.descriptions[key] for key in keys}
 
-    def update(self, formula: str | None = None, *, data: Any = None, **options: Any) -> Self:
-        """Refit with another formula, other data or other options.
+    def indicators(self, columns: Iterable[str]) -> dict[str, tuple[Any, ...]]:
+        """Of some columns, the numeric ones that take two values one apart, each with those values."""
+        columns = [name for name in columns if name not in self.design.dates]
+        if self.optional_training is not None:
+            columns = may_be_indicators(self.training, columns)
+        return {str(name): seen.levels for name, seen in self.describe(columns).items() if seen.is_indicator}
 
-        Parameters
-        ----------
-        formula : str, optional
-            A `.` stands for the same side of the present formula.
-        data : frame, optional
-            By default the data as they were when this fit was made.
-        **options
-            Any keyword of the fitter.
-
-        Examples
-        --------
-        >>> list(sl.logit("chd ~ age + sbp", heart).update(". ~ . - sbp + ldl").coef.index)
-        ['(Intercept)', 'age', 'ldl']
-        """
-        recipe = self.recipe
-        if formula is not None:
-            terms = revise(self.sample.design.terms, formula)
-            for name in (name for node in terms.removed for name in names_in(node)):
-                if name not in self.sample.source.names and name not in self.formula and data is None:
-                    self.sample.source.position(name)
-            recipe = recipe.with_formula(terms)
-        elif data is not None:  # no search chose the terms on these rows
-            recipe = replace(recipe, selection=None)
-        fit = recipe.changed(**options).fit(self.sample if data is None else data)
-        object.__setattr__(fit, "choice", self.choice if recipe.selection else None)
-        return fit
-
-    def _source(self, new: Any, *more: str) -> Source:
+    def source(self, new: Any, *more: str) -> Source:
         """The training data, or new data of which the predictors and some more columns will be read."""
         if new is None:
-            return self.sample.source
-        return as_source(new).reading([*self.sample.design.predictor_columns, *more])
+            return self.training.source
+        return as_source(new).reading([*self.design.predictor_columns, *more])
 
-    def _per_row(
+    def per_row(
         self, new: Any, work: Callable[[Block], Array], label: Callable[[Array, pd.Index], Any], missing: Any = np.nan
     ) -> Any:
         """``work`` on blocks in the solver's coordinates, as a labelled object with a row for each row given."""
-        return self._on_rows(
-            self._source(new), new is None, work, lambda v, frame: label(v, frame.index.view()), missing
+        return self.on_rows(
+            self.source(new), new is None, work, lambda values, frame: label(values, frame.index.view()), missing
         )
 
-    def _on_rows(
+    def on_rows(
         self,
         source: Source,
-        training: bool,
+        is_training: bool,
         work: Callable[[Block], Array],
         label: Callable[[Array, Frame], Any],
         missing: Any = np.nan,
     ) -> Any:
-        design = self.sample.design
+        """`per_row`, for a label that needs the whole frame."""
+        coordinates = self.estimates.coordinates
 
         def on_frame(frame: Frame) -> Any:
-            if not training:
-                rows = self._determined(design.rows(frame))
-            elif self.sample.summary.rows == self.sample.summary.size and len(frame):
-                rows = self.sample.rows(frame)
-            else:
-                rows = design.labelled(frame, design.cases(frame, lenient=True), lenient=True, idle=True)
-            return label(rows.each(lambda block: work(self.coordinates.block(block)), missing), frame)
+            rows = self.training_rows(frame) if is_training else self.new_rows(frame)
+            return label(rows.each(lambda block: work(coordinates.block(block)), missing), frame)
 
         return source.per_row(on_frame)
 
-    def _determined(self, rows: Rows, quietly: bool = False) -> Rows:
-        """New rows, less those whose prediction would rest on the coefficient of a redundant column."""
-        if not len(self.coordinates.aliased) or not len(rows):
-            return rows
-        broken = np.concatenate(rows.reduce(lambda block: [self.coordinates.undetermined(block)]), axis=1)
-        if broken.any() and not quietly:
-            warn(
-                f"The training data cannot determine {counted(broken.any(axis=0).sum(), 'new row')}, which get "
-                f"NaN: they depend on the redundant {listing(self.aliased[broken.any(axis=1)])}."
-            )
-        return rows.chosen(np.flatnonzero(~broken.any(axis=0)))
+    def new_rows(self, frame: Frame) -> Rows:
+        """The rows of a frame that can be predicted."""
+        return self.determined(self.estimates.completed(self.design, frame, self.design.rows(frame)))
 
-    def _title(self, name: str) -> str:
-        formula = " ".join(self.formula.split())
-        return f"{name}: {formula if len(formula) <= 400 else formula[:400].rsplit(' ', 1)[0] + ' ...'}"
+    def training_rows(self, frame: Frame) -> Rows:
+        """The complete rows of the training data or of a partition, with their responses, even if they weigh 0."""
+        design = self.design
+        if self.summary.rows == self.summary.size and len(frame):
+            return self.estimates.completed(design, frame, self.training.rows(frame))
+        cases = design.cases(frame, lenient=True)
+        rows = self.estimates.completed(design, frame, design.labelled(frame, cases, lenient=True, idle=True))
+        return rows if cases.weights is None else self.determined(rows, in_fold=True)
 
-    def _facts(self, opening: str) -> list[Part]:
+    def determined(self, rows: Rows, in_fold: bool = False) -> Rows:
+        """The rows whose prediction the training data determine. Outside a fold, a warning counts the others."""
+        for gap in self.estimates.gaps(self.design):
+            if not len(rows) or (in_fold and not gap.in_folds):
+                continue
+            lost = np.concatenate(rows.reduce(lambda block, gap=gap: [gap.rows(block)]))  # type: ignore[misc]
+            if lost.any() and not in_fold:
+                warn(
+                    f"The training data cannot determine {counted(lost.sum(), 'new row')}, which get NaN: {gap.reason}."
+                )
+            rows = rows.chosen(np.flatnonzero(~lost)) if lost.any() else rows
+        return rows
+
+    def undetermined(self, centred: Block) -> Array:
+        """Which rows of a centred block have a prediction that the training data do not determine."""
+        lost = np.zeros(len(centred), dtype=bool)
+        for gap in self.estimates.gaps(self.design):
+            lost |= gap.rows(centred)
+        return lost
+
+    def title(self, name: str | None = None) -> str:
+        """A report's title: the model's name, or another, with the formula."""
+        formula = " ".join(self.recipe.formula.split())
+        if len(formula) > 400:
+            formula = formula[:400].rsplit(" ", 1)[0] + " ..."
+        return f"{name or self.name}: {formula}"
+
+    def facts(self, opening: str) -> list[Part]:
         """The lines under a report's title."""
-        facts = self.sample.facts()
+        facts = data_facts(self.design, self.summary)
         if len(self.aliased):
             facts.append(f"Redundant, given the columns before, and left out: {listing(self.aliased, 20)}.")
         return [" ".join([opening, *facts[:1]]), *facts[1:]]
+
+
+def model_of(fit: Any) -> Model[Any]:
+    """The model behind a fit. This is the one way in for the rest of the package."""
+    model = getattr(fit, "_model", None)
+    if not isinstance(model, Model):
+        raise StatlinError(f"This needs a fitted model, such as sl.logit(...) returns; got a {type(fit).__name__}.")
+    return model
+
+
+def data_facts(design: Design, summary: DataSummary) -> list[str]:
+    """What a report must say of the data: reference levels, knots, weights, and the rows that were left out."""
+    roles, facts = design.roles, []
+    with_reference = {part.variable for term in design.layout.parts for part in term if part.first_level == 1}
+    references = [
+        f"{name} = {levels[0]}"
+        for v, (name, levels) in enumerate(zip(design.terms.variable_labels, design.levels))
+        if levels and v in with_reference
+    ]
+    if references:
+        noun = "level" if len(references) == 1 else "levels"
+        facts.append(f"Reference {noun}: {listing(references, 20)}.")
+    facts += design.learned_facts()
+    if roles.subset:
+        condition = "the mask given as subset=" if roles.subset == "`(subset)`" else roles.subset
+        facts.append(f"Only the rows that meet {condition} are used.")
+    if roles.freq:
+        facts.append(f"Each of the {counted(summary.rows, 'row')} given counts {roles.freq} times.")
+    if roles.weight_kind == "sampling":
+        facts.append(f"Sampling weights: {roles.weights}, rescaled to a mean of 1.")
+    elif roles.weights:
+        facts.append(f"Prior weights: {roles.weights}.")
+    if summary.dropped:
+        causes = listing([f"{name} ({n:,})" for name, n in summary.missing.items()], 10)
+        facts.append(f"{counted(summary.dropped, 'row')} dropped for missing values of {causes}.")
+    return facts

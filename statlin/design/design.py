@@ -1,87 +1,32 @@
 """The design: learned once from the training rows, and replayed on any others."""
 
 import functools
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from statlin.data.frames import Frame
-from statlin.design.layout import Layout
+from statlin.design.cases import Cases, Roles, positions, product, read_cases
+from statlin.design.layout import MOST_COLUMNS, Layout, Shape, lay_out
 from statlin.design.levels import codes_among
 from statlin.design.reader import Reader
-from statlin.design.response import Response, check_amounts
+from statlin.design.response import Response
 from statlin.design.rows import RowData, Rows
-from statlin.errors import StatlinError, listing
-from statlin.formula.syntax import Name, Node, label
-from statlin.formula.terms import Terms
-from statlin.formula.values import Basis, Factor, Value, as_factor, as_numbers, is_missing
+from statlin.errors import MissingFunctionError, StatlinError, agreeing, listing
+from statlin.formula.parser import parse_expression
+from statlin.formula.syntax import Node, spell
+from statlin.formula.terms import Terms, revise
+from statlin.formula.values import Basis, Factor, Value, as_numbers, is_missing
 from statlin.numerics.blocks.block import Array
+from statlin.records import record
+
+MOST_FACTS = 20
 
 
-class Roles(NamedTuple):
-    """The columns that play a part outside the formula."""
-
-    freq: str | None = None
-    weights: str | None = None
-    cluster: str | None = None
-
-
-class Cases(NamedTuple):
-    """A frame's variables, response and weights, before levels are known."""
-
-    values: list[Value]  # in the order of ``Terms.nodes``
-    freq: Array | None
-    prior: Array | None
-    weights: Array | None  # counts times prior weights times trials
-    cluster: Factor | None
-    missing: dict[str, Array]
-    complete: Array | None  # a mask; None for all rows
-    counted: Array | None  # complete, and with a weight above zero
-
-
-def read_cases(
-    frame: Frame, terms: Terms, reader: Reader, roles: Roles, required: Sequence[Node], lenient: bool = False
-) -> Cases:
-    """Read everything that a fit needs of a frame."""
-    freq, prior = (name and _amounts(frame, name, role) for name, role in zip(roles, ("freq", "weights")))
-    weights = _product(freq, prior)
-    named = [Name(name) for name in roles if name is not None]
-    idle = None if weights is None else weights == 0
-    values, missing = reader.read(frame, (*terms.nodes, *named, *required), lenient, idle)
-    values = values[: len(terms.nodes)]
-    if isinstance(values[-1], Basis):
-        assert terms.response is not None
-        if len(values[-1].columns) != 2:
-            raise StatlinError(f"{label(terms.response)} must be one column, or cbind(successes, failures).")
-        for counts in values[-1].columns:
-            check_amounts(counts, label(terms.response), frame, whole=True)
-        weights = _product(weights, values[-1].columns.sum(axis=0))
-    complete = ~functools.reduce(np.logical_or, missing.values()) if missing else None
-    counted = complete if weights is None else _product(complete, weights > 0)
-    cluster = None if roles.cluster is None else as_factor(frame.column(roles.cluster))
-    return Cases(values, freq, prior, weights, cluster, missing, complete, counted)  # type: ignore[arg-type]
-
-
-def _amounts(frame: Frame, name: str, role: str) -> Array:
-    column = frame.column(name)
-    if isinstance(column, Factor) and not column.is_logical:
-        raise StatlinError(f"{role}= needs numbers, and {name!r} holds {listing(column.levels, quote=True)}.")
-    amounts = as_numbers(column)
-    check_amounts(amounts, role if name == f"({role})" else f"{role}={name!r}", frame, whole=role == "freq")
-    return amounts
-
-
-def _product(a: Any, b: Any) -> Any:
-    return b if a is None else a if b is None else a * b
-
-
-def positions(mask: Array | None) -> Array | None:
-    """The rows of a mask; None if that is all of them."""
-    return None if mask is None or mask.all() else np.flatnonzero(mask)
-
-
+@record("design")
 @dataclass(frozen=True)
 class Design:
     """Everything that turns a frame into blocks. It holds no data."""
@@ -92,6 +37,7 @@ class Design:
     required: tuple[Node, ...]
     response: Response
     levels: tuple[tuple[Any, ...] | None, ...]  # of each variable, the reference first; None for numbers
+    shapes: tuple[Shape | None, ...]
     clusters: tuple[Any, ...] | None
     dates: frozenset[str]
     layout: Layout
@@ -101,6 +47,12 @@ class Design:
     def predictor_columns(self) -> list[str]:
         """The columns of the data that a prediction needs."""
         return self.reader.columns_in(*self.terms.variables, *self.terms.offsets)
+
+    def learned_facts(self) -> list[str]:
+        """What a report says of knots, centres and breaks."""
+        calls = [(call, learned.describe()) for call, learned in self.reader.learned.items() if callable(learned)]
+        facts = [f"{spell(call)}: {words}." for call, words in calls if words]
+        return facts if len(facts) <= MOST_FACTS else [*facts[:MOST_FACTS], "equation() has the other transforms."]
 
     def rows(self, frame: Frame, lenient: bool = False) -> Rows:
         """The rows of a frame that can be predicted. If ``lenient``, an unseen level counts as missing."""
@@ -124,12 +76,14 @@ class Design:
         arrays, offset, usable = self._arrays(cases.values[:-1], cases.counted, usable, lenient)
         y, trials = self.response.encode(cases.values[-1], cases.prior, frame, cases.counted, lenient)
         if self.response.classes and not self.response.grouped and (lenient or idle):
-            usable = _product(usable, y >= 0)
+            usable = product(usable, y >= 0)
+        if trials is None and self.response.is_count and self.roles.weight_kind == "totals":
+            trials = cases.prior  # a rate's exposure
         if self.response.kind == "binary":
             y = y.astype(float, copy=False)
         cluster = cases.cluster.recoded(self.clusters) if cases.cluster and self.clusters else None
-        about = RowData(y, cases.weights, offset, cases.freq, trials, cluster)
-        return Rows(self.layout, self.centre, arrays, len(frame), positions(usable), about)
+        data = RowData(y, cases.weights, offset, cases.freq, trials, cluster)
+        return Rows(self.layout, self.centre, arrays, len(frame), positions(usable), data)
 
     def _arrays(
         self, values: list[Value], checked: Array | None, usable: Array | None, lenient: bool
@@ -138,7 +92,7 @@ class Design:
         arrays = [self.array_of(v, value, lenient, checked) for v, value in enumerate(values[: len(self.levels)])]
         for codes, levels in zip(arrays, self.levels) if lenient or checked is not usable else ():
             if levels is not None and codes.min(initial=0) < 0:
-                usable = _product(usable, codes >= 0)
+                usable = product(usable, codes >= 0)
         offsets = [as_numbers(value) for value in values[len(arrays) :]]
         return arrays, functools.reduce(np.add, offsets) if offsets else None, usable
 
@@ -155,3 +109,67 @@ class Design:
                 "Convert it to numbers."
             )
         return as_numbers(value)
+
+    def __record__(self) -> dict[str, Any]:
+        terms, reader = self.terms, self.reader
+        return {
+            "left_side": None if terms.response is None else spell(terms.response),
+            "variables": [spell(node) for node in terms.variables],
+            "terms": terms.terms,
+            "offsets": [spell(node) for node in terms.offsets],
+            "groupings": [spell(grouping.node) for grouping in terms.groupings],
+            "intercept": terms.intercept,
+            "constant_column": self.layout.intercept,
+            "columns": reader.columns,
+            "names": dict(reader.env),
+            "functions": list(reader.functions),
+            "learned": {spell(call): learned for call, learned in reader.learned.items()},
+            "roles": self.roles,
+            "required": [spell(node) for node in self.required],
+            "response": self.response,
+            "levels": self.levels,
+            "shapes": self.shapes,
+            "dates": sorted(self.dates),
+            "centre": self.centre,
+        }
+
+    @classmethod
+    def __from_record__(cls, fields: Mapping[str, Any], env: Mapping[str, Any]) -> "Design":
+        def trees(name: str) -> tuple[Node, ...]:
+            return tuple(map(parse_expression, fields[name]))
+
+        if lacking := [name for name in fields["functions"] if not callable(env.get(name))]:
+            raise MissingFunctionError(
+                f"A model file holds no code, and {agreeing(lacking, 'is a function', 'are functions', quote=True)} "
+                f"of your own. Use sl.load(path, env={{{lacking[0]!r}: ...}})."
+            )
+        groupings = [revise(Terms(None, (), (), (), True), f"~ {text}").groupings for text in fields["groupings"]]
+        terms = Terms(
+            response=parse_expression(fields["left_side"]),
+            variables=trees("variables"),
+            terms=fields["terms"],
+            offsets=trees("offsets"),
+            intercept=fields["intercept"],
+            groupings=tuple(each for found in groupings for each in found),
+        )
+        learned = {parse_expression(call): value for call, value in fields["learned"].items()}
+        names = fields["names"] | {name: env[name] for name in fields["functions"]}
+        no_rows = Frame({}, pd.RangeIndex(0), fields["columns"])
+        subset = [fields["roles"].condition] if fields["roles"].subset else []
+        reader = Reader.of((*terms.nodes, *trees("required"), *subset), no_rows, names)
+        return cls(
+            terms=terms,
+            reader=replace(reader, learned=learned),
+            roles=fields["roles"],
+            required=trees("required"),
+            response=fields["response"],
+            levels=fields["levels"],
+            shapes=fields["shapes"],
+            clusters=None,
+            dates=frozenset(fields["dates"]),
+            layout=lay_out(terms, fields["shapes"], fields["constant_column"], 10 * MOST_COLUMNS),
+            centre=fields["centre"],
+        )
+
+
+record("shape")(Shape)

@@ -1,4 +1,4 @@
-"""From a formula, data and options to a training, refusing whatever is ambiguous on the way."""
+"""From a formula, data and options to the training rows and their design. Whatever is ambiguous is refused."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -9,19 +9,23 @@ import pandas as pd
 
 from statlin.data.frames import Frame, PandasFrame, Source
 from statlin.data.sources import as_source
-from statlin.design.design import Design, Roles, read_cases
+from statlin.design.cases import Roles, in_subset, product, read_cases
+from statlin.design.design import Design
 from statlin.design.layout import Shape, lay_out
 from statlin.design.levels import Levels
 from statlin.design.reader import Reader
 from statlin.design.response import ResponseKind, learn_response
 from statlin.design.rows import spread_evenly
 from statlin.design.summary import DataSummary
+from statlin.design.survey import Survey
 from statlin.design.training import Training, centred, no_rows
+from statlin.design.weights import is_divided_by, settle_weights
 from statlin.errors import StatlinError, check_choice, counted, listing, suggestion
 from statlin.formula.parser import parse
-from statlin.formula.syntax import clean_name, label, names_in
-from statlin.formula.terms import Terms, expand
+from statlin.formula.syntax import Name, Node, clean_name, label, names_in, spell
+from statlin.formula.terms import GroupingKind, Terms, expand
 from statlin.formula.values import as_numbers
+from statlin.numerics.blocks.block import Array
 from statlin.numerics.blocks.reduction import add
 
 MOST_COEFFICIENTS = 5_000
@@ -33,18 +37,27 @@ class DataOptions(TypedDict, total=False):
 
     ref: Mapping[str, Any] | None
     freq: Any
+    subset: Any
     missing: str
     env: Mapping[str, Any] | None
 
 
 class WeightedOptions(DataOptions, total=False):
-    """The keywords that every regression takes."""
+    """The keywords of every fitter that minimises a weighted loss."""
 
     weights: Any
+    sampling_weights: Any
+
+
+class RegressionOptions(WeightedOptions, total=False):
+    """The keywords that every regression takes."""
+
+    cluster: Any
+    strata: Any
 
 
 def prepare(formula: str, data: Any, kind: ResponseKind, **options: Any) -> Training:
-    """Learn the design of a formula from data. A sample that was prepared in the same way is reused."""
+    """Learn the design of a formula from data. Rows that were prepared in the same way are reused."""
     request = {"formula": formula, "kind": kind, **options}
     if isinstance(data, Training):
         same = request.keys() == data.request.keys() and all(v is data.request[k] for k, v in request.items())
@@ -65,9 +78,13 @@ def _prepare(
     ref: Mapping[str, Any] | None = None,
     freq: Any = None,
     weights: Any = None,
+    sampling_weights: Any = None,
     cluster: Any = None,
+    strata: Any = None,
+    subset: Any = None,
     missing: str = "drop",
     env: Mapping[str, Any] | None = None,
+    groupings: GroupingKind | None = None,
     force_intercept: bool = False,
     most_columns: int = MOST_COEFFICIENTS,
 ) -> Training:
@@ -78,54 +95,125 @@ def _prepare(
     source = as_source(data)
     if not source.names:
         raise no_rows(None)
-    given = {"freq": freq, "weights": weights, "cluster": cluster}
-    roles = Roles(*(v if v is None else clean_name(v) if isinstance(v, str) else f"({k})" for k, v in given.items()))
-    terms = expand(formula, tuple([name for name in source.names if name not in roles]))
-    nodes = terms.nodes + source.required
-    vectors = {f"({k})": v for k, v in given.items() if v is not None and not isinstance(v, str)}
-    vectors |= _row_vectors(env, terms, source)
-    reader = Reader.of(nodes, source, env, vectors)
-    Reader.of(terms.removed, source, env)
-    named = [name for name in roles if name is not None and name not in vectors]
+    roles, vectors = _roles(freq, weights, sampling_weights, cluster, strata, subset)
+    taken = roles.columns
+    terms = expand(formula, tuple([name for name in source.names if name not in taken]), groupings=groupings)
+    assert terms.response is not None
+    grouped_by = [node for each in terms.groupings for node in (*each.factors, *each.effects.variables)]
+    required = tuple(dict.fromkeys([*source.required, *grouped_by]))
+    nodes = terms.nodes + required
+    conditions = () if roles.condition is None else (roles.condition,)
+    vectors |= _row_vectors(env, nodes + conditions, source)
+    reader = Reader.of(nodes + conditions, source, env, vectors)
+    if terms.removed:
+        Reader.of(terms.removed, source, env)
+    named = [name for name in roles.columns if name not in vectors]
     for name in named:
         source.position(name)
     source = source.reading([*reader.columns, *named])
     if vectors:
-        frame = source.in_memory("Giving weights, counts or clusters as an array rather than a column's name")
+        frame = source.in_memory("Giving weights, counts, clusters or a mask as an array rather than a column's name")
         source = frame.having({name: frame.align(v, name.strip("()")) for name, v in vectors.items()})
-
-    def counts_of(frame: Frame) -> Any:
-        return None if roles.freq is None else np.nan_to_num(as_numbers(frame.column(roles.freq)))
-
-    reader, required = reader.learn(nodes, source, counts_of), source.required
+    reader = _learn(reader, nodes, source, roles)
 
     if isinstance(source, Frame):
         cases = read_cases(source, terms, reader, roles, required)
-        summary, pilot = DataSummary.of(source, terms, cases, kind), source
+        summary, pilot = DataSummary.of(source, terms, roles, cases, kind), source
     else:
-        summary, pilot = _summarise_partitions(source, terms, reader, roles, kind)
+        summary, pilot = _summarise_partitions(source, terms, reader, roles, required, kind)
     if summary.missing and missing == "raise":
-        causes = listing([f"{name} ({counted(n, 'row')})" for name, n in summary.missing.most_common()])
+        causes = listing([f"{name} ({counted(n, 'row')})" for name, n in summary.missing.items()])
         raise StatlinError(f'There are missing values of {causes}. Fill them in, or use missing="drop".')
-    if summary.response is None or terms.response is None:
-        raise no_rows(summary)
+    if summary.response is None:
+        raise no_rows(summary, roles.subset)
 
+    is_ratio = weights is not None and is_divided_by(terms.response, roles.weights)
     response = learn_response(
-        label(terms.response), summary.response, kind, weights is not None, event, base, source.is_fold
+        label(terms.response),
+        summary.response,
+        kind,
+        weighted=weights is not None,
+        is_ratio=is_ratio,
+        event=event,
+        base=base,
+        is_fold=source.is_fold,
     )
+    roles, summary = settle_weights(roles, response, summary, is_ratio, source.is_fold)
+    if roles.is_survey and not source.is_fold:
+        Survey.of(roles, summary).check(roles)
     saturated = bool(response.grouped) or summary.nobs > summary.rows or (not response.classes and summary.rows <= 100)
     levels, shapes = _settle_levels(terms, reader, summary, ref, saturated, source.is_fold)
     layout = lay_out(terms, shapes, terms.intercept or force_intercept, most_columns)
     if not layout.names:
         raise StatlinError("The formula has no terms and no intercept, so there is nothing to estimate.")
-    clusters = None if summary.clusters is None else summary.clusters.values
-    centre = np.zeros(len(layout.names))
-    design = Design(terms, reader, roles, required, response, levels, clusters, summary.dates, layout, centre)
-    rows = design.labelled(pilot, design.cases(pilot) if source.remote else cases)
+    design = Design(
+        terms=terms,
+        reader=reader,
+        roles=roles,
+        required=required,
+        response=response,
+        levels=levels,
+        shapes=shapes,
+        clusters=None if summary.clusters is None else summary.clusters.values,
+        dates=summary.dates,
+        layout=layout,
+        centre=np.zeros(len(layout.names)),
+    )
+    if source.remote or roles.weight_scale != 1:
+        cases = design.cases(pilot)
+    rows = design.labelled(pilot, cases)
     design = centred(design, rows)
     if source.remote:
         return Training(source, design, summary, request, pilot)
     return Training(source, design, summary, request, memo={"rows": replace(rows, centre=design.centre)})
+
+
+def _roles(
+    freq: Any, weights: Any, sampling_weights: Any, cluster: Any, strata: Any, subset: Any
+) -> tuple[Roles, dict[str, Any]]:
+    """The roles, and under names of their own the values that were given instead of columns' names."""
+    if weights is not None and sampling_weights is not None:
+        raise StatlinError(
+            "Give weights= or sampling_weights=, not both. Totals can go in the formula instead, "
+            "as cbind(successes, failures) or offset(log(exposure))."
+        )
+    vectors: dict[str, Any] = {}
+
+    def column(role: str, given: Any) -> str | None:
+        if given is None or isinstance(given, str):
+            return given if given is None else clean_name(given)
+        vectors[f"({role})"] = given
+        return f"({role})"
+
+    if subset is not None and not isinstance(subset, str):
+        subset = spell(Name(str(column("subset", subset))))
+    roles = Roles(
+        freq=column("freq", freq),
+        weights=column("weights", weights) or column("sampling_weights", sampling_weights),
+        cluster=column("cluster", cluster),
+        strata=column("strata", strata),
+        subset=subset,
+        weight_kind=None if sampling_weights is None else "sampling",
+    )
+    return roles, vectors
+
+
+def _learn(reader: Reader, nodes: tuple[Node, ...], source: Source, roles: Roles) -> Reader:
+    """Learn knots and centres from the rows of the subset, and what the subset itself needs from all rows."""
+
+    def counts(frame: Frame) -> Array | None:
+        return None if roles.freq is None else np.nan_to_num(as_numbers(frame.column(roles.freq)))
+
+    if roles.condition is None:
+        return reader.learn(nodes, source, counts)
+    for_subset = reader.learn((roles.condition,), source, counts)
+    for_terms = reader.learn(
+        nodes, source, lambda frame: product(counts(frame), in_subset(frame, for_subset, roles)).astype(float)
+    )
+    if for_subset.learned.keys() & for_terms.learned.keys():
+        shared = listing(map(label, for_subset.learned.keys() & for_terms.learned.keys()))
+        raise StatlinError(f"{shared} would mean one thing in subset= and another in the formula. Pass a mask instead.")
+    return replace(reader, learned={**for_subset.learned, **for_terms.learned})
 
 
 def _mapping(name: str, value: Any) -> Mapping[str, Any]:
@@ -134,32 +222,32 @@ def _mapping(name: str, value: Any) -> Mapping[str, Any]:
     return value or {}
 
 
-def _row_vectors(env: Mapping[str, Any], terms: Terms, source: Source) -> dict[str, Any]:
+def _row_vectors(env: Mapping[str, Any], nodes: tuple[Node, ...], source: Source) -> dict[str, Any]:
     """The entries of ``env`` that have a value for each row, and so act as columns."""
     if not env or not isinstance(source, Frame):
         return {}
     whole = getattr(source, "whole", source)
-    used = {name for node in terms.nodes for name in names_in(node)}.difference(source.names).intersection(env)
+    used = {name for node in nodes for name in names_in(node)}.difference(source.names).intersection(env)
     vectors = {name: env[name] for name in used if pd.api.types.is_list_like(env[name])}
     return {name: values for name, values in vectors.items() if len(values) == len(whole)}
 
 
 def _summarise_partitions(
-    source: Source, terms: Terms, reader: Reader, roles: Roles, kind: ResponseKind
+    source: Source, terms: Terms, reader: Reader, roles: Roles, required: tuple[Node, ...], kind: ResponseKind
 ) -> tuple[DataSummary, Frame]:
     """The summary, and some rows from every partition to start the fit from."""
-    required, wanted = source.required, min(PILOT_ROWS, PILOT_CELLS // max(len(reader.columns), 1))
+    wanted = min(PILOT_ROWS, PILOT_CELLS // max(len(reader.columns), 1))
     share = wanted // source.data.npartitions + 1  # type: ignore[attr-defined]
 
     def look(frame: Frame) -> tuple[DataSummary, list[pd.DataFrame]]:
         cases = read_cases(frame, terms, reader, roles, required)
         usable = np.arange(len(frame)) if cases.counted is None else np.flatnonzero(cases.counted)
         few = frame.to_pandas().iloc[usable[spread_evenly(len(usable), share)]]
-        return DataSummary.of(frame, terms, cases, kind), [few] * (len(few) > 0)
+        return DataSummary.of(frame, terms, roles, cases, kind), [few] if len(few) else []
 
     summary, parts = source.reduce(look, add) or (None, [])
     if summary is None or not parts:
-        raise no_rows(summary)
+        raise no_rows(summary, roles.subset)
     return summary, PandasFrame(pd.concat(parts))
 
 

@@ -10,9 +10,10 @@ from statlin.design.levels import Levels, codes_among
 from statlin.errors import StatlinError, counted, listing
 from statlin.formula.values import Basis, Factor, Value, as_factor, as_numbers, find_level
 from statlin.numerics.blocks.block import Array
+from statlin.records import record
 
 MOST_CLASSES = 500
-ResponseKind = Literal["binary", "classes", "numbers", "any"]
+ResponseKind = Literal["binary", "classes", "numbers", "counts", "any"]
 
 
 class OneClassError(StatlinError):
@@ -40,7 +41,9 @@ class ResponseSummary:
             value, weights = value[rows], None if weights is None else weights[rows]
         low, high = float(value.min()), float(value.max())
         fractional = value.dtype.kind == "f" and bool((value != np.rint(value)).any())
-        few = wanted != "numbers" and (len(value) <= 5000 or len(np.unique(value[:5000])) <= MOST_CLASSES)
+        few = wanted not in ("numbers", "counts") and (
+            len(value) <= 5000 or len(np.unique(value[:5000])) <= MOST_CLASSES
+        )
         factor = (
             as_factor(value if fractional or max(-low, high) > 1e15 else value.astype(int, copy=False)) if few else None
         )
@@ -56,6 +59,7 @@ class ResponseSummary:
         return ResponseSummary(self.form, levels, *ends, self.fractional or other.fractional)
 
 
+@record("response")
 @dataclass(frozen=True)
 class Response:
     """How the response is coded. Solvers see the class ``order[i]`` as i, so the base comes first."""
@@ -65,6 +69,12 @@ class Response:
     classes: tuple[Any, ...] = ()
     order: tuple[int, ...] = ()
     grouped: Literal["counts", "proportion"] | None = None
+    is_count: bool = False  # a number of events, or their rate
+
+    @property
+    def requested(self) -> ResponseKind:
+        """What to ask `prepare` for, to get this response again."""
+        return "counts" if self.is_count else self.kind
 
     @property
     def coded_classes(self) -> tuple[Any, ...]:
@@ -106,10 +116,18 @@ class Response:
 
 
 def learn_response(
-    name: str, seen: ResponseSummary, wanted: ResponseKind, weighted: bool, event: Any, base: Any, is_fold: bool
+    name: str,
+    seen: ResponseSummary,
+    wanted: ResponseKind,
+    *,
+    weighted: bool,
+    is_ratio: bool,
+    event: Any,
+    base: Any,
+    is_fold: bool,
 ) -> Response:
     """Decide what the response is, or say why the model cannot take it."""
-    proportion = seen.form == "numbers" and seen.fractional and 0 <= seen.low <= seen.high <= 1
+    proportion = seen.form == "numbers" and (seen.fractional or is_ratio) and 0 <= seen.low <= seen.high <= 1
     levels = seen.levels and seen.levels.present()
     if wanted == "any":
         two = seen.form == "counts" or levels is not None and len(levels.values) == 2
@@ -119,11 +137,11 @@ def learn_response(
             raise StatlinError(f"{name} is a grouped response, which only the binomial models take.")
         failure = 0 if event is None else 1 - find_level(event, (0, 1), name)
         return Response(name, "binary", (0, 1), (failure, 1 - failure), "proportion" if proportion else "counts")
-    if wanted == "numbers":
+    if wanted in ("numbers", "counts"):
         if levels is not None and seen.form == "factor" and not all(type(v) is bool for v in levels.values):
             levels.check_typing(name)
             raise _not_numbers(name, levels.values)
-        return Response(name, "numbers")
+        return Response(name, "numbers", is_count=wanted == "counts")
     if proportion and wanted == "binary":
         raise StatlinError(
             f"{name!r} looks like a proportion. Give the totals with weights=, or write cbind(successes, failures)."
@@ -149,7 +167,12 @@ def learn_response(
         if len(classes) > 2:
             raise StatlinError(f"event= needs two classes, and {name!r} has {len(classes)}.")
         first = 1 - find_level(event, classes, repr(name))
-    return Response(name, wanted, classes, (first, *(k for k in range(len(classes)) if k != first)))
+    return Response(
+        name,
+        "binary" if wanted == "binary" else "classes",
+        classes,
+        (first, *(k for k in range(len(classes)) if k != first)),
+    )
 
 
 def check_amounts(values: Array, name: str, frame: Frame, whole: bool) -> None:
@@ -160,7 +183,7 @@ def check_amounts(values: Array, name: str, frame: Frame, whole: bool) -> None:
             raise StatlinError(
                 f"There are {fault} values of {name} in {counted(len(rows), 'row')}: {listing(values[rows[:3]])} "
                 f"at {listing(frame.index[rows[:3]].tolist(), quote=True)}. "
-                + ("Correct or drop those rows." if fault == "negative" else "Counts are whole; see weights=.")
+                + ("Correct or drop those rows." if fault == "negative" else "Counts are whole; see sampling_weights=.")
             )
 
 

@@ -102,9 +102,18 @@ class Rows:
         return np.arange(self.size) if self.used is None else self.used
 
     @property
+    def mask(self) -> Array:
+        """Whether each row of the frame is used."""
+        return np.ones(self.size, dtype=bool) if self.used is None else np.bincount(self.used, minlength=self.size) > 0
+
+    @property
     def row_weights(self) -> Array:
         """The weight of each used row."""
         return np.ones(len(self)) if self.data.weights is None else self.data.weights[self.selector]
+
+    def first(self, count: int) -> Array | slice:
+        """What picks the first few used rows out of a column."""
+        return slice(count) if self.used is None else self.used[:count]
 
     def chosen(self, positions: Array) -> "Rows":
         """The used rows at some positions among them."""

@@ -12,7 +12,7 @@ from statlin.design.design import Design
 from statlin.design.response import OneClassError
 from statlin.design.rows import Rows, spread_evenly
 from statlin.design.summary import DataSummary
-from statlin.errors import StatlinError, counted, listing
+from statlin.errors import StatlinError, listing
 from statlin.formula.syntax import names_in
 from statlin.numerics.blocks.block import Block
 from statlin.numerics.blocks.reduction import Blocks, add
@@ -32,7 +32,7 @@ class Training:
     memo: dict[Any, Any] = field(default_factory=dict)  # what refits may share; a pickle leaves it out
 
     def __getstate__(self) -> dict[str, Any]:
-        columns = {*self.design.reader.columns, *filter(None, self.design.roles)}
+        columns = {*self.design.reader.columns, *self.design.roles.columns}
         removed = {name for node in self.design.terms.removed for name in names_in(node)}
         source = self.source.only(columns, removed)
         return self.__dict__ | {"source": source, "request": {}, "pilot": None, "memo": {}}
@@ -76,26 +76,6 @@ class Training:
             run, summary.rows, self.design.centre, layout.intercept, *totals, len(layout.dense_at), thin, True
         )
 
-    def facts(self) -> list[str]:
-        """What a report must say of the data: reference levels, weights, and the rows that were dropped."""
-        design, summary, facts = self.design, self.summary, []
-        parts = {p.variable for term in design.layout.parts for p in term if p.first_level == 1}
-        references = [
-            f"{name} = {levels[0]}"
-            for v, (name, levels) in enumerate(zip(design.terms.variable_labels, design.levels))
-            if levels and v in parts
-        ]
-        if references:
-            facts.append(f"Reference level{'s' * (len(references) > 1)}: {listing(references, 20)}.")
-        if design.roles.freq:
-            facts.append(f"Each of the {counted(summary.rows, 'row')} given counts {design.roles.freq} times.")
-        if design.roles.weights:
-            facts.append(f"Prior weights: {design.roles.weights}.")
-        if summary.dropped:
-            causes = listing([f"{name} ({n:,})" for name, n in summary.missing.most_common()], 10)
-            facts.append(f"{counted(summary.dropped, 'row')} dropped for missing values of {causes}.")
-        return facts
-
 
 def blocks_of(rows: Rows, total_weight: float | None = None, least_weight: float = 1.0) -> Blocks:
     """Rows in memory as blocks."""
@@ -127,15 +107,17 @@ def centred(design: Design, rows: Rows) -> Design:
     return replace(design, centre=centre)
 
 
-def no_rows(summary: DataSummary | None) -> StatlinError:
+def no_rows(summary: DataSummary | None, subset: str | None = None) -> StatlinError:
     """The error for data in which nothing is left to fit."""
     if summary is None or not summary.size:
         return StatlinError("The data have no rows: the frame is empty.")
+    if not summary.missing and subset:
+        return StatlinError(f"No row with a weight above zero meets subset= ({subset.strip('`()')}).")
     if not summary.missing:
         return StatlinError("Every row has a weight or a count of zero, so nothing is left to fit.")
-    causes = listing([f"{name} ({n:,})" for name, n in summary.missing.most_common()])
+    causes = listing([f"{name} ({n:,})" for name, n in summary.missing.items()])
     return StatlinError(
-        f"No row is complete: all {summary.size:,} lack a value of {causes}. Take empty columns out of the formula."
+        f"No row is complete: all {summary.dropped if subset else summary.size:,} lack a value of {causes}. Take empty columns out of the formula."
     )
 
 

@@ -1,1 +1,1 @@
-"""Intervals, tests, effects and diagnostics: functions of a likelihood fit, which become its methods."""
+"""Intervals, tests, effects and diagnostics of a regression. None of them asks which model it has."""

@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from statlin.core.model import Model
 from statlin.data.sources import as_source
 from statlin.errors import StatlinError, check_number, counted
-from statlin.evaluation.predictors import Classifier
+from statlin.evaluation.scoring import evaluate
 from statlin.formula.distribution import Distribution
 from statlin.numerics.blocks.block import Array, Block
 from statlin.numerics.blocks.reduction import Blocks
@@ -62,26 +63,13 @@ class Calibration(Reportable):
         return Report(self.title, parts)
 
 
-def calibration(fit: Classifier, new: Any = None, groups: int = 10) -> Calibration:
-    """Compare fitted probabilities with observed rates, in groups cut at their quantiles.
-
-    Parameters
-    ----------
-    new : frame, optional
-        By default the training rows.
-    groups : int
-        Fewer result where many probabilities are tied.
-
-    Examples
-    --------
-    >>> round(sl.logit("chd ~ age + ldl", heart.iloc[::2]).calibration(heart.iloc[1::2]).slope, 1)
-    1.0
-    """
-    if not isinstance(fit, Classifier) or fit.event is None or not fit.has_probabilities:
+def calibration(model: Model, new: Any = None, groups: int = 10) -> Calibration:
+    """Compare fitted probabilities with observed rates, in groups cut at their quantiles."""
+    if len(model.design.response.classes) != 2 or not model.estimates.outcome.has_probabilities:
         raise StatlinError("Calibration is not defined here: it needs the probabilities of a two-class model.")
     check_number("groups", groups, 2, 1000, whole=True)
-    frame = (fit.sample.source if new is None else as_source(new)).in_memory("Calibration")
-    scored = fit.evaluate(None if new is None else frame).scored
+    frame = (model.training.source if new is None else as_source(new)).in_memory("Calibration")
+    scored = evaluate(model, None if new is None else frame).scored
     assert scored is not None
     p, y, weight = scored.scores[0], scored.actual, scored.weight
     weight = weight.round() if (whole := np.allclose(weight, weight.round(), rtol=1e-12, atol=0)) else weight
@@ -102,7 +90,7 @@ def calibration(fit: Classifier, new: Any = None, groups: int = 10) -> Calibrati
     test = TestResult.chi_squared("Hosmer-Lemeshow test", gaps.sum(), max(len(n) - 2 * (new is None), 0))
     grouped = pd.DataFrame(table, pd.RangeIndex(1, len(n) + 1, name="group"))
     line = () if new is None else _recalibration(special.logit(p), y.astype(float), weight)
-    return Calibration(fit._title("Calibration"), grouped, test, *line)
+    return Calibration(model.title("Calibration"), grouped, test, *line)
 
 
 def _recalibration(log_odds: Array, y: Array, weight: Array) -> tuple[float, float]:

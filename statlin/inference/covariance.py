@@ -1,116 +1,79 @@
-"""The covariance of an estimate: from the expected information, or as a sandwich."""
+"""The covariance of a model's parameters, with the degrees of freedom that go with it."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from statlin.data.frames import Frame
-from statlin.design.rows import Rows
-from statlin.design.training import Training
-from statlin.errors import StatlinError
-from statlin.numerics.blocks.block import Array, Block
-from statlin.numerics.linalg import inverse
-from statlin.numerics.optimisation.minimum import Minimum
+from statlin.numerics.blocks.block import Array
+from statlin.numerics.blocks.coordinates import Coordinates
+from statlin.numerics.linalg import independent_columns
+from statlin.records import record
+from statlin.significance import TestResult, ratio
 
-
-def working_weights(found: Minimum, block: Block) -> Array:
-    """Each row's expected curvature, without its weight; zero where the limit fits it perfectly."""
-    eta = found.predictor(block)
-    return (found.loss.information(np.where(np.isinf(eta), 0.0, eta), block.y) * np.isfinite(eta))[0]
+NEGLIGIBLE = 1e-13  # a robust variance that is this small a share of the model's own is rounding
+EVERYWHERE = slice(None)
 
 
-def leverage(found: Minimum, block: Block, bread: Array) -> Array:
-    """The diagonal of the hat matrix, for one copy of each row."""
-    return block.weight_of_one * working_weights(found, block) * block.quadratic(bread)
+@record("covariance")
+@dataclass(frozen=True, eq=False)
+class Covariance:
+    """A matrix over all the parameters, in the solver's coordinates.
 
-
-def expected_covariance(found: Minimum, sample: Training) -> Array:
-    """The inverse of the expected information."""
-    blocks = found.coordinates.blocks(sample.blocks())
-    covariance = inverse(blocks.reduce(lambda b: b.gram(b.weighted(working_weights(found, b)))), found.free)
-    if covariance is None:
-        raise StatlinError("The fit lies on the edge of the mean's range, where it has no standard errors.")
-    return covariance
-
-
-def pearson_dispersion(found: Minimum, sample: Training) -> float:
-    """Pearson's χ²."""
-    family: Any = found.loss
-    if family.name == "gaussian":
-        return 2 * found.value
-
-    def squares(block: Block) -> float:
-        mean = family.mean(found.predictor(block))
-        variance = family.variance(mean)
-        return float(block.weighted((block.y - mean) ** 2 / np.where(variance > 0, variance, np.inf)).sum())
-
-    return found.coordinates.blocks(sample.blocks()).reduce(squares)
-
-
-def sandwich(found: Minimum, sample: Training, bread: Array, kind: str) -> Array:
-    """HC0 to HC3, or the clustered covariance of ``sandwich::vcovCL``."""
-    problem, n, coef = found.objective(sample.blocks()), sample.summary.nobs, found.coef.ravel()
-
-    def scores(block: Block) -> Array:
-        return problem.rowwise(block, coef)[1]
-
-    def meat(block: Block) -> Array:
-        size = block.weight_of_one**2 * block.copies
-        if kind in ("HC2", "HC3"):
-            left = 1 - leverage(found, block, bread)
-            if (left < 1e-9).any():
-                raise StatlinError(f'{kind} is not defined here, since a row has leverage 1. Use cov="HC1".')
-            size /= left ** (1 if kind == "HC2" else 2)
-        if len(found.coef) == 1:
-            return block.gram(size * scores(block)[0] ** 2)
-        return block.with_columns(_by_row(block, scores(block))).gram(size)
-
-    if sample.summary.clusters is None:
-        filling, inflation = (
-            problem.blocks.reduce(meat),
-            n / (n - found.rank) if kind == "HC1" and n > found.rank else 1,
-        )
-    else:
-        sizes = sample.summary.clusters.weights
-        filling = _cluster_meat(
-            sample, sizes, lambda b: _by_row(b := found.coordinates.block(b), b.weighted(scores(b)))
-        )
-        groups = np.count_nonzero(sizes)
-        if groups < 2:
-            raise StatlinError("cluster= has only one cluster in the rows that are used. It needs many.")
-        inflation = groups / (groups - 1) * ((n - 1) / max(n - found.rank, 1) if kind == "HC1" else 1)
-    return bread @ filling @ bread * inflation
-
-
-def _by_row(block: Block, scores: Array) -> Array:
-    """Each row's gradient, as a column."""
-    return (scores[:, None] * block.full()).reshape(-1, len(block))
-
-
-def _cluster_meat(sample: Training, sizes: Array, gradients: Any) -> Array:
-    """The sum of each cluster's total gradient times itself.
-
-    A cluster is squared and forgotten as soon as all its rows are in, so few are ever held at once.
+    Methods take ``rows`` of weights, each of which makes one weighted sum of the parameters at a ``place``.
     """
 
-    def settle(totals: pd.DataFrame, meat: Any = 0.0) -> tuple[pd.DataFrame, Any]:
-        totals = totals.groupby(level=0, sort=False).sum()
-        done = totals[0].to_numpy() == sizes[totals.index]
-        finished = totals.to_numpy()[done, 1:]
-        return totals[~done], meat + finished.T @ finished
+    matrix: Array
+    df: float | None = None  # of Student's t; None for the normal
+    name: str = "classical"  # as a table of models shows it
+    note: str = ""  # what a report says of it
+    trusts_likelihood: bool = True  # False rules out profiles and likelihood-ratio tests
+    term_test: str = "lr"  # the default of drop1
+    model_based: Array | None = None  # beside a sandwich, the classical matrix
+    unmeasured: Array | None = None  # the part of that which comes from rows that leave no residual
 
-    def on_block(block: Block) -> tuple[pd.DataFrame, Any]:
-        assert block.cluster is not None
-        starts = np.flatnonzero(np.diff(block.cluster, prepend=-1))
-        sums = np.add.reduceat(np.vstack([np.ones(len(block)), gradients(block)]), starts, axis=1)
-        return settle(pd.DataFrame(sums.T, block.cluster[starts]))
+    def variances(self, rows: Array, place: slice = EVERYWHERE) -> Array:
+        """The variance of each sum; NaN where the residuals do not determine it."""
+        return self.checked(lambda matrix: ((rows @ matrix[place, place]) * rows).sum(axis=1))
 
-    def merge(a: tuple[pd.DataFrame, Any], b: tuple[pd.DataFrame, Any]) -> tuple[pd.DataFrame, Any]:
-        return settle(pd.concat([a[0], b[0]]), a[1] + b[1])
+    def coefficient_variances(self, coordinates: Coordinates, place: slice) -> Array:
+        """`variances` of one linear predictor's coefficients, without a product of large matrices."""
+        if coordinates.whitening is not None:
+            return self.variances(coordinates.coefficient_rows, place)
 
-    def on_frame(_: Frame, rows: Rows) -> tuple[pd.DataFrame, Any]:
-        order = np.argsort(rows.data.cluster[rows.selector], kind="stable")
-        return rows.chosen(order).reduce(on_block, merge)
+        def diagonal(matrix: Array) -> Array:
+            own, centre = matrix[place, place], coordinates.centre
+            variances = own.diagonal().copy()
+            variances[0] += centre @ own @ centre - 2 * own[0] @ centre  # centring changes only the intercept
+            return variances
 
-    return sample.reduce(on_frame, merge)[1]
+        return self.checked(diagonal)
+
+    def checked(self, variances_under: Any) -> Array:
+        """What a function of a matrix gives as variances, with NaN where a sandwich has nothing to go on."""
+        variances = np.maximum(variances_under(self.matrix), 0)
+        if self.model_based is None:
+            return variances
+        floor = NEGLIGIBLE * variances_under(self.model_based)
+        lost = variances < floor
+        if self.unmeasured is not None:
+            lost |= variances_under(self.unmeasured) > 1e3 * floor
+        return np.where(lost & (floor > 0), np.nan, variances)
+
+    def df_of(self, rows: Array, place: slice = EVERYWHERE) -> Any:
+        """The degrees of freedom of each sum, or one value for all; None for the normal."""
+        return self.df
+
+    def tidy_columns(self, rows: Array, place: slice) -> dict[str, Array]:
+        """More columns for ``tidy``, such as degrees of freedom that differ between the coefficients."""
+        return {}
+
+    def test(self, name: str, rows: Array, gaps: Array) -> TestResult:
+        """Wald's test that some sums, which miss their targets by ``gaps``, are on them: chi-squared, or F."""
+        matrix, df = rows @ self.matrix @ rows.T, len(gaps)
+        testable = df and np.isfinite(gaps + self.variances(rows)).all()
+        testable = testable and len(independent_columns(matrix, 1e-12)[0]) == df
+        statistic = gaps @ np.linalg.solve(matrix, gaps) if testable else np.nan
+        if self.df is None:
+            return TestResult.chi_squared(name, statistic, df)
+        return TestResult.f(name, ratio(statistic, df), df, self.df)

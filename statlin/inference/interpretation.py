@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from statlin.inference.contrasts import Effect, effects_of, exponentiated, infer_effects
-from statlin.inference.likelihood import Likelihood
+from statlin.inference.contrasts import exponentiated, infer_effects
+from statlin.inference.effects import Effect, effects_of
+from statlin.inference.regression import RegressionModel
 from statlin.inference.scenarios import Scenarios
-from statlin.reports import Interval, Percent, Report, Text, format_cell
+from statlin.reports import Estimate, Limits, Percent, Report, Text, format_cell
 
 
 class Sentences(str):
@@ -22,34 +23,22 @@ class Sentences(str):
         return Report(heading, lines).to_html()
 
 
-def interpret(
-    fit: Likelihood, per: Mapping[str, Any] | None = None, level: float = 0.95, method: str | None = None
-) -> Sentences:
-    """The odds ratios, or whichever effects the link gives, as sentences. They claim no cause.
-
-    The parameters are those of ``odds_ratios``.
-
-    Examples
-    --------
-    >>> print(sl.logit("chd ~ age", heart).interpret(per={"age": 10}))
-    These are associations, not causes.
-    For each 10 units more of age, the odds of chd = 1 are 89.9% higher (odds ratio 1.899, 95% CI 1.606 to 2.244).
-    """
-    scenarios, response = Scenarios(fit.sample), fit.sample.design.response
+def interpret(model: RegressionModel, per: Mapping[str, Any] | None, level: float, method: str | None) -> Sentences:
+    """A sentence for each effect."""
+    scenarios = Scenarios(model)
     effects = effects_of(scenarios, per)
-    found = infer_effects(fit, scenarios, effects, level, method)
-    fixed = ", each with the model's other variables held fixed" * (len(scenarios.foci) > 1)
+    inferred = infer_effects(model, scenarios, effects, level, method)
+    fixed = ", each with the model's other variables held fixed" if len(scenarios.predictors) > 1 else ""
     lines = [f"These are associations, not causes{fixed}." if effects else "The model has no predictors."]
-    for k, i in np.ndindex(found["estimate"].shape):
-        outcome = f"{response.name} = {response.coded_classes[k + 1]}" if response.classes else response.name
-        outcome += f" against {response.coded_classes[0]}" if fit.is_multinomial else ""
-        ends = [float(found[name][k, i]) for name in ("estimate", "lower", "upper")]
-        lines.append(format_cell(Text("{}, {}", _change(effects[i], fit), _result(fit, outcome, ends, level))))
+    for k, i in np.ndindex(inferred["estimate"].shape):
+        estimate, lower, upper = (float(inferred[name][k, i]) for name in ("estimate", "lower", "upper"))
+        result = _result(model, k, estimate, lower, upper, level)
+        lines.append(format_cell(Text("{}, {}", _change(effects[i], model.design.dates), result)))
     return Sentences("\n".join(lines))
 
 
-def _change(effect: Effect, fit: Likelihood) -> str:
-    name, dates = effect.focus.name, fit.sample.design.dates
+def _change(effect: Effect, dates: frozenset[str]) -> str:
+    name = effect.predictor.name
     if effect.units is None:
         words = f"For {name} = {effect.shown(effect.high, dates)} against {effect.shown(effect.low, dates)}"
     else:
@@ -59,22 +48,25 @@ def _change(effect: Effect, fit: Likelihood) -> str:
     return f"{words}, at {effect.held(dates)}" if effect.given else words
 
 
-def _result(fit: Likelihood, outcome: str, ends: list[float], level: float) -> Text:
-    estimate, name = ends[0], fit.ratio_name
-    if name:
-        scale = name.split()[0]
-    else:
-        scale = {"identity": "mean", "probit": "probit"}.get(fit.family.link, f"{fit.family.link} of the mean")
-    subject = f"the {scale} of {outcome} {'are' if scale == 'odds' else 'is'}"
+def _result(model: RegressionModel, equation: int, estimate: float, lower: float, upper: float, level: float) -> Text:
+    outcome = model.estimates.outcome
+    about = outcome.subject(model.design.response, equation)
+    subject = f"the {outcome.scale_name} of {about} {'are' if outcome.scale_name == 'odds' else 'is'}"
     way = "higher" if estimate >= 0 else "lower"
     if np.isnan(estimate):
-        return Text("the data cannot tell the effect on {}.", outcome)
+        return Text("the data cannot tell the effect on {}.", about)
     if np.isinf(estimate):
         return Text("{} {} beyond any finite estimate, because of separation.", subject, way)
-    shown = exponentiated(ends) if name else ends
-    interval = Text("{}% CI {}", f"{100 * level:g}", Interval(*shown[1:]))
-    doubt = ", though the interval includes no difference" * bool(ends[1] <= 0 <= ends[2])
-    if name is None:
-        return Text("{} {} {} ({}){}.", subject, abs(estimate), way, interval, doubt)
-    size = Text("{} times as high", shown[0]) if shown[0] >= 2 else Text("{} {}", Percent(abs(shown[0] - 1)), way)
-    return Text("{} {} ({} {}, {}){}.", subject, size, name, shown[0], interval, doubt)
+    doubt = ", though the interval includes no difference" if lower <= 0 <= upper else ""
+    if outcome.ratio_name is None:
+        size: Any = Text(
+            "{} {}", Estimate(abs(estimate), *sorted(np.sign(estimate or 1) * np.array([lower, upper]))), way
+        )
+        name, shown = "difference", (estimate, lower, upper, 0.0)
+    else:
+        name, shown = outcome.ratio_name, (*exponentiated([estimate, lower, upper]), 1.0)
+        size = Text("{} times as high", Estimate(*shown))
+        if shown[0] < 2:
+            size = Text("{} {}", Percent(abs(float(np.expm1(estimate)))), way)
+    interval = None if np.isnan([lower, upper]).all() else Text(", {}% CI {}", f"{100 * level:g}", Limits(*shown))
+    return Text("{} {} ({} {}{}){}.", subject, size, name, Estimate(*shown), interval, doubt)

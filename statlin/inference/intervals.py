@@ -5,104 +5,152 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from statlin.errors import check_choice
+from statlin.errors import StatlinError, check_choice, check_level
 from statlin.inference.likelihood import Likelihood
+from statlin.inference.regression import RegressionModel
 from statlin.numerics.blocks.block import Array
 from statlin.numerics.optimisation.profile import Profile
 from statlin.numerics.threads import one_blas_thread
+from statlin.reports import floor_p
 from statlin.significance import critical_value, ratio, two_sided_p
 
-
-def profile_of(fit: Likelihood, row: Array, k: int, value: float, problem: Any = None) -> Profile:
-    """The profile of a combination of the k-th linear predictor's coefficients."""
-    whole = np.zeros(fit.estimate.coef.shape)
-    whole[k] = row
-    return Profile.of(problem or fit.objective(), fit.estimate, whole.ravel(), bool(np.isfinite(value)))
+Inference = dict[str, Array]  # estimate, se, z, p, lower and upper, each with a row for every equation
+STORED_LEVEL = 0.95
 
 
-@one_blas_thread
-def infer(
-    fit: Likelihood,
-    rows: Array,
-    values: Array,
-    level: float | None,
-    method: str | None = None,
-    known: Array | None = None,
-    with_p: bool = True,
-) -> dict[str, Array]:
-    """``estimate``, ``se``, ``z``, ``p``, ``lower`` and ``upper`` of some combinations.
-
-    ``known`` says which of them the design determines. Without a ``level`` there are no intervals.
-    """
-    method = ("profile" if fit.firth else "wald") if method is None else method
-    check_choice("method", method, ("wald", "profile"))
-    se = fit.standard_errors(rows, values)
-    z, df = ratio(values, se), fit.reference_df
-    found = {"estimate": values, "se": se, "z": z, "p": two_sided_p(z, df)}
+def wald(values: Array, se: Array, df: Any, level: float | None) -> Inference:
+    """Wald's statistics. Without a ``level`` there are no intervals."""
+    z = ratio(values, se)
+    columns = {"estimate": values, "se": se, "z": z, "p": floor_p(two_sided_p(z, df))}
     if level is not None:
         half = critical_value(level, df) * se
-        found |= {"lower": values - half, "upper": values + half}
-    if method == "profile":
-        fit.need_likelihood("A profile interval", 'method="wald"')
-    if method == "wald" or fit.family.quadratic:  # least squares has a parabola for a profile
-        return found
-    problem, scale = fit.objective(), fit.dispersion
-    for k, j in np.ndindex(values.shape):
-        if (known is not None and not known[j]) or se[k, j] == 0 or not rows[j].any() or np.isnan(scale):
-            continue
-        value = float(values[k, j])
-        profile = profile_of(fit, rows[j], k, value, problem)
-        for side, name in ((-1, "lower"), (1, "upper")) if level is not None else ():
-            height = critical_value(level) ** 2 / 2 * scale  # type: ignore[arg-type]
-            if np.isfinite(value):
-                found[name][k, j] = profile.limit(value, side, height)
-            else:
-                found[name][k, j] = value if value == side * np.inf else profile.open_limit(side, height)
-        if with_p:
-            found["p"][k, j] = two_sided_p(np.sqrt(2 * profile.rise(0.0)[0] / scale))
-    return found
+        columns |= {"lower": values - half, "upper": values + half}
+    return columns
+
+
+def infer(
+    model: RegressionModel, rows: Array, known: Array, level: float | None, method: str | None, with_p: bool = True
+) -> Inference:
+    """Inference on weighted sums of each equation's coefficients. ``known`` says which the design determines."""
+    estimates = model.estimates
+    places = [estimates.place_of(k) for k in range(len(estimates.coef))]
+    values = np.where(known, [estimates.combinations(rows, place) for place in places], np.nan)
+    se = np.array([estimates.standard_errors(each, rows, place) for each, place in zip(values, places)])
+    return _by_method(model, rows, known, values, se, level, method, with_p)
 
 
 def infer_coefficients(
-    fit: Likelihood, level: float | None, method: str | None = None, with_p: bool = True
-) -> dict[str, Array]:
-    """`infer` for the coefficients themselves."""
-    known = np.isin(np.arange(fit.coef_array.shape[1]), fit.coordinates.kept)
-    return infer(fit, fit.coordinates.coefficient_rows, fit.coef_array, level, method, known, with_p)
+    model: RegressionModel, level: float | None, method: str | None = None, with_p: bool = True
+) -> Inference:
+    """`infer` for the coefficients themselves, reported or not."""
+    estimates = model.estimates
+    known = np.ones(estimates.coef.shape[1], dtype=bool)
+    known[estimates.coordinates.aliased] = False
+    known[: model.reported.start or 0] = False
+    rows, se = estimates.coordinates.coefficient_rows, estimates.coefficient_errors()
+    return _by_method(model, rows, known, estimates.coefficients, se, level, method, with_p)
 
 
-def confint(fit: Likelihood, level: float = 0.95, method: str | None = None) -> pd.DataFrame:
-    """Confidence intervals for the coefficients: ``lower`` and ``upper``.
+@one_blas_thread
+def _by_method(
+    model: RegressionModel,
+    rows: Array,
+    known: Array,
+    values: Array,
+    se: Array,
+    level: float | None,
+    method: str | None,
+    with_p: bool,
+) -> Inference:
+    estimates = model.estimates
+    default = estimates.figures["interval_method"]
+    method = default if method is None else method
+    check_choice("method", method, ("wald", "profile"))
+    df = [estimates.covariance.df_of(rows, estimates.place_of(k)) for k in range(len(values))]
+    columns = wald(values, se, np.array(df) if np.ndim(df[0]) else df[0], level)
+    if method == "wald":
+        return columns
+    if model.optional_likelihood is None and default == "profile":
+        return columns | _stored_profiles(model, rows, known, level)
+    likelihood = model.trusted_likelihood("A profile interval", 'method="wald"')
+    if not likelihood.has_parabolic_profile:
+        profile_each(likelihood, rows, known & rows.any(axis=1) & (se != 0), columns, level, with_p)
+    return columns
 
-    Parameters
-    ----------
-    level : float
-    method : {"wald", "profile"}
-        Wald's by default, and the penalised profile for a Firth fit. Under separation a profile interval
-        is open on one side.
 
-    Examples
-    --------
-    >>> sl.logit("chd ~ age", heart).confint(method="profile").loc["age"].round(3).tolist()
-    [0.048, 0.081]
-    """
-    critical_value(level)
-    found = infer_coefficients(fit, level, method, with_p=False)
-    return fit.table({"lower": found["lower"], "upper": found["upper"]}, fit.sample.design.layout.index)
+def profile_each(
+    likelihood: Likelihood, rows: Array, wanted: Array, columns: Inference, level: float | None, with_p: bool
+) -> None:
+    """Put the profile likelihood's limits and p-values in the place of Wald's."""
+    scale = likelihood.dispersion
+    for k, j in np.argwhere(wanted & ~np.isnan(scale)):
+        value = float(columns["estimate"][k, j])
+        profile = profile_of(likelihood, rows[j], k, value)
+        if level is not None:
+            height = critical_value(level) ** 2 / 2 * scale
+            columns["lower"][k, j] = profile_limit(profile, value, -1, height)
+            columns["upper"][k, j] = profile_limit(profile, value, 1, height)
+        if with_p:
+            columns["p"][k, j] = floor_p(two_sided_p(np.sqrt(2 * profile.rise(0.0)[0] / scale)))
 
 
-def tidy(fit: Likelihood, level: float = 0.95, method: str | None = None) -> pd.DataFrame:
-    """A row for each coefficient, as R's broom gives.
+def profile_of(likelihood: Likelihood, row: Array, equation: int, value: float) -> Profile:
+    """The profile of a weighted sum of one equation's coefficients."""
+    whole = np.zeros(len(likelihood.estimates.parameters))
+    whole[likelihood.estimates.place_of(equation)] = row
+    return likelihood.profile(whole, bool(np.isfinite(value)))
 
-    The columns are ``term``, ``estimate``, ``std_error``, ``statistic``, ``p_value``, ``conf_low`` and
-    ``conf_high``, after ``class`` for a multinomial. The parameters are those of ``confint``.
 
-    Examples
-    --------
-    >>> sl.logit("chd ~ age", heart).tidy()["term"].tolist()
-    ['(Intercept)', 'age']
-    """
-    critical_value(level)
-    found = infer_coefficients(fit, level, method)
+def profile_limit(profile: Profile, value: float, side: int, height: float) -> float:
+    """Where, below (-1) or above (1) an estimate, the loss has risen by ``height``."""
+    if np.isfinite(value):
+        return profile.limit(value, side, height)
+    return value if value == side * np.inf else profile.open_limit(side, height)
+
+
+def _stored_profiles(model: RegressionModel, rows: Array, known: Array, level: float | None) -> Inference:
+    """A model file has the coefficients' own profile intervals at one level. They serve any multiple of one."""
+    own, stored = model.estimates.coordinates.coefficient_rows, model.estimates.figures["profiles"]
+    lengths = np.maximum((own**2).sum(axis=1), 1e-300)
+    nearest = ((rows @ own.T) ** 2 / lengths).argmax(axis=1)
+    multiples = (rows * own[nearest]).sum(axis=1) / lengths[nearest]
+    matches = np.linalg.norm(rows - multiples[:, None] * own[nearest], axis=1) <= 1e-9 * np.linalg.norm(rows, axis=1)
+    if level not in (None, STORED_LEVEL) or not matches[known].all():
+        raise StatlinError(
+            "These profile intervals need the training rows, and a model file holds none. "
+            'Use method="wald", or refit with update(data=...).'
+        )
+    lower, upper = np.sort([stored[end][:, nearest] * multiples for end in ("lower", "upper")], axis=0)
+    columns = {"p": stored["p"][:, nearest]} | ({} if level is None else {"lower": lower, "upper": upper})
+    return {name: np.where(known, values, np.nan) for name, values in columns.items()}
+
+
+def confint(model: RegressionModel, level: float, method: str | None) -> pd.DataFrame:
+    """The coefficients' intervals as a table."""
+    check_level(level)
+    columns = infer_coefficients(model, level, method, with_p=False)
+    ends = {end: columns[end][:, model.reported] for end in ("lower", "upper")}
+    return model.table(ends, model.design.layout.index[model.reported])
+
+
+def tidy(model: RegressionModel, level: float, method: str | None) -> pd.DataFrame:
+    """The coefficients' table, with the names that R's broom gives."""
+    check_level(level)
+    estimates = model.estimates
     names = ("estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high")
-    return fit.table(dict(zip(names, found.values())), fit.sample.design.layout.index.rename("term")).reset_index()
+    columns = dict(zip(names, infer_coefficients(model, level, method).values()))
+    rows = estimates.coordinates.coefficient_rows
+    more = [estimates.covariance.tidy_columns(rows, estimates.place_of(k)) for k in range(len(estimates.coef))]
+    columns |= {name: np.array([each[name] for each in more]) for name in more[0]}
+    shown = {name: values[:, model.reported] for name, values in columns.items()}
+    return model.table(shown, model.design.layout.index[model.reported].rename("term")).reset_index()
+
+
+def vcov(model: RegressionModel) -> pd.DataFrame:
+    """The covariance of the reported coefficients."""
+    estimates = model.estimates
+    rows = np.kron(np.eye(len(estimates.coef)), estimates.coordinates.coefficient_rows[model.reported])
+    known = np.where(np.isfinite(estimates.coefficient_errors()[:, model.reported].ravel()), 1.0, np.nan)
+    matrix = estimates.covariance.matrix[: estimates.coef.size, : estimates.coef.size]
+    index = model.table({}, model.design.layout.index[model.reported]).index
+    return pd.DataFrame(rows @ matrix @ rows.T * np.outer(known, known), index, index)

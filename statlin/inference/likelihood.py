@@ -1,208 +1,251 @@
-"""The numbers of a fit by likelihood: coefficients, their covariance, and the likelihood figures."""
+"""A likelihood at its maximum, on the training rows: all that inference may ask of a model's objective.
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+The class serves any `Loss` that is minus the log-likelihood of a row's class. Other models override what differs.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
-import pandas as pd
 
-from statlin.core.model import Model
-from statlin.errors import StatlinError
-from statlin.inference.covariance import expected_covariance, pearson_dispersion, sandwich
+from statlin.core.estimates import LinearEstimates, Separation
+from statlin.core.outcomes import Outcome
+from statlin.design.training import Training
+from statlin.errors import ConvergenceError, StatlinError
+from statlin.inference.covariance import Covariance
+from statlin.inference.standard_errors import Classical
 from statlin.numerics.blocks.block import Array, Block
-from statlin.numerics.losses.families import Family
-from statlin.numerics.optimisation.firth import FirthObjective
+from statlin.numerics.blocks.reduction import Blocks
+from statlin.numerics.linalg import inverse
 from statlin.numerics.optimisation.minimum import Minimum, estimate
 from statlin.numerics.optimisation.objective import Objective
-from statlin.numerics.optimisation.separation import separating_cone
-from statlin.significance import ratio
+from statlin.numerics.optimisation.profile import Profile
+from statlin.numerics.optimisation.submodels import Submodel, Submodels
+from statlin.numerics.threads import one_blas_thread
+from statlin.significance import TestResult, ratio
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Likelihood(Model):
-    """An estimate with its data. Arrays of estimates have a row for each linear predictor."""
+@dataclass(eq=False)
+class Likelihood:
+    """Blocks are in the solver's coordinates, and a ``value`` is a total loss: minus a log-likelihood, less constants."""
 
-    estimate: Minimum
-    cov: str = "classical"
-    firth: bool = False
+    training: Training
+    minimum: Minimum
+    outcome: Outcome
+    errors: Classical = field(default_factory=Classical)
+    remedies: str = "sl.ridge"  # for separation
 
-    @property
-    def family(self) -> Any:
-        """The loss: a family with its link, or the softmax."""
-        return self.estimate.loss
+    # What a model file keeps of these properties.
+    figures: ClassVar[tuple[str, ...]] = (
+        "covariance",
+        "deviance",
+        "null_deviance",
+        "loglik",
+        "aic",
+        "bic",
+        "dispersion",
+        "df_resid",
+        "df_null",
+        "n_parameters",
+        "history",
+        "measures",
+        "interval_method",
+    )
+    interval_method: ClassVar[str] = "wald"  # the default
+    has_parabolic_profile: ClassVar[bool] = False
+    why_not_comparable: ClassVar[str] = ""  # if the AICs of fits with different terms mean nothing side by side
 
-    @property
-    def is_multinomial(self) -> bool:
-        return not isinstance(self.family, Family)
+    # The estimates, and the rows.
 
-    @property
-    def is_limit(self) -> bool:
-        return self.estimate.limit is not None
+    @cached_property
+    def estimates(self) -> LinearEstimates:
+        """The parameters at the maximum."""
+        minimum = self.minimum
+        separation = None if minimum.limit is None else Separation.of(minimum, self.training.blocks())
+        return LinearEstimates(self.outcome, minimum.coordinates, minimum.coef, minimum.ancillary, separation)
 
-    @property
-    def is_robust(self) -> bool:
-        return self.cov != "classical"
+    def blocks(self) -> Blocks:
+        """The training rows."""
+        return self.minimum.coordinates.blocks(self.training.blocks())
+
+    def in_coordinates(self, centred: Block) -> Block:
+        """A centred block in the solver's coordinates."""
+        return self.minimum.coordinates.block(centred)
 
     def objective(self) -> Objective:
-        """What the estimate minimises."""
-        problem = self.estimate.objective(self.sample.blocks())
-        return FirthObjective(problem.blocks, problem.loss, kept=self.estimate.free) if self.firth else problem
+        """What was minimised."""
+        return self.minimum.objective(self.training.blocks())
 
     @cached_property
-    def bread(self) -> Array:
-        """The inverse of the expected information, apart from the dispersion."""
-        if self.family.observed_is_expected and not self.firth:
-            return self.estimate.covariance
-        return expected_covariance(self.estimate, self.sample)
+    def _row_objective(self) -> Objective:
+        """The objective without its rows, for work on single blocks, which may be done on another machine."""
+        return Objective(Blocks.of(Block(np.ones((1, 1)))), self.minimum.loss, limit=self.minimum.limit)
 
-    @cached_property
-    def dispersion(self) -> float:
-        if not self.family.has_dispersion:
-            return 1.0
-        return pearson_dispersion(self.estimate, self.sample) / self.df_resid if self.df_resid > 0 else np.nan
-
-    @cached_property
-    def covariance(self) -> Array:
-        """Of the coefficients in the solver's coordinates."""
-        if self.is_robust:
-            return sandwich(self.estimate, self.sample, self.bread, self.cov)
-        return self.estimate.covariance if self.firth else self.bread * self.dispersion
+    # Degrees of freedom.
 
     @property
-    def reference_df(self) -> float | None:
-        """The degrees of freedom of t, where the dispersion is estimated."""
-        return self.df_resid if self.family.has_dispersion else None
-
-    def standard_errors(self, rows: Array | None, values: Array) -> Array:
-        """Of each linear predictor's coefficients, or of some combinations of them. One that is not finite has none."""
-        q, width = self.estimate.coef.shape
-        own = self.covariance.reshape(q, width, q, width).diagonal(axis1=0, axis2=2).transpose(2, 0, 1)
-        if rows is None:  # centring changes only the intercept
-            centre, variances = self.coordinates.centre, own.diagonal(axis1=1, axis2=2).copy()
-            variances[:, 0] += np.einsum("kij,i,j->k", own, centre, centre) - 2 * own[:, 0] @ centre
-        else:
-            variances = ((rows @ own) * rows).sum(axis=2)
-        return np.sqrt(np.where(np.isfinite(values), np.maximum(variances, 0), np.nan))
-
-    @cached_property
-    def cone(self) -> Array | None:
-        """The other directions that separate the same rows."""
-        return separating_cone(self.objective()) if self.is_limit else None
-
-    @cached_property
-    def coef_array(self) -> Array:
-        return self.estimate.coefficients(self.cone)
-
-    @cached_property
-    def se_array(self) -> Array:
-        rows = None if self.coordinates.whitening is None else self.coordinates.coefficient_rows
-        return self.standard_errors(rows, self.coef_array)
+    def rank(self) -> int:
+        """The parameters that are not redundant."""
+        return self.minimum.rank
 
     @property
-    def outcomes(self) -> pd.Index:
-        """The classes that a multinomial fit sets against its base."""
-        return pd.Index(self.sample.design.response.coded_classes[1:], name="class")
-
-    def by_coefficient(self, values: Array) -> Any:
-        """A Series, or for the multinomial a frame with a column for each class but the base."""
-        index = self.sample.design.layout.index.view()
-        if self.is_multinomial:
-            return pd.DataFrame(values.T, index, self.outcomes.rename(None), copy=True)
-        return pd.Series(values[0].copy(), index, copy=False)
-
-    def table(self, columns: Mapping[str, Array], labels: Any, classes: pd.Index | None = None) -> pd.DataFrame:
-        """Arrays as columns. For the multinomial, the rows are labelled by class and then by name."""
-        index = pd.Index(labels)
-        if self.is_multinomial:
-            index = pd.MultiIndex.from_product([self.outcomes if classes is None else classes, index])
-        return pd.DataFrame({name: np.ravel(values) for name, values in columns.items()}, index.view())
+    def null_rank(self) -> int:
+        """Those of the model without terms."""
+        return self.minimum.loss.predictors * self.training.design.layout.intercept + len(self.minimum.ancillary)
 
     @property
-    def coef(self) -> Any:
-        return self.by_coefficient(self.coef_array)
-
-    @property
-    def se(self) -> Any:
-        return self.by_coefficient(self.se_array)
-
-    @property
-    def z(self) -> Any:
-        return self.by_coefficient(ratio(self.coef_array, self.se_array))
-
-    @property
-    def vcov(self) -> pd.DataFrame:
-        rows = np.kron(np.eye(len(self.coef_array)), self.coordinates.coefficient_rows)
-        known = np.where(np.isfinite(self.coef_array.ravel()), 1.0, np.nan)
-        index = self.table({}, self.sample.design.layout.index).index
-        return pd.DataFrame(rows @ self.covariance @ rows.T * np.outer(known, known), index, index)
-
-    @property
-    def separated(self) -> pd.Index:
-        return self.sample.design.layout.index[self.estimate.separated()]
+    def slopes(self) -> float:
+        """Those that the terms add."""
+        return self.rank - self.null_rank
 
     @property
     def n_parameters(self) -> int:
-        return self.estimate.rank + self.family.has_dispersion
+        """As the AIC counts them."""
+        return self.rank + self.minimum.loss.has_dispersion
 
     @property
     def df_resid(self) -> float:
-        return self.nobs - self.estimate.rank
+        return self.training.summary.nobs - self.rank
 
     @property
     def df_null(self) -> float:
-        return self.nobs - self.family.predictors * self.sample.design.layout.intercept
+        return self.training.summary.nobs - self.null_rank
+
+    # The covariance.
+
+    @property
+    def dispersion(self) -> float:
+        return 1.0
 
     @cached_property
-    def _constants(self) -> tuple[float, float]:
-        """The loss of a perfect fit, and the part of the log-likelihood that no parameter changes."""
-        response, family = self.sample.design.response, self.family
-        if response.classes and not response.grouped:
-            return 0.0, 0.0
+    def bread(self) -> Array:
+        """The inverse of the information, apart from the dispersion: the expected one, where the loss gives it."""
+        return (
+            self.minimum.covariance if self.minimum.loss.observed_is_expected else self.inverse_expected_information()
+        )
 
-        def sums(block: Block) -> tuple[float, float]:
-            return block.weighted(family.saturated(block.y)).sum(), family.loglik_constant(block).sum()
+    def inverse_expected_information(self) -> Array:
+        """The inverse of X'WX for the working weights W."""
+        information = self.blocks().reduce(lambda block: block.gram(block.weighted(self.working_weights(block))))
+        covariance = inverse(information, self.minimum.free)
+        if covariance is None:
+            raise StatlinError("The fit lies on the edge of the mean's range, where it has no standard errors.")
+        return covariance
 
-        return self.sample.blocks().reduce(sums)
-
-    def deviance_at(self, value: float) -> float:
-        """The deviance of a fit to the same rows that has this total loss."""
-        return max(2 * float(value - self._constants[0]), 0.0)
-
-    def loglik_at(self, value: float) -> float:
-        """The log-likelihood of a fit to the same rows that has this total loss."""
-        if self.is_multinomial:
-            return -value
-        return float(self._constants[1] + self.family.loglik(value, self.nobs, self.sample.summary.total_weight))
-
-    def criterion_at(self, value: float, rank: int, criterion: str = "aic") -> float:
-        """The AIC or BIC of a fit to the same rows that has this total loss and rank."""
-        price = 2.0 if criterion == "aic" else float(np.log(self.nobs))
-        return price * (rank + self.family.has_dispersion) - 2 * self.loglik_at(value)
+    def model_covariance(self) -> Covariance:
+        """The covariance if the likelihood is right."""
+        df = self.df_resid if self.minimum.loss.has_dispersion else None
+        note = "Standard errors: classical." if self.training.design.roles.weights else ""
+        return Covariance(self.bread * self.dispersion, df, note=note)
 
     @cached_property
+    def covariance(self) -> Covariance:
+        return self.errors.covariance(self)
+
+    def row_scores(self, block: Block) -> Array:
+        """The gradient of each row's log-likelihood, without its weight: a column for each row."""
+        return self._row_objective.row_gradients(block, self.minimum.parameters)
+
+    def score_products(self, block: Block, weights: Array) -> Array:
+        """The sum of weight * s s' over the rows' scores s."""
+        if self.has_leverage:  # s is a multiple of the row
+            return block.gram(weights * self._row_objective.rowwise(block, self.minimum.parameters)[1][0] ** 2)
+        return block.with_columns(self.row_scores(block)).gram(weights)
+
+    # Single rows.
+
+    @property
+    def has_leverage(self) -> bool:
+        """Whether a row has one linear predictor, and so a leverage."""
+        return self.minimum.loss.predictors == 1 and not len(self.minimum.ancillary)
+
+    def working_weights(self, block: Block) -> Array:
+        """Each row's expected curvature, without its weight; zero where the limit fits it perfectly."""
+        eta = self.estimates.scores(block)
+        return (self.minimum.loss.information(np.where(np.isinf(eta), 0.0, eta), block.y) * np.isfinite(eta))[0]
+
+    def leverage(self, block: Block) -> Array:
+        """The diagonal of the hat matrix, for one copy of each row."""
+        return block.weight_of_one * self.working_weights(block) * block.quadratic(self.bread)
+
+    def observed(self, block: Block) -> Array:
+        """The response in the shape of the mean: as it is, or as an indicator for each class."""
+        if not self.outcome.by_class:
+            return block.y[None]
+        return np.arange(len(self.training.design.response.classes))[:, None] == block.y
+
+    def variance(self, mean: Array) -> Array:
+        """What Pearson's residuals are scaled by."""
+        return mean if self.outcome.by_class else mean * (1 - mean)
+
+    def row_deviances(self, block: Block) -> Array:
+        """The deviance of one unit of each row's weight."""
+        log_probabilities = self.outcome.log_probabilities(self.estimates.scores(block))
+        return -2 * log_probabilities[block.y.astype(np.intp), np.arange(len(block))]
+
+    def tails(self, block: Block) -> Array:
+        """For quantile residuals: the probability of a smaller response than each row's, and of a larger one."""
+        probabilities = self.outcome.probabilities(self.estimates.scores(block))
+        return np.array([block.y * probabilities[0], (1 - block.y) * probabilities[1]])
+
+    def residuals(self, block: Block, kind: str) -> Array:
+        """Those of one copy of each row: "response", "pearson" or "deviance"."""
+        mean = self.outcome.mean(self.estimates.scores(block))
+        gap = self.observed(block) - mean
+        if kind == "response":
+            return gap
+        if kind == "pearson":
+            variance = self.variance(mean)
+            return gap * np.sqrt(block.weight_of_one / np.where(variance > 0, variance, np.inf))
+        size = np.sqrt(block.weight_of_one * np.maximum(self.row_deviances(block), 0))
+        return size[None] if self.outcome.by_class else np.sign(gap) * size
+
+    @cached_property
+    def pearson(self) -> float:
+        """Pearson's chi-squared."""
+        return self.blocks().reduce(lambda block: float((block.copies * self.residuals(block, "pearson") ** 2).sum()))
+
+    # The likelihood, here and for other parameters.
+
+    @property
     def value(self) -> float:
-        """The total loss, without Firth's penalty."""
-        if not self.firth:
-            return self.estimate.value
-        return self.estimate.objective(self.sample.blocks()).at(self.estimate.coef.ravel()).value
+        return self.minimum.value
 
     @cached_property
     def null_value(self) -> float:
-        """The total loss with only the intercept, if there is one, and the offsets."""
-        design, seen = self.sample.design, self.sample.summary.response
-        if (
-            design.layout.intercept
-            and design.response.classes
-            and not (design.terms.offsets or design.response.grouped)
-        ):
-            weights = seen.levels.present().weights  # type: ignore[union-attr]
+        """The value with only the intercept, if there is one, and the offsets; NaN if that model is impossible."""
+        design, seen = self.training.design, self.training.summary.response
+        single_outcomes = bool(design.response.classes) and not design.response.grouped
+        if design.layout.intercept and single_outcomes and not design.terms.offsets and seen and seen.levels:
+            weights = seen.levels.present().weights
             return float(weights @ np.log(weights.sum() / weights))
-        problem = Objective(self.sample.blocks(), self.family)
+        objective = Objective(self.training.blocks(), self.minimum.loss)
         if not design.layout.intercept:
-            return problem.at(np.zeros(self.estimate.coef.size)).value
-        return estimate(Objective(problem.blocks.only_intercept(), self.family)).value
+            return objective.at(np.zeros(objective.size)).value
+        try:
+            return estimate(Objective(objective.blocks.only_intercept(), objective.loss)).value
+        except ConvergenceError:
+            return np.nan
+
+    def deviance_at(self, value: float) -> float:
+        """The deviance of a fit to the same rows that has this value."""
+        return float(np.maximum(2 * value, 0.0))
+
+    def loglik_at(self, value: float) -> float:
+        """The log-likelihood of a fit to the same rows that has this value."""
+        return -float(value)
+
+    def criterion_at(self, value: float, rank: int, criterion: str = "aic") -> float:
+        """The AIC or BIC of a fit to the same rows that has this value and rank."""
+        price = 2.0 if criterion == "aic" else float(np.log(self.training.summary.nobs))
+        return price * (rank + self.n_parameters - self.rank) - 2 * self.loglik_at(value)
+
+    @property
+    def perfect_value(self) -> float:
+        """The value below which a fit is perfect but for rounding, where that makes the likelihood infinite."""
+        return 0.0
 
     @property
     def deviance(self) -> float:
@@ -218,35 +261,64 @@ class Likelihood(Model):
 
     @property
     def aic(self) -> float:
-        return self.criterion_at(self.value, self.estimate.rank)
+        return self.criterion_at(self.value, self.rank)
 
     @property
     def bic(self) -> float:
-        return self.criterion_at(self.value, self.estimate.rank, "bic")
+        return self.criterion_at(self.value, self.rank, "bic")
 
     @property
-    def history(self) -> pd.Series:
-        deviances = 2 * (np.array(self.estimate.history) - self._constants[0])
-        return pd.Series(deviances, name="deviance").rename_axis("iteration")
+    def history(self) -> Array:
+        """The deviance at each iteration."""
+        return np.array([self.deviance_at(value) for value in self.minimum.history])
 
     @property
-    def ratio_name(self) -> str | None:
-        """What an exponentiated coefficient is, if it is anything."""
-        if self.is_multinomial or self.family.link == "logit":
-            return "odds ratio"
-        if self.family.link == "log":
-            return "rate ratio" if self.family.name == "poisson" else "mean ratio"
-        return "hazard ratio" if self.family.link == "cloglog" else None
+    def measures(self) -> dict[str, float]:
+        """The measures of fit that ``glance`` shows."""
+        n = self.training.summary.total_weight
+        cox_snell = -np.expm1(2 * (self.value - self.null_value) / n)
+        nagelkerke = ratio(cox_snell, -np.expm1(-2 * self.null_value / n))
+        return {"mcfadden": 1 - ratio(self.value, self.null_value), "cox_snell": cox_snell, "nagelkerke": nagelkerke}
 
-    def need_likelihood(self, what: str, instead: str) -> None:
-        """Refuse what rests on the likelihood, if the standard errors say not to trust it."""
-        if self.is_robust:
-            raise StatlinError(
-                f"{what} rests on the likelihood, which robust or clustered standard errors do not trust. "
-                f'Use the Wald version, {instead}, or refit with cov="classical" and no cluster.'
-            )
+    # Restarts on a subspace.
 
-    def need_one_predictor(self, what: str) -> None:
-        """Refuse what the multinomial does not define."""
-        if self.is_multinomial:
-            raise StatlinError(f"{what} is not defined for a multinomial model. Fit sl.logit to pairs of classes.")
+    def submodels(self, training: Training | None = None) -> Submodels:
+        """The fits of the same loss to subsets of the columns of this design, or of another on the same rows."""
+        return Submodels(Objective((training or self.training).blocks(), self.minimum.loss))
+
+    @one_blas_thread
+    def restricted(self, subsets: Sequence[Array], chained: bool = False) -> list[Submodel]:
+        """Fit subsets of the columns, each from the whole fit or, if ``chained``, from the one before."""
+        submodels, fits = self.submodels(), []
+        near = Submodel.of(self.minimum, np.arange(self.minimum.coef.shape[1]))
+        for columns in subsets:
+            fits.append(submodels.fit(columns, near))
+            if chained:
+                near = fits[-1]
+        return fits
+
+    def profile(self, row: Array, is_finite: bool) -> Profile:
+        """The profile of a weighted sum of all the parameters."""
+        return Profile.of(self._shared_objective, self.minimum, row, is_finite)
+
+    @cached_property
+    def _shared_objective(self) -> Objective:
+        return self.objective()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if not name.endswith("_objective")}
+
+    def test_of(self, smaller: Submodel, larger: Submodel | None = None, name: str = "") -> TestResult:
+        """The likelihood-ratio test of one restricted fit within another, or within the whole fit."""
+        value, rank = (self.value, self.rank) if larger is None else (larger.value, larger.rank)
+        return TestResult.chi_squared(name, ratio(2 * (smaller.value - value), self.dispersion), rank - smaller.rank)
+
+    def overall_test(self) -> TestResult:
+        """The likelihood-ratio test of all the terms."""
+        return self.test_of(Submodel(np.arange(0), self.null_value, self.null_rank, None), name="LR test")
+
+    def as_submodel_of(self, larger: "Likelihood") -> Submodel:
+        """This fit as a restriction of a larger one to the same rows, or an error if they cannot be compared."""
+        if type(self) is not type(larger) or self.minimum.loss != larger.minimum.loss:
+            raise StatlinError("The two fits must have the same family, link and method.")
+        return Submodel(np.arange(0), self.value, self.rank, None)

@@ -1,181 +1,213 @@
-"""Average marginal effects, and predictions with their intervals."""
+"""Marginal means and marginal effects: predictions averaged over the training rows, with delta-method errors."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from statlin.data.frames import Frame
-from statlin.data.sources import as_source
-from statlin.design.rows import RowData, Rows
-from statlin.errors import listing, warn
-from statlin.formula.distribution import Distribution
+from statlin.design.rows import Rows
+from statlin.errors import StatlinError, check_choice, check_level, listing, warn
 from statlin.formula.syntax import Call, Chain, walk
 from statlin.formula.values import as_numbers
-from statlin.inference.likelihood import Likelihood
-from statlin.inference.scenarios import Focus, Scenarios
+from statlin.inference.averaging import Average, Population
+from statlin.inference.contrasts import exponentiated
+from statlin.inference.intervals import Inference, wald
+from statlin.inference.regression import RegressionModel, table_by_class
+from statlin.inference.scenarios import Predictor
 from statlin.numerics.blocks.block import Array, Block
-from statlin.significance import critical_value, ratio, two_sided_p
+from statlin.significance import ratio
+
+STEP = 1e-5  # of a central difference, as a share of the variable's spread
+LEVELS_AT_ONCE = 8
 
 
-def marginal_effects(fit: Likelihood, level: float = 0.95) -> pd.DataFrame:
-    """The average change in the mean, by variable, through every term that the variable enters.
+def marginal_means(model: RegressionModel, name: Any, by: Any, at: Any, level: float) -> pd.DataFrame:
+    """The mean prediction with every row set to each level of a predictor, or with no name as the rows are."""
+    check_level(level)
+    population = Population.of(model, by, at if not isinstance(at, dict) else _single_values(at, name))
+    if name is None:
+        averages, labels = population.average(lambda frame, rows: population.totals(frame, rows)[None]), ["overall"]
+    else:
+        predictor = population.scenarios.named(name)
+        chosen = at.get(name) if isinstance(at, dict) else None
+        if chosen is None and predictor.levels is None:
+            raise StatlinError(f"{name!r} is a number, so say where, as in at={{{name!r}: [40, 60]}}.")
+        labels = list(predictor.levels or ()) if chosen is None else np.ravel(np.array(chosen, dtype=object)).tolist()
+        averages = _at_levels(population, predictor) if chosen is None else _at_values(population, name, labels)
+    inferred = _inferred(model, averages, level)
+    index = pd.Index(labels, name=name)
+    return _table(population, {key: inferred[key] for key in ("estimate", "se", "lower", "upper")}, index, "mean")
 
-    A number gets its average slope, and a factor the average difference of each level from the reference.
-    Standard errors are by the delta method. A multinomial has rows for every class, the base included.
 
-    Returns
-    -------
-    DataFrame
-        ``estimate``, ``se``, ``z``, ``p``, ``lower`` and ``upper``.
+def _single_values(at: dict[str, Any], name: Any) -> dict[str, Any]:
+    return {key: value for key, value in at.items() if key != name}
 
-    Examples
-    --------
-    >>> sl.logit("chd ~ age * famhist", heart).marginal_effects()["estimate"].round(3).to_dict()
-    {'age': 0.011, 'famhist[Present]': 0.18}
-    """
-    half, scenarios = critical_value(level, fit.reference_df), Scenarios(fit.sample)
-    design = fit.sample.design
-    linear = [] if fit.is_multinomial or design.terms.offsets else [f for f in scenarios.foci if f.linear]
-    direct = {focus.key: own[0] for focus in linear if (own := scenarios.own_columns(focus))}
-    shortcut = _slopes(fit) if direct else None
+
+def marginal_effects(model: RegressionModel, level: float, by: Any, scale: str) -> pd.DataFrame:
+    """The average change in the mean, by predictor: a slope, or each level against the reference."""
+    check_level(level)
+    check_choice("scale", scale, ("difference", "ratio"))
+    population = Population.of(model, by)
     labels: list[str] = []
-    sums: list[Array] = []
-    for focus in scenarios.foci:
-        labels += [focus.name] if focus.levels is None else [f"{focus.name}[{level}]" for level in focus.levels[1:]]
-        if shortcut and focus.key in direct:
-            sums.append(shortcut(direct[focus.key]))
+    effects: list[Average] = []
+    linear_slopes = _linear_slopes(population) if scale == "difference" else {}
+    for predictor in population.scenarios.predictors:
+        if predictor.levels is not None:
+            labels += map(predictor.label, predictor.levels[1:])
+            averages = _at_levels(population, predictor)
         else:
-            sums += _differences(fit, scenarios, focus)
-    shape = len(labels), len(design.response.classes) if fit.is_multinomial else 1, 2 + fit.estimate.coef.size
-    found = np.reshape(sums, shape).transpose(1, 0, 2) / fit.sample.summary.total_weight
-    estimate, lost, gradient = found[..., 0], found[..., 1] != 0, found[..., 2:]
-    se = np.where(lost, np.nan, np.sqrt(np.maximum(((gradient @ fit.covariance) * gradient).sum(axis=2), 0)))
-    if unknown := [name for name, row in zip(labels, estimate.T) if np.isnan(row).any() and name not in fit.aliased]:
-        warn(f"There is no marginal effect of {listing(unknown)}: some rows have no slope, or need an empty cell.")
-    z, order = (ratio(estimate, se), np.argsort(fit.sample.design.response.order) if fit.is_multinomial else [0])
-    columns = {"estimate": estimate, "se": se, "z": z, "p": two_sided_p(z, fit.reference_df)}
-    columns |= {"lower": estimate - half * se, "upper": estimate + half * se}
-    classes = pd.Index(fit.sample.design.response.classes, name="class")
-    return fit.table({name: values[order] for name, values in columns.items()}, labels, classes)
+            labels.append(predictor.name)
+            if scale == "difference":
+                effects.append(linear_slopes.get(predictor.name) or _slope(population, predictor))
+                continue
+            averages = _one_unit_apart(population, predictor)
+        averages = averages.logged() if scale == "ratio" else averages
+        effects.append(averages.at(slice(1, None)) - averages.at(slice(1)))
+    if not effects:
+        effects = [population.average(lambda frame, rows: population.totals(frame, rows)[None]).at(slice(0))]
+    inferred = _inferred(model, Average(*map(np.concatenate, zip(*effects))), level)
+    if scale == "ratio":
+        inferred |= {name: exponentiated(inferred[name]) for name in ("estimate", "lower", "upper")}
+        inferred["se"] = inferred["se"] * inferred["estimate"]
+    return _table(population, inferred, pd.Index(labels), "effect")
 
 
-def _totals(fit: Likelihood, rows: Rows, scale: Any, own: Array) -> Array:
-    """For each mean: its weighted sum, the rows at the limit, and the sum's gradient."""
-    weights = scale if rows.data.weights is None else scale * rows.data.weights
-    rows = replace(rows, data=RowData(weights=np.broadcast_to(weights, rows.size), offset=rows.data.offset))
-
-    def sums(centred: Block) -> Array:
-        block = fit.coordinates.block(centred)
-        with np.errstate(all="ignore"):
-            eta = fit.estimate.predictor(block)
-            mean, jacobian = fit.family.mean(eta), block.weighted(fit.family.jacobian(eta))
-        gradient = block.sums(jacobian.reshape(-1, len(block))).reshape(len(mean), -1)
-        total = np.nan if fit.coordinates.undetermined(centred)[own].any() else block.weighted(mean).sum(axis=1)
-        return np.column_stack([np.broadcast_to(total, len(mean)), np.full(len(mean), np.isinf(eta).sum()), gradient])
-
-    return rows.reduce(sums)
+def _inferred(model: RegressionModel, averages: Average, level: float) -> Inference:
+    """Wald's statistics, in the shape (labels, groups, means). Rows at the limit leave no standard error."""
+    values, estimates = averages.value, model.estimates
+    rows = np.nan_to_num(averages.gradient).reshape(values.size, len(estimates.parameters))
+    regular = np.where(averages.at_limit == 0, values, np.nan).ravel()
+    inferred = wald(values.ravel(), estimates.standard_errors(regular, rows), estimates.covariance.df_of(rows), level)
+    return {name: column.reshape(values.shape) for name, column in inferred.items()}
 
 
-def _differences(fit: Likelihood, scenarios: Scenarios, focus: Focus) -> list[Array]:
-    """`_totals` at each level less that at the reference, or for a number its central difference."""
-    design = fit.sample.design
-    own = np.isin(
-        fit.coordinates.aliased, [c for t in scenarios.terms_with(focus.variables) for c in design.layout.spans[t]]
-    )
-    if focus.levels is not None:
-        levels = focus.levels
-        totals = fit.sample.reduce(
-            lambda frame, rows: np.array(
-                [_totals(fit, scenarios.changed(frame, rows, focus, level), 1.0, own) for level in levels]
-            )
+def _table(population: Population, columns: Inference, labels: pd.Index, noun: str) -> pd.DataFrame:
+    """Rows by class if each has a mean, then by label, then by group."""
+    model = population.model
+    if lost := [str(label) for label, values in zip(labels, columns["estimate"]) if np.isnan(values).any()]:
+        warn(
+            f"The data cannot determine the marginal {noun} for {listing(lost)}, so NaN stands there: it needs "
+            "predictions that redundant columns, an empty cell, separation or a transform leave undefined."
         )
-        return list(totals[1:] - totals[0])
-    seen = scenarios.describe([focus.name])[focus.name]
-    assert isinstance(seen, Distribution)
-    parts = [node for v in focus.variables for node in walk(design.terms.variables[v])] + [
-        n for o in design.terms.offsets for n in walk(o) if focus.name in design.reader.columns_in(o)
-    ]
-    calls = {node.function.removeprefix("np.") for node in parts if isinstance(node, Call)}
-    low, middle, high = seen.quantile([0.25, 0.5, 0.75])  # an outlier must not widen the other rows' steps
-    spread = high - low or seen.variance() ** 0.5 or 1.0
-    # A logarithm or a root needs a step below its argument.
-    steep = any(c.startswith(("log", "sqrt")) for c in calls) or any(
-        isinstance(n, Chain) and {"/", "^"} & set(n.operators) for n in parts
-    )
-    relative = steep and seen.values.min() > 0
+    if population.by is not None:
+        groups = pd.Index(population.groups.values, name=population.by)
+        labels = pd.MultiIndex.from_tuples([(a, b) for a in labels for b in groups], names=[labels.name, groups.name])
+    response, by_class = model.design.response, model.estimates.outcome.by_class
+    order = np.argsort(response.order) if by_class else [0]
+    ordered = {name: np.moveaxis(values, 2, 0)[order] for name, values in columns.items()}
+    return table_by_class(ordered, labels, pd.Index(response.classes, name="class") if by_class else None)
 
-    def on_frame(frame: Frame, rows: Rows) -> Array:
-        x = as_numbers(frame.column(focus.name))
+
+def _at_levels(population: Population, predictor: Predictor) -> Average:
+    """The average with every row at each level of a predictor."""
+    scenarios, levels = population.scenarios, predictor.levels or ()
+    columns = scenarios.own_columns(predictor)
+    if columns is not None and len(columns) > 2 and population.model.estimates.has_plain_mean:
+        return _by_shifts(population, predictor, columns)
+
+    def totals(frame: Frame, rows: Rows) -> Array:
+        return np.array([population.totals(frame, scenarios.changed(frame, rows, predictor, each)) for each in levels])
+
+    return population.average(totals)
+
+
+def _at_values(population: Population, name: str, values: list[Any]) -> Average:
+    """The average with a column at each of some values."""
+    populations = [Population.of(population.model, population.by, {**population.fixed, name: each}) for each in values]
+    averages = [each.average(lambda frame, rows, each=each: each.totals(frame, rows)) for each in populations]  # type: ignore[misc]
+    return Average(*map(np.array, zip(*averages)))
+
+
+def _by_shifts(population: Population, predictor: Predictor, columns: range) -> Average:
+    """`_at_levels` for a factor that enters alone: a level only shifts the linear predictor by its coefficient."""
+    estimates, levels = population.model.estimates, predictor.levels or ()
+    shifts = np.r_[0.0, estimates.coef[0, columns]]
+
+    def sums(block: Block) -> Array:
+        eta, totals = estimates.scores(block), []
+        for start in range(0, len(shifts), LEVELS_AT_ONCE):
+            shifted = eta + shifts[start : start + LEVELS_AT_ONCE, None]
+            mean = block.weighted(estimates.outcome.mean(shifted))
+            slope = block.weighted(estimates.outcome.slope(shifted))
+            totals.append(np.column_stack([mean.sum(axis=1), slope.sum(axis=1), block.sums(slope)]))
+        table = np.concatenate(totals)
+        table[np.arange(1, len(shifts)), 2 + np.array(columns)] += table[1:, 1]
+        table[:, 1] = 0  # no row is at the limit
+        return table[:, None]
+
+    scenarios = population.scenarios
+    return population.average(lambda frame, rows: scenarios.changed(frame, rows, predictor, levels[0]).reduce(sums))
+
+
+def _one_unit_apart(population: Population, predictor: Predictor) -> Average:
+    """The average with a number as it is, and one unit higher in every row."""
+
+    def totals(frame: Frame, rows: Rows) -> Array:
+        higher = as_numbers(frame.column(predictor.name)) + 1
+        changed = population.scenarios.changed(frame, rows, predictor, higher)
+        return np.array([population.totals(frame, rows), population.totals(frame, changed)])
+
+    return population.average(totals)
+
+
+def _slope(population: Population, predictor: Predictor) -> Average:
+    """The average slope in a number, by a central difference in each row."""
+    scenarios, coordinates = population.scenarios, population.model.estimates.coordinates
+    description = scenarios.description(predictor.name)
+    middle = description.quantile(0.5)  # quartiles, so that an outlier does not widen the other rows' steps
+    spread = description.quantile(0.75) - description.quantile(0.25) or description.sd or 1.0
+    stays_positive = _is_steep_at_zero(population, predictor) and description.quantile(0) > 0
+    redundancy = coordinates.null @ np.cos(np.arange(1.0, len(coordinates.aliased) + 1))
+
+    def totals(frame: Frame, rows: Rows) -> Array:
+        x = as_numbers(frame.column(predictor.name))
         size = np.maximum(spread, np.abs(x - middle))
-        step = np.maximum(1e-5 * (np.minimum(size, np.abs(x)) if relative else size), np.spacing(np.abs(x)))
-        above, below = x + step, x - step
-        scale = ratio(1, above - below)
-        return np.subtract(
-            *(_totals(fit, scenarios.changed(frame, rows, focus, end), scale, own) for end in (above, below))
-        )
+        step = np.maximum(STEP * (np.minimum(size, np.abs(x)) if stays_positive else size), np.spacing(np.abs(x)))
+        scale = ratio(1, (x + step) - (x - step))
+        above, below = (scenarios.changed(frame, rows, predictor, end) for end in (x + step, x - step))
+        difference = population.totals(frame, above, scale) - population.totals(frame, below, scale)
+        if redundancy.any():  # does the change break a relation that held among the columns?
+            ends = [each.each(lambda block: block.times(redundancy[None])[0], 0.0) for each in (above, below)]
+            if (np.abs(ends[0] - ends[1]) * scale * max(spread, 1e-6 * abs(middle)) > 1e-5).any():
+                difference[:, 0] = np.nan
+        return difference[None]
 
-    return [fit.sample.reduce(on_frame)]
-
-
-def _slopes(fit: Likelihood) -> Any:
-    """For a column that enters as itself the effect is β times the mean slope, so one pass serves them all."""
-
-    def sums(block: Block) -> tuple[float, Array]:
-        eta = fit.estimate.predictor(block)
-        slope, bend = (np.isfinite(eta) * each for each in fit.family.slopes(np.where(np.isinf(eta), 0.0, eta)))
-        return block.weighted(slope).sum(), block.sums(block.weighted(bend))[0]
-
-    slope, bend = fit.coordinates.blocks(fit.sample.blocks()).reduce(sums)
-
-    def totals(column: int) -> Array:
-        coef, row = fit.coef_array[0, column], fit.coordinates.coefficient_rows[column]
-        coef = coef if np.isfinite(coef) else np.nan
-        return np.r_[coef * slope, 0, slope * row + coef * bend][None]
-
-    return totals
+    return population.average(totals)
 
 
-def mean_with_interval(fit: Likelihood, block: Block, half: float) -> Array:
-    """The mean and the ends of its interval, which is made on the link's scale (for classes, the logit's)."""
-    eta, family = fit.estimate.predictor(block), fit.family
-    with np.errstate(all="ignore"):
-        mean = family.mean(eta)
-        if not fit.is_multinomial:
-            reach = half * np.sqrt(np.where(np.isinf(eta), np.nan, np.maximum(block.quadratic(fit.covariance), 0)))
-            ends = np.concatenate([eta - reach, eta + reach])
-            if family.link in ("inverse", "sqrt"):  # past zero these means turn back
-                ends = np.where(ends * eta < 0, 0 * eta, ends)
-            return np.concatenate([mean, np.sort(family.mean(ends), axis=0)])
-        q, width = fit.estimate.coef.shape
-        covariance = fit.covariance.reshape(q, width, q, width)
-        spread = np.array([[block.quadratic(covariance[a, :, b]) for b in range(q)] for a in range(q)])
-        jacobian = family.jacobian(eta) / (mean * (1 - mean))[:, None]
-        reach = half * np.sqrt(np.maximum(np.einsum("kam,abm,kbm->km", jacobian, spread, jacobian), 0))
-        logit, order = np.log(mean / (1 - mean)), np.argsort(fit.sample.design.response.order)
-        return np.concatenate([mean[order], *(1 / (1 + np.exp(-end[order])) for end in (logit - reach, logit + reach))])
+def _is_steep_at_zero(population: Population, predictor: Predictor) -> bool:
+    """Whether a number enters a logarithm, a root or a quotient, which need a step smaller than itself."""
+    design = population.model.design
+    trees = [design.terms.variables[v] for v in predictor.variables]
+    trees += [offset for offset in design.terms.offsets if predictor.name in design.reader.columns_in(offset)]
+    for node in (node for tree in trees for node in walk(tree)):
+        if isinstance(node, Call) and node.function.removeprefix("np.").startswith(("log", "sqrt")):
+            return True
+        if isinstance(node, Chain) and {"/", "^"} & set(node.operators):
+            return True
+    return False
 
 
-def augment(fit: Likelihood, new: Any = None, level: float = 0.95) -> pd.DataFrame:
-    """The data with the ``fitted`` mean and the ``lower`` and ``upper`` ends of its confidence interval.
+def _linear_slopes(population: Population) -> dict[str, Average]:
+    """A column that enters as itself has its coefficient times the mean slope, so one pass serves them all."""
+    estimates, scenarios = population.model.estimates, population.scenarios
+    numbers = [each for each in scenarios.predictors if each.is_linear and each.levels is None]
+    columns = {each.name: own[0] for each in numbers if (own := scenarios.own_columns(each))}
+    if not columns or not estimates.has_plain_mean or population.model.design.terms.offsets:
+        return {}
 
-    A multinomial has those three for each class, as in ``fitted[a]``. A column of the data that has one of
-    these names is kept, with "_data" added to its name.
+    def sums(block: Block) -> Array:
+        eta = estimates.scores(block)
+        slope, bend = block.weighted(estimates.outcome.slope(eta)), block.weighted(estimates.outcome.bend(eta))
+        return np.r_[slope.sum(), 0, block.sums(bend)[0]][None]
 
-    Examples
-    --------
-    >>> sl.logit("chd ~ age", heart).augment({"age": [50]}).round(2)
-       age  fitted  lower  upper
-    0   50    0.42   0.37   0.47
-    """
-    half, _ = critical_value(level, fit.reference_df), fit.covariance
-    classes = [f"[{name}]" for name in fit.sample.design.response.classes] if fit.is_multinomial else [""]
-    names = [part + suffix for part in ("fitted", "lower", "upper") for suffix in classes]
-    source = fit.sample.source if new is None else as_source(new)
+    slope = population.average(lambda _, rows: rows.reduce(sums)[None])
 
-    def label(values: Array, frame: Frame) -> pd.DataFrame:
-        data = frame.to_pandas().rename(columns={name: f"{name}_data" for name in names})
-        return data.assign(**dict(zip(names, values)))
+    def times_coefficient(column: int) -> Average:
+        coef = estimates.coef[0, column]
+        gradient = coef * slope.gradient
+        gradient[..., column] += slope.value
+        return Average(coef * slope.value, slope.at_limit, gradient)
 
-    return fit._on_rows(source.reading(source.names), new is None, lambda b: mean_with_interval(fit, b, half), label)
+    return {name: times_coefficient(column) for name, column in columns.items()}

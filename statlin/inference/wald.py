@@ -6,69 +6,55 @@ from collections.abc import Sequence
 import numpy as np
 
 from statlin.errors import StatlinError, agreeing, suggestion
-from statlin.inference.likelihood import Likelihood
+from statlin.inference.regression import RegressionModel
 from statlin.numerics.blocks.block import Array
 from statlin.numerics.linalg import independent_columns
-from statlin.significance import TestResult, ratio
+from statlin.significance import TestResult
 
 
-def wald_of_columns(fit: Likelihood, columns: range, name: str) -> TestResult:
+def wald_of_columns(model: RegressionModel, columns: range, name: str) -> TestResult:
     """The test that some columns have no effect on any linear predictor."""
-    q, width = fit.coef_array.shape
-    kept = np.intersect1d(columns, fit.coordinates.kept)
-    return _wald(fit, np.kron(np.eye(q), np.eye(width)[kept]), np.zeros(q * len(kept)), name)
+    equations, width = model.estimates.coef.shape
+    kept = np.intersect1d(columns, model.estimates.coordinates.kept)
+    return wald_of_sums(model, np.kron(np.eye(equations), np.eye(width)[kept]), np.zeros(equations * len(kept)), name)
 
 
-def _wald(fit: Likelihood, weights: Array, targets: Array, name: str) -> TestResult:
+def wald_of_sums(model: RegressionModel, weights: Array, targets: Array, name: str) -> TestResult:
     """The test that some weighted sums of the coefficients equal their targets."""
-    coef, df = fit.coef_array.ravel(), len(targets)
-    rows = weights @ np.kron(np.eye(len(fit.coef_array)), fit.coordinates.coefficient_rows)
-    gap = rows @ fit.estimate.coef.ravel() - targets
-    covariance = rows @ fit.covariance @ rows.T
-    testable = df and not weights[:, ~np.isfinite(coef)].any() and len(independent_columns(covariance, 1e-12)[0]) == df
-    statistic = gap @ np.linalg.solve(covariance, gap) if testable else np.nan
-    if fit.reference_df is None:
-        return TestResult.chi_squared(name, statistic, df)
-    return TestResult.f(name, ratio(statistic, df), df, fit.reference_df)
+    estimates = model.estimates
+    rows = np.zeros((len(weights), len(estimates.parameters)))
+    for place in map(estimates.place_of, range(len(estimates.coef))):
+        rows[:, place] = weights[:, place] @ estimates.coordinates.coefficient_rows
+    gaps = rows @ estimates.parameters - targets
+    gaps[weights[:, ~np.isfinite(estimates.coefficients.ravel())].any(axis=1)] = np.nan
+    return estimates.covariance.test(name, rows, gaps)
 
 
-def wald_test(fit: Likelihood, hypothesis: str | Sequence[str]) -> TestResult:
-    """Wald's test of linear hypotheses on the coefficients: χ², or F where the dispersion is estimated.
-
-    Parameters
-    ----------
-    hypothesis : str or list of str
-        Equations such as ``"tobacco = ldl"`` or ``"2 * age - sbp = 0.1"``, tested together; commas may
-        separate them. The name of a term sets all its coefficients to zero. For a multinomial, an equation
-        holds for every class, and ``"class:name"`` picks one class's coefficient.
-
-    Examples
-    --------
-    >>> sl.logit("chd ~ ns(age, 3) + ldl", heart).wald_test("ns(age, 3)").df
-    3
-    """
-    design, (q, width) = fit.sample.design, fit.coef_array.shape
+def wald_test(model: RegressionModel, hypothesis: str | Sequence[str]) -> TestResult:
+    """Wald's test of equations in the coefficients' names."""
+    design, estimates = model.design, model.estimates
+    q, width = estimates.coef.shape
     equations = [hypothesis] if isinstance(hypothesis, str) else hypothesis
     if not isinstance(equations, list | tuple) or not equations or not all(isinstance(e, str) for e in equations):
         raise StatlinError('wald_test takes an equation such as "a = b", or a list of them.')
     # Each name stands for one or more sets of coefficients, given by their flat positions.
-    every = width * np.arange(q)
+    starts, names = width * np.arange(q), list(enumerate(design.layout.names))[model.reported]
     places = {
-        label: np.add.outer(every, np.intersect1d(span, fit.coordinates.kept)).ravel()
+        label: np.add.outer(starts, np.intersect1d(span, estimates.coordinates.kept)).ravel()
         for label, span in zip(design.terms.labels, design.layout.spans)
     }
-    places |= {name: every + j for j, name in enumerate(design.layout.names)}
-    for k, label in enumerate(fit.outcomes if fit.is_multinomial else ()):
-        places |= {f"{label}:{name}": np.array([k * width + j]) for j, name in enumerate(design.layout.names)}
+    places |= {name: starts + j for j, name in names}
+    for k, label in enumerate(estimates.outcome.equations(design.response)):
+        places |= {f"{label}:{name}": np.array([k * width + j]) for j, name in names}
     system = np.vstack([rows for text in equations for rows in _equations(text, places, q * width)])
-    used = system[:, :-1].any(axis=0).reshape(q, width) & ~np.isfinite(fit.coef_array)
-    if used.any():
-        names = agreeing(design.layout.index[used.any(axis=0)], "has", "have")
-        raise StatlinError(f"Wald's test needs finite estimates, and {names} none. Use drop1 or sl.lr_test.")
+    lost = system[:, :-1].any(axis=0).reshape(q, width) & ~np.isfinite(estimates.coefficients)
+    if lost.any():
+        subject = agreeing(design.layout.index[lost.any(axis=0)], "has", "have")
+        raise StatlinError(f"Wald's test needs finite estimates, and {subject} none. Use drop1 or sl.lr_test.")
     if not system.any() or np.linalg.matrix_rank(system[:, :-1]) < np.linalg.matrix_rank(system):
         raise StatlinError(f"The hypothesis {hypothesis!r} says nothing of the coefficients, or contradicts itself.")
     system = system[independent_columns(system[:, :-1] @ system[:, :-1].T, 1e-12)[0]]
-    return _wald(fit, system[:, :-1], -system[:, -1], f"Wald test of {', '.join(equations)}")
+    return wald_of_sums(model, system[:, :-1], -system[:, -1], f"Wald test of {', '.join(equations)}")
 
 
 def _equations(text: str, places: dict[str, Array], size: int) -> list[Array]:

@@ -1,0 +1,226 @@
+"""What a fit has learned. With the design, it is enough to predict."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from statlin.core.cone import TOLERANCE, binding, rise_throughout
+from statlin.core.outcomes import Outcome
+from statlin.data.frames import Frame
+from statlin.design.design import Design
+from statlin.design.rows import Rows
+from statlin.errors import listing
+from statlin.numerics.blocks.block import Array, Block, any_of
+from statlin.numerics.blocks.coordinates import Coordinates
+from statlin.numerics.blocks.reduction import Blocks
+from statlin.numerics.optimisation.minimum import Minimum
+from statlin.numerics.optimisation.separation import separating_cone
+from statlin.records import record
+
+record("coordinates")(Coordinates)
+
+CONE_NUMBERS = 1_000_000  # where the separated rows are more than this allows, the cone comes from a sample of them
+
+
+class Deferred(Mapping[str, Any]):
+    """Figures that take a pass over the training rows, each read from ``source`` when it is first needed.
+
+    A stored model holds them all, and has a plain dict in this one's place.
+    """
+
+    def __init__(self, source: object, names: Sequence[str]) -> None:
+        self.source, self.names = source, names
+
+    def __getitem__(self, name: str) -> Any:
+        if name not in self.names:
+            raise KeyError(name)
+        return getattr(self.source, name)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.names)
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+
+class Gap(NamedTuple):
+    """A way in which the training data can leave a prediction undetermined."""
+
+    rows: Callable[[Block], Array]  # which rows of a centred block
+    reason: str
+    in_folds: bool = True  # False if a fold must score such rows all the same, or its error would flatter it
+
+
+@dataclass(frozen=True, eq=False)
+class Estimates:
+    """Any rule that gives each row its scores."""
+
+    outcome: Outcome
+    coordinates: Coordinates
+
+    @property
+    def is_limit(self) -> bool:
+        """Whether separation made this a limit."""
+        return False
+
+    def scores(self, block: Block) -> Array:
+        """The scores of a block in the solver's coordinates."""
+        raise NotImplementedError
+
+    def likeliest(self, block: Block, scores: Array) -> Array:
+        """The class to predict when all errors cost the same."""
+        return self.outcome.likeliest(scores)
+
+    def completed(self, design: Design, frame: Frame, rows: Rows) -> Rows:
+        """A frame's rows with anything more that `scores` needs, such as their groups' effects as an offset."""
+        return rows
+
+    def gaps(self, design: Design) -> list[Gap]:
+        """The ways in which a new row's prediction may be undetermined."""
+        coordinates, gaps = self.coordinates, []
+        if len(coordinates.aliased):
+            reason = f"they depend on the redundant {listing(design.layout.index[coordinates.aliased])}"
+            gaps.append(Gap(lambda block: any_of(coordinates.undetermined(block)), reason))
+        if self.outcome.is_bounded:
+            reason = "the model would put their mean outside the range of the response. The log link would not"
+            if self.outcome.has_probabilities:
+                reason = "the model would put their probability outside 0 to 1. The logit link would not"
+            gaps.append(Gap(lambda block: self.outcome.out_of_range(self.scores(coordinates.block(block))), reason))
+        return gaps
+
+
+@record("separation")
+@dataclass(frozen=True, eq=False)
+class Separation:
+    """The directions along which the parameters run off to infinity."""
+
+    direction: Array  # the one that was found
+    tolerance: float  # a smaller movement of a linear predictor is rounding
+    null_space: Array  # columns that span every direction which the other rows leave free
+    cone: Array  # A, such that null_space @ z separates if Az >= 0
+    spread: Array  # the size of each parameter's column, by which movements are judged
+
+    @classmethod
+    def of(cls, minimum: Minimum, blocks: Blocks) -> "Separation | None":
+        """The separation at a minimum, if there is any."""
+        limit = minimum.limit
+        if limit is None:
+            return None
+        objective, dimension = minimum.objective(blocks), limit.null_space.shape[1]
+        cone = separating_cone(objective)
+        if dimension == 1:
+            cone = np.sign(limit.whole_direction @ limit.null_space)[None]
+        elif cone is None:  # fewer constraints can only leave more of the limit open
+            few = objective.blocks.thin(CONE_NUMBERS // (dimension * minimum.loss.predictors)) or objective.blocks
+            cone = separating_cone(replace(objective, blocks=few, limit=replace(limit, size=0)))
+        assert cone is not None
+        return cls(limit.whole_direction, limit.tolerance, limit.null_space, cone, np.sqrt(minimum.metric.diagonal()))
+
+    def __record__(self) -> dict[str, Any]:
+        return vars(self) | {"cone": binding(self.cone)}
+
+    def left_open(self, drift: Array, slopes: Array) -> Array:
+        """Which quantities the separating directions do not all move the same way.
+
+        ``drift`` is each one's movement along the direction that was found, and ``slopes`` has a row for each
+        with its movement along every column of the null space. Both are exactly 0 where there is none.
+        """
+        is_open = slopes.any(axis=1)
+        moved = np.flatnonzero(is_open & (drift != 0))
+        is_open[moved] = ~rise_throughout(self.cone, slopes[moved] * np.sign(drift[moved, None]))
+        return is_open
+
+
+@record("linear_estimates")
+@dataclass(frozen=True, eq=False)
+class LinearEstimates(Estimates):
+    """Coefficients in the solver's coordinates. Under separation, their finite part.
+
+    The parameters, as one vector, are each linear predictor's coefficients in turn and then the ancillary ones.
+    """
+
+    coef: Array  # a row for each linear predictor
+    ancillary: Array = field(default_factory=lambda: np.empty(0))
+    separation: Separation | None = None
+
+    @property
+    def is_limit(self) -> bool:
+        return self.separation is not None
+
+    @cached_property
+    def parameters(self) -> Array:
+        """All the parameters as one vector."""
+        return np.concatenate([self.coef.ravel(), self.ancillary])
+
+    def place_of(self, equation: int) -> slice:
+        """Where one linear predictor's coefficients lie among the parameters."""
+        width = self.coef.shape[1]
+        return slice(equation * width, (equation + 1) * width)
+
+    def scores(self, block: Block) -> Array:
+        scores = self._scores_from(block.predictor(self.coef, keep_ties=True), self.ancillary)
+        if self.separation is None:
+            return scores
+        return self.outcome.limit(scores, self.movement(block, self.separation.direction), self.separation.tolerance)
+
+    def movement(self, block: Block, direction: Array) -> Array:
+        """How the scores change along a direction of the parameters."""
+        coef, ancillary = np.split(direction, [self.coef.size])
+        return self._scores_from(block.times(coef.reshape(self.coef.shape)), ancillary)
+
+    def _scores_from(self, predictors: Array, ancillary: Array) -> Array:
+        if len(ancillary):
+            constants = np.broadcast_to(ancillary[:, None], (len(ancillary), predictors.shape[1]))
+            predictors = np.concatenate([predictors, constants])
+        return self.outcome.scores(predictors)
+
+    def gaps(self, design: Design) -> list[Gap]:
+        gaps = super().gaps(design)
+        if self.separation is not None and self.separation.null_space.shape[1] > 1:
+            gaps.append(Gap(self._left_open, "separation leaves their outcome open", in_folds=False))
+        return gaps
+
+    def _left_open(self, centred: Block) -> Array:
+        assert self.separation is not None
+        block, separation = self.coordinates.block(centred), self.separation
+        drift = self.movement(block, separation.direction)
+        changes = [self.outcome.deciding(self.movement(block, axis), drift).ravel() for axis in separation.null_space.T]
+        slopes, deciding = np.transpose(changes), self.outcome.deciding(drift, drift)
+        slopes[np.abs(slopes).max(axis=1) < TOLERANCE] = 0.0
+        drifts = np.where(np.abs(deciding) > separation.tolerance, deciding, 0.0).ravel()
+        return any_of(separation.left_open(drifts, slopes).reshape(deciding.shape))
+
+    def combinations(self, rows: Array, place: slice = slice(None)) -> Array:
+        """Some weighted sums of the parameters at a place: infinite if the limit moves one, NaN if it leaves it open."""
+        values, separation = rows @ self.parameters[place], self.separation
+        if separation is None:
+            return values
+        # Compare each movement with the most that a direction of the same size could give.
+        spread = separation.spread
+        reach = np.abs(rows) @ np.divide(1, spread, out=np.zeros_like(spread), where=spread > 0)[place]
+        directions = np.column_stack([separation.direction, separation.null_space])
+        moved = rows @ directions[place]
+        moved *= np.abs(moved) > 1e-8 * np.outer(reach, np.linalg.norm(directions * spread[:, None], axis=0))
+        drift = moved[:, 0]
+        values = np.where(drift != 0, np.copysign(np.inf, drift), values)
+        return np.where(separation.left_open(drift, moved[:, 1:]), np.nan, values)
+
+    @cached_property
+    def coefficients(self) -> Array:
+        """Those of the design's own columns, with a row for each linear predictor; NaN for a redundant column."""
+        if self.separation is None:
+            return self.coordinates.raw(self.coef)
+        rows = self.coordinates.coefficient_rows
+        values = np.array([self.combinations(rows, self.place_of(k)) for k in range(len(self.coef))])
+        values[:, self.coordinates.aliased] = np.nan
+        return values
+
+    @property
+    def separated(self) -> Array:
+        """Which columns have a coefficient that the limit leaves infinite or open."""
+        lost = any_of(~np.isfinite(self.coefficients))
+        lost[self.coordinates.aliased] = False
+        return lost

@@ -1,0 +1,204 @@
+"""What every fit can do, and the way back from a model file."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+
+from statlin.core.model import Model
+from statlin.data.frames import Frame
+from statlin.errors import StatlinError
+from statlin.evaluation.scored import Evaluation
+from statlin.evaluation.scoring import evaluate, rule_for
+from statlin.formula.syntax import names_in
+from statlin.formula.terms import revise
+from statlin.inference.scenarios import Scenarios
+from statlin.reports import Report, Reportable
+from statlin.storage import file
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fit(Reportable):
+    """A finished fit.
+
+    Attributes
+    ----------
+    formula : str
+        The formula as it was given.
+    nobs, n_dropped : int
+        The rows that were used, and those dropped for missing values. Both follow ``freq``.
+    aliased : Index
+        The redundant columns.
+
+    Examples
+    --------
+    >>> isinstance(sl.lda("chd ~ age", heart), sl.results.Fit)
+    True
+    """
+
+    _model: Any
+    _stored_report: Report | None = None
+    _model_class: ClassVar[type[Model]] = Model
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        raise AttributeError(f"A fit cannot be changed, so {name!r} cannot be set. Use update() to refit.")
+
+    @property
+    def formula(self) -> str:
+        return self._model.recipe.formula
+
+    @property
+    def nobs(self) -> float:
+        return self._model.summary.nobs
+
+    @property
+    def n_dropped(self) -> float:
+        return self._model.summary.dropped
+
+    @property
+    def aliased(self) -> pd.Index:
+        return self._model.aliased
+
+    def update(self, formula: str | None = None, *, data: Any = None, **options: Any) -> Self:
+        """Refit with another formula, other data or other options.
+
+        Parameters
+        ----------
+        formula : str, optional
+            A `.` stands for the same side of the present formula.
+        data : frame, optional
+            By default the data as they were when this fit was made.
+        **options
+            Any keyword of the fitter.
+
+        Examples
+        --------
+        >>> list(sl.logit("chd ~ age + sbp", heart).update(". ~ . - sbp + ldl").coef.index)
+        ['(Intercept)', 'age', 'ldl']
+        """
+        model = self._model
+        recipe = model.recipe
+        if formula is not None:
+            terms = revise(model.design.terms, formula)
+            for name in (name for node in terms.removed for name in names_in(node)):
+                if data is None and name not in self.formula:  # a misspelt name is an error even where it is removed
+                    model.training.source.position(name)
+            recipe = recipe.with_formula(terms)
+        elif data is not None:  # no search chose the terms on these rows
+            recipe = replace(recipe, selection=None)
+        refit = recipe.changed(**options).fit(model.training if data is None else data)
+        if recipe.selection:
+            refit._model.choice = model.choice
+        return refit
+
+    def evaluate(self, new: Any = None, *, threshold: float | None = None, costs: Any = None) -> Evaluation:
+        """Compare predictions with the outcomes, on the training rows or on new ones.
+
+        Parameters
+        ----------
+        new : frame, optional
+            Rows with the response. Their counts and weights are used if they have those columns.
+        threshold, costs : optional
+            For a classifier, as in ``predict``.
+
+        Examples
+        --------
+        >>> sl.qda("y ~ .", train).evaluate(test).errors
+        244
+        """
+        return evaluate(self._model, new, rule_for(self._model, threshold, costs))
+
+    def model_matrix(self, new: Any = None) -> pd.DataFrame:
+        """The design's columns for new rows or the training rows; NaN where a value is missing.
+
+        Examples
+        --------
+        >>> sl.logit("chd ~ age * famhist", heart).model_matrix().head(2)
+           (Intercept)   age  famhist[Present]  age:famhist[Present]
+        0          1.0  52.0               1.0                  52.0
+        1          1.0  63.0               0.0                   0.0
+        """
+        model, design = self._model, self._model.design
+
+        def on_frame(frame: Frame) -> pd.DataFrame:
+            rows = model.training_rows(frame) if new is None else design.rows(frame)
+            columns = replace(rows, centre=np.zeros_like(design.centre)).each(lambda block: block.full())
+            return pd.DataFrame(columns.T, frame.index.view(), design.layout.index.view(), copy=False)
+
+        return model.source(new).per_row(on_frame)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model to one JSON file, for `load`.
+
+        The file holds no rows. It does hold each factor's levels, and each number's knots, range and quantiles.
+
+        Examples
+        --------
+        >>> sl.logit("chd ~ age", heart).save(folder / "heart.json")
+        """
+        file.write(self, path)
+
+    def _report(self) -> Report:
+        return self._new_report() if self._stored_report is None else self._stored_report
+
+    def _new_report(self) -> Report:
+        raise NotImplementedError
+
+    def __record__(self) -> dict[str, Any]:
+        model = self._model
+        return {
+            "name": model.name,
+            "call": model.recipe,
+            "design": model.design,
+            "data": model.summary,
+            "variables": Scenarios(model).all_descriptions(),
+            "estimates": model.estimates,
+            "choice": model.choice,
+            "report": self._report(),
+        }
+
+    @classmethod
+    def __from_record__(cls, fields: Mapping[str, Any], env: Mapping[str, Any]) -> Self:
+        design, recipe = fields["design"], fields["call"]
+        if names := {**design.reader.env, **env}:
+            recipe = replace(recipe, options={**recipe.options, "env": names})
+        model = cls._model_class(
+            name=fields["name"],
+            design=design,
+            summary=fields["data"],
+            estimates=fields["estimates"],
+            descriptions=fields["variables"],
+            choice=fields["choice"],
+            recipe=recipe,
+        )
+        return cls(model, fields["report"])
+
+
+def load(path: str | os.PathLike[str], env: Mapping[str, Any] | None = None) -> Any:
+    """Read a model that ``fit.save`` wrote. No code in the file is run.
+
+    The model prints, predicts, evaluates new rows and gives Wald inference as the fit did. What needs the training
+    rows, such as residuals, is an error until ``update(data=...)`` has refitted it.
+
+    Parameters
+    ----------
+    path : str or path
+    env : mapping, optional
+        The functions of your own that the formula uses.
+
+    Examples
+    --------
+    >>> sl.logit("chd ~ age", heart).save(folder / "heart.json")
+    >>> sl.load(folder / "heart.json").predict_proba({"age": [60]}).round(2)
+          0     1
+    0  0.42  0.58
+    """
+    if env is not None and not isinstance(env, Mapping):
+        raise StatlinError(f"env= takes a mapping from names to functions; got a {type(env).__name__}.")
+    fit = file.read(path, env or {})
+    if not isinstance(fit, Fit):
+        raise StatlinError(f"{str(path)!r} is damaged: it holds no model.")
+    return fit

@@ -1,0 +1,149 @@
+"""The verbs that every classifier answers, and those of a model of a number."""
+
+from typing import Any
+
+import pandas as pd
+
+from statlin.core.outcomes import event_score
+from statlin.errors import StatlinError
+from statlin.evaluation.labels import by_class, marked
+from statlin.evaluation.scoring import rule_for
+from statlin.fits.fit import Fit
+from statlin.formula.values import Factor, as_array
+from statlin.inference.calibration import Calibration, calibration
+from statlin.numerics.blocks.block import Array, Block
+
+
+class Regressor(Fit):
+    """A model of a number.
+
+    Examples
+    --------
+    >>> isinstance(sl.ols("sbp ~ age", heart), sl.results.Regressor)
+    True
+    """
+
+    def predict(self, new: Any = None) -> pd.Series:
+        """The mean of the response, for new rows or the training rows. NaN where a value is missing.
+
+        Examples
+        --------
+        >>> sl.ols("sbp ~ age", heart).predict({"age": [50]}).round(1).tolist()
+        [142.2]
+        """
+        estimates, name = self._model.estimates, self._model.design.response.name
+        return self._model.per_row(
+            new,
+            lambda block: estimates.outcome.mean(estimates.scores(block)),
+            lambda means, index: pd.Series(means[0], index, name=name),
+        )
+
+
+class Classifier(Fit):
+    """A model of classes.
+
+    Attributes
+    ----------
+    classes : Index
+        The labels, in the data's order.
+    event : label
+        For two classes, the one that scores and odds refer to.
+
+    Examples
+    --------
+    >>> isinstance(sl.logit("chd ~ age", heart), sl.results.Classifier)
+    True
+    """
+
+    @property
+    def classes(self) -> pd.Index:
+        return pd.Index(self._model.design.response.classes)
+
+    @property
+    def event(self) -> Any:
+        response = self._model.design.response
+        return response.event if len(response.classes) == 2 else None
+
+    def predict(self, new: Any = None, *, threshold: float | None = None, costs: Any = None) -> pd.Series:
+        """The predicted class of each row; NaN where a value is missing.
+
+        Parameters
+        ----------
+        new : frame, optional
+            By default the training rows.
+        threshold : float, optional
+            For two classes: predict the event at or above this probability.
+        costs : mapping, optional
+            ``{(actual, predicted): cost}``. Errors that are not listed cost 1.
+
+        Examples
+        --------
+        >>> sl.logit("chd ~ age", heart).predict({"age": [30, 45, 60]}, threshold=0.3).tolist()
+        [0, 1, 1]
+        """
+        estimates, response = self._model.estimates, self._model.design.response
+        rule = rule_for(self._model, threshold, costs)
+
+        def choose(block: Block) -> Array:
+            scores = estimates.scores(block)
+            return estimates.likeliest(block, scores) if rule is None else rule(estimates.outcome.probabilities(scores))
+
+        def label(codes: Array, index: pd.Index) -> pd.Series:
+            labels = as_array(Factor(codes, response.coded_classes))
+            return marked(pd.Series(labels, index, name=response.name, copy=False), response, holds_classes=True)
+
+        return self._model.per_row(new, choose, label, missing=-1)
+
+    def predict_proba(self, new: Any = None) -> pd.DataFrame:
+        """The probability of each class, with a column for each; NaN where a value is missing.
+
+        Examples
+        --------
+        >>> sl.logit("chd ~ age", heart).predict_proba({"age": [60]}).round(2)
+              0     1
+        0  0.42  0.58
+        """
+        estimates, response = self._model.estimates, self._model.design.response
+        if not estimates.outcome.has_probabilities:
+            raise StatlinError(
+                f"This model ({self._model.name}) has no probabilities. Use decision_function for scores."
+            )
+        return self._model.per_row(
+            new,
+            lambda block: estimates.outcome.probabilities(estimates.scores(block)),
+            lambda probabilities, index: by_class(probabilities, index, response),
+        )
+
+    def decision_function(self, new: Any = None) -> Any:
+        """Scores, highest for the likeliest class: a column for each class, or for two a Series for the event.
+
+        Examples
+        --------
+        >>> sl.logit("chd ~ age", heart).decision_function({"age": [60]}).round(2).tolist()
+        [0.32]
+        """
+        estimates, response = self._model.estimates, self._model.design.response
+
+        def label(scores: Array, index: pd.Index) -> Any:
+            if len(response.classes) > 2:
+                return by_class(scores, index, response)
+            return marked(pd.Series(event_score(scores), index, name="score"), response)
+
+        return self._model.per_row(new, lambda block: estimates.outcome.decision(estimates.scores(block)), label)
+
+    def calibration(self, new: Any = None, groups: int = 10) -> Calibration:
+        """Compare fitted probabilities with observed rates, in groups cut at their quantiles.
+
+        Parameters
+        ----------
+        new : frame, optional
+            By default the training rows.
+        groups : int
+            Fewer result where many probabilities are tied.
+
+        Examples
+        --------
+        >>> round(sl.logit("chd ~ age + ldl", heart.iloc[::2]).calibration(heart.iloc[1::2]).slope, 1)
+        1.0
+        """
+        return calibration(self._model, new, groups)

@@ -1,0 +1,46 @@
+"""Predictions with their intervals."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from statlin.data.frames import Frame
+from statlin.data.sources import as_source
+from statlin.errors import check_choice
+from statlin.formula.values import as_numbers
+from statlin.inference.regression import RegressionModel
+from statlin.numerics.blocks.block import Array, Block
+from statlin.significance import critical_value, ratio
+
+
+def mean_with_interval(model: RegressionModel, block: Block, level: float) -> Array:
+    """The means and their confidence limits in the shape (3, means, rows), with classes in the data's order."""
+    estimates = model.estimates
+    values = estimates.mean_with_interval(block, critical_value(level, estimates.covariance.df))
+    return values[:, np.argsort(model.design.response.order)] if estimates.outcome.by_class else values
+
+
+def augment(model: RegressionModel, new: Any, level: float, interval: str) -> pd.DataFrame:
+    """The data, with the fitted mean and the ends of an interval."""
+    check_choice("interval", interval, ("confidence", "prediction"))
+    estimates = model.estimates
+    multiple = critical_value(level, estimates.covariance.df)
+    variance = estimates.outcome.residual_variance(estimates.figures["dispersion"]) if interval == "prediction" else 0
+    weights = model.design.roles.weights if variance and model.design.roles.weight_kind == "precision" else None
+    suffixes = [f"[{name}]" for name in model.design.response.classes] if estimates.outcome.by_class else [""]
+    names = [part + suffix for part in ("fitted", "lower", "upper") for suffix in suffixes]
+    source = model.training.source if new is None else as_source(new)
+
+    def label(values: Array, frame: Frame) -> pd.DataFrame:
+        if variance:  # a new response also varies about its mean, by less the more it weighs
+            own = variance if weights is None else ratio(variance, as_numbers(frame.column(weights)))
+            reach = np.hypot(values[2] - values[0], multiple * np.sqrt(own))
+            values = np.array([values[0], values[0] - reach, values[0] + reach])
+        data = frame.to_pandas().rename(columns={name: f"{name}_data" for name in names})
+        return data.assign(**dict(zip(names, values)))
+
+    def work(block: Block) -> Array:
+        return mean_with_interval(model, block, level).reshape(len(names), len(block))
+
+    return model.on_rows(source.reading(source.names), new is None, work, label)

@@ -1,0 +1,199 @@
+"""A regression's model: estimates with their covariance, and while it has its training rows, their likelihood."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from statlin.core.estimates import Deferred, LinearEstimates
+from statlin.core.model import Model, model_of
+from statlin.core.outcomes import Mean
+from statlin.core.recipe import in_sub_fit
+from statlin.data.frames import Frame
+from statlin.design.design import Design
+from statlin.design.rows import Rows
+from statlin.errors import StatlinError, warn
+from statlin.inference.covariance import EVERYWHERE, Covariance
+from statlin.inference.likelihood import Likelihood
+from statlin.numerics.blocks.block import Array, Block
+from statlin.records import record
+
+NO_RESIDUALS = (
+    "Some robust standard errors are NaN: they rest on rows or clusters that the model fits exactly, which leave no "
+    'residual to measure. Merge rare levels, use more clusters, or refit with cov="classical" and no cluster.'
+)
+
+
+@record("regression_estimates")
+@dataclass(frozen=True, eq=False)
+class RegressionEstimates(LinearEstimates):
+    """Parameters, with their covariance and the figures of the fit."""
+
+    figures: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def covariance(self) -> Covariance:
+        """That of all the parameters."""
+        return self.figures["covariance"]
+
+    def standard_errors(self, values: Array, rows: Array, place: slice = EVERYWHERE) -> Array:
+        """Those of some weighted sums of the parameters. A sum whose value is not finite has none."""
+        return _rooted(values, self.covariance.variances(rows, place), self.covariance)
+
+    @cached_property
+    def _coefficient_variances(self) -> Array:
+        places = map(self.place_of, range(len(self.coef)))
+        return np.array([self.covariance.coefficient_variances(self.coordinates, place) for place in places])
+
+    def coefficient_errors(self) -> Array:
+        """The standard errors of `coefficients`."""
+        return _rooted(self.coefficients, self._coefficient_variances, self.covariance)
+
+    def averaged(self, design: Design, frame: Frame, rows: Rows) -> Rows:
+        """`completed`, for marginal means and effects."""
+        return self.completed(design, frame, rows)
+
+    @property
+    def has_plain_mean(self) -> bool:
+        """Whether the mean is a function of x'b alone, for every x, with b as it is held here. Averages are then quick."""
+        is_plain = not len(self.ancillary) and not len(self.coordinates.aliased) and self.coordinates.whitening is None
+        return is_plain and isinstance(self.outcome, Mean) and not self.outcome.is_bounded and not self.is_limit
+
+    def mean_and_gradient(self, block: Block) -> tuple[Array, Array]:
+        """Each mean's weighted sum over a block, and a row for each with the gradient of that sum."""
+        scores, equations = self.scores(block), len(self.coef)
+        mean, jacobian = self.outcome.mean(scores), block.weighted(self.outcome.jacobian(scores))
+        by_coefficient = block.sums(jacobian[:, :equations].reshape(len(mean) * equations, len(block)))
+        by_coefficient = by_coefficient.reshape(len(mean), self.coef.size)
+        return block.weighted(mean).sum(axis=1), np.hstack([by_coefficient, jacobian[:, equations:].sum(axis=2)])
+
+    def mean_with_interval(self, block: Block, level_multiple: float) -> Array:
+        """The means, their lower limits and their upper limits: an array of shape (3, means, rows)."""
+        with np.errstate(all="ignore"):
+            scores = self.scores(block)
+            ends = self.outcome.interval(scores, lambda slopes: self._variances(block, slopes), level_multiple)
+            return np.array([self.outcome.mean(scores), *ends])
+
+    def _variances(self, block: Block, jacobian: Array) -> Array:
+        """By the delta method, for each row, the variances of quantities with these derivatives by the predictors."""
+        equations, size = len(self.coef), self.coef.size
+        places, by_ancillary = [self.place_of(k) for k in range(equations)], jacobian[:, equations:]
+
+        def under(matrix: Array) -> Array:
+            between = np.array([[block.quadratic(matrix[a, b]) for b in places] for a in places])
+            total = np.einsum("kam,abm,kbm->km", jacobian[:, :equations], between, jacobian[:, :equations])
+            if by_ancillary.shape[1]:
+                pulls = matrix[size:, size:] @ by_ancillary
+                for k, place in enumerate(places):
+                    pulls += 2 * jacobian[:, k, None] * block.times(matrix[size:, place])
+                total += (pulls * by_ancillary).sum(axis=1)
+            return total
+
+        return self.covariance.checked(under)
+
+
+def _rooted(values: Array, variances: Array, covariance: Covariance) -> Array:
+    is_finite = np.isfinite(values)
+    if covariance.model_based is not None and np.isnan(variances[is_finite]).any() and not in_sub_fit.get():
+        warn(NO_RESIDUALS)
+    return np.sqrt(np.where(is_finite, variances, np.nan))
+
+
+@dataclass(eq=False)
+class RegressionModel(Model[RegressionEstimates]):
+    """Arrays of estimates have a row for each equation: each set of coefficients."""
+
+    optional_likelihood: Likelihood | None = None
+
+    @classmethod
+    def of(cls, name: str, likelihood: Likelihood) -> "RegressionModel":
+        """The model at a likelihood's maximum."""
+        linear, training = likelihood.estimates, likelihood.training
+        estimates = RegressionEstimates(
+            outcome=linear.outcome,
+            coordinates=linear.coordinates,
+            coef=linear.coef,
+            ancillary=linear.ancillary,
+            separation=linear.separation,
+            figures=Deferred(likelihood, likelihood.figures),
+        )
+        return cls(name, training.design, training.summary, estimates, training, optional_likelihood=likelihood)
+
+    @property
+    def likelihood(self) -> Likelihood:
+        """The likelihood, or an error that says why there is none."""
+        if self.optional_likelihood is None:
+            raise StatlinError(self.why_no_training)
+        return self.optional_likelihood
+
+    def trusted_likelihood(self, what: str, instead: str) -> Likelihood:
+        """The likelihood, unless the standard errors say not to trust it."""
+        likelihood, covariance = self.likelihood, self.estimates.covariance
+        if not covariance.trusts_likelihood:
+            classical = "" if self.design.roles.is_survey else ', or refit with cov="classical" and no cluster'
+            raise StatlinError(
+                f"{what} rests on the likelihood, which robust, clustered and survey standard errors do not trust. "
+                f"Use the Wald version, {instead}{classical}."
+            )
+        return likelihood
+
+    def likelihood_by_row(self, what: str) -> Likelihood:
+        """The likelihood, if it gives each row one linear predictor and a leverage."""
+        if not self.likelihood.has_leverage:
+            raise StatlinError(
+                f"{what} is not defined for a {self.name.lower()}: it needs independent rows with one linear "
+                "predictor each, as in sl.logit."
+            )
+        return self.likelihood
+
+    @property
+    def equations(self) -> pd.Index | None:
+        """The class of each set of coefficients; None if there is just the one set."""
+        classes = self.estimates.outcome.equations(self.design.response)
+        return pd.Index(classes, name="class") if classes else None
+
+    @property
+    def reported(self) -> slice:
+        """The columns whose coefficients are reported."""
+        return slice(None) if self.estimates.outcome.has_intercept else slice(self.design.layout.intercept, None)
+
+    def by_coefficient(self, values: Array) -> Any:
+        """A Series, or a frame with a column for each equation."""
+        index, values = self.design.layout.index, values[:, self.reported]
+        index = index.view() if self.estimates.outcome.has_intercept else index[self.reported]
+        if (equations := self.equations) is not None:
+            return pd.DataFrame(values.T, index, equations.rename(None), copy=True)
+        return pd.Series(values[0].copy(), index, copy=False)
+
+    def table(self, columns: Mapping[str, Array], labels: Any) -> pd.DataFrame:
+        """Arrays as columns. If there are several equations, the rows are labelled by class and then by name."""
+        return table_by_class(columns, labels, self.equations)
+
+
+def table_by_class(columns: Mapping[str, Array], labels: Any, classes: pd.Index | None) -> pd.DataFrame:
+    """Arrays with a row for each class, or with one row, as the columns of a table."""
+    index = labels if isinstance(labels, pd.Index) else pd.Index(labels)
+    if classes is not None and isinstance(index, pd.MultiIndex):
+        index = pd.MultiIndex.from_tuples(
+            [(k, *each) for k in classes for each in index], names=["class", *index.names]
+        )
+    elif classes is not None:
+        index = pd.MultiIndex.from_product([classes, index])
+    return pd.DataFrame({name: np.ravel(values) for name, values in columns.items()}, index.view())
+
+
+def regression_of(fit: Any, needs: str) -> RegressionModel:
+    """The model behind a regression; for anything else, an error that says what ``needs`` one."""
+    try:
+        model = model_of(fit)
+    except StatlinError:
+        model = None
+    if not isinstance(model, RegressionModel):
+        raise StatlinError(
+            f"{needs} takes a regression, such as a fit from sl.logit, sl.glm, sl.ols or sl.multinomial; "
+            f"got a {type(fit).__name__}."
+        )
+    return model

@@ -1,0 +1,216 @@
+"""The ways to estimate a covariance: from the information, as a sandwich, or from a survey's design."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+import pandas as pd
+
+from statlin.data.frames import Frame
+from statlin.design.rows import Rows
+from statlin.design.survey import Survey
+from statlin.design.training import Training
+from statlin.errors import StatlinError, check_choice, counted
+from statlin.inference.covariance import Covariance
+from statlin.numerics.blocks.block import Array, Block
+
+FEW_CLUSTERS = 30
+
+
+class Scores(Protocol):
+    """What a covariance needs of a likelihood. Blocks are in the solver's coordinates."""
+
+    @property
+    def training(self) -> Training: ...
+    @property
+    def bread(self) -> Array: ...
+    @property
+    def dispersion(self) -> float: ...
+    @property
+    def rank(self) -> int: ...
+    @property
+    def slopes(self) -> float: ...
+    def model_covariance(self) -> Covariance: ...
+    def in_coordinates(self, centred: Block) -> Block: ...
+    def row_scores(self, block: Block) -> Array: ...
+    def score_products(self, block: Block, weights: Array) -> Array: ...
+    def leverage(self, block: Block) -> Array: ...
+    def working_weights(self, block: Block) -> Array: ...
+
+
+@dataclass(frozen=True)
+class Classical:
+    """The inverse of the information, times any dispersion."""
+
+    def covariance(self, likelihood: Scores) -> Covariance:
+        """The covariance of a likelihood's estimates."""
+        return likelihood.model_covariance()
+
+
+@dataclass(frozen=True)
+class Robust(Classical):
+    """B (sum of c s s') B, for the inverse information B and each row's score s. ``kind`` sets the factor c."""
+
+    kind: str
+
+    def covariance(self, likelihood: Scores) -> Covariance:
+        power = {"HC2": 1, "HC3": 2}.get(self.kind)
+
+        def sums(centred: Block) -> tuple[Array, Array | None]:
+            block = likelihood.in_coordinates(centred)
+            weights = block.weight_of_one**2 * block.copies
+            if power is None:
+                return likelihood.score_products(block, weights), None
+            # A row of leverage 1 has no residual, so nothing is known of the variance of what depends on it.
+            left = 1 - likelihood.leverage(block)
+            exact = left < 1e-9
+            weights = np.where(exact, 0.0, weights / np.where(exact, 1.0, left) ** power)
+            unmeasured = block.gram(exact * block.weighted(likelihood.working_weights(block))) if exact.any() else None
+            return likelihood.score_products(block, weights), unmeasured
+
+        meat, unmeasured = likelihood.training.blocks().reduce(sums)
+        n = likelihood.training.summary.nobs
+        if self.kind == "HC1" and n > likelihood.rank:
+            meat = meat * (n / (n - likelihood.rank))
+        df = likelihood.model_covariance().df
+        return sandwich(likelihood, meat, df, self.kind, f"Standard errors: robust ({self.kind}).", unmeasured)
+
+
+@dataclass(frozen=True)
+class Clustered(Classical):
+    """The sandwich of each cluster's total score, as ``sandwich::vcovCL`` gives it."""
+
+    kind: str
+
+    def covariance(self, likelihood: Scores) -> Covariance:
+        training = likelihood.training
+        assert training.summary.clusters is not None
+        clusters, n = int(np.count_nonzero(training.summary.clusters.weights)), training.summary.nobs
+        if clusters < 2:
+            raise StatlinError("cluster= has only one cluster in the rows that are used. It needs many.")
+        meat = cluster_products(training, lambda centred: _weighted_scores(likelihood, centred))
+        meat = meat * (clusters / (clusters - 1))
+        if self.kind == "HC1":
+            meat = meat * ((n - 1) / max(n - likelihood.rank, 1))
+        name = f"clustered by {training.design.roles.cluster}"
+        note = f"Standard errors: {name} ({counted(clusters, 'cluster')}, {self.kind}), with t on {clusters - 1:,} df."
+        if clusters < FEW_CLUSTERS:
+            note += " So few clusters estimate them poorly."
+        return sandwich(likelihood, meat, clusters - 1, name, note)
+
+
+@dataclass(frozen=True)
+class DesignBased(Classical):
+    """Taylor linearisation, as in ``survey::svyglm``.
+
+    A stratum of n units with total scores t adds n / (n - 1) times the sum of (t - mean)(t - mean)'.
+    """
+
+    def covariance(self, likelihood: Scores) -> Covariance:
+        training = likelihood.training
+        roles = training.design.roles
+        survey = Survey.of(roles, training.summary)
+        factors = survey.sampled / np.maximum(survey.sampled - 1, 1)
+
+        def strata_of(block: Block) -> Array:
+            return np.zeros(len(block), dtype=int) if block.cluster is None else survey.stratum_of[block.cluster]
+
+        def sums(centred: Block) -> tuple[Array, Array | None]:
+            block, strata = likelihood.in_coordinates(centred), strata_of(centred)
+            totals = [np.bincount(strata, each, len(factors)) for each in block.weighted(likelihood.row_scores(block))]
+            if roles.cluster:
+                return np.array(totals), None
+            weights = factors[strata] * block.weight_of_one**2 * block.copies
+            return np.array(totals), likelihood.score_products(block, weights)
+
+        totals, products = training.blocks().reduce(sums)
+        if products is None:
+            products = cluster_products(
+                training, lambda block: _weighted_scores(likelihood, block) * np.sqrt(factors[strata_of(block)])
+            )
+        meat = products - (totals * (factors / np.maximum(survey.sampled, 1))) @ totals.T
+        design_df = survey.units_in_use - survey.strata_in_use
+        df = design_df - likelihood.slopes
+        units = counted(survey.units_in_use, "cluster" if roles.cluster else "row")
+        strata = f" in {counted(survey.strata_in_use, 'stratum', 'strata')}" if roles.strata else ""
+        note = (
+            f"Standard errors: from the survey design ({units}{strata}), with t on {df if df >= 1 else design_df:,} df."
+        )
+        if df < 1:
+            note += " The slopes are not subtracted from these, since none would be left."
+        return sandwich(likelihood, meat, df if df >= 1 else design_df, "survey design", note, term_test="wald")
+
+
+def errors_for(training: Training, cov: str | None, clustered: str = "HC0") -> Classical:
+    """The kind of standard error that was asked for, or the default for these data."""
+    check_choice("cov", cov, (None, "classical", "HC0", "HC1", "HC2", "HC3"))
+    roles = training.design.roles
+    if roles.is_survey and cov is None:
+        return DesignBased()
+    if roles.strata:
+        raise StatlinError(f"With strata=, the standard errors come from the survey design. Leave out cov={cov!r}.")
+    if roles.cluster:
+        if cov not in (None, "HC0", "HC1"):
+            raise StatlinError(f'cluster= goes with cov="HC0" or "HC1", or with none; got cov={cov!r}.')
+        return Clustered(cov or clustered)
+    return Classical() if cov is None or cov == "classical" else Robust(cov)
+
+
+def sandwich(
+    likelihood: Scores,
+    meat: Array,
+    df: float | None,
+    name: str,
+    note: str,
+    unmeasured: Array | None = None,
+    term_test: str = "lr",
+) -> Covariance:
+    """The covariance B M B, for the inverse information B."""
+    bread = likelihood.bread
+    dispersion = likelihood.dispersion if likelihood.dispersion > 0 else 1.0
+    return Covariance(
+        matrix=bread @ meat @ bread,
+        df=df,
+        name=name,
+        note=note,
+        trusts_likelihood=False,
+        term_test=term_test,
+        model_based=bread * dispersion,
+        unmeasured=None if unmeasured is None else bread @ unmeasured @ bread * dispersion,
+    )
+
+
+def _weighted_scores(likelihood: Scores, centred: Block) -> Array:
+    return centred.weighted(likelihood.row_scores(likelihood.in_coordinates(centred)))
+
+
+def cluster_products(training: Training, scores: Callable[[Block], Array]) -> Array:
+    """The sum of t t' over the clusters, where t is the total of ``scores(block)`` over a cluster's rows.
+
+    A cluster is squared and forgotten as soon as all its rows are in, so few are ever held at once.
+    """
+    assert training.summary.clusters is not None
+    sizes = training.summary.clusters.weights
+    Partial = tuple[pd.DataFrame, Array | float]  # the rows and totals of unfinished clusters, and the sum so far
+
+    def settle(totals: pd.DataFrame, products: Array | float = 0.0) -> Partial:
+        totals = totals.groupby(level=0, sort=False).sum()
+        done = totals[0].to_numpy() == sizes[totals.index]
+        finished = totals.to_numpy()[done, 1:]
+        return totals[~done], products + finished.T @ finished
+
+    def on_block(block: Block) -> Partial:
+        assert block.cluster is not None
+        starts = np.flatnonzero(np.diff(block.cluster, prepend=-1))
+        sums = np.add.reduceat(np.vstack([np.ones(len(block)), scores(block)]), starts, axis=1)
+        return settle(pd.DataFrame(sums.T, block.cluster[starts]))
+
+    def merge(a: Partial, b: Partial) -> Partial:
+        return settle(pd.concat([a[0], b[0]]), a[1] + b[1])
+
+    def on_frame(_: Frame, rows: Rows) -> Partial:
+        order = np.argsort(rows.data.cluster[rows.selector], kind="stable")
+        return rows.chosen(order).reduce(on_block, merge)
+
+    return np.asarray(training.reduce(on_frame, merge)[1])
