@@ -6,26 +6,40 @@ from typing import Any, Unpack
 import numpy as np
 import pandas as pd
 
-from statlin.core.model import fitter
+from statlin.core.estimates import LinearEstimates, Separation
+from statlin.core.model import Model
+from statlin.core.outcomes import Outcome, Probability
+from statlin.core.recipe import fitter
 from statlin.design.prepare import WeightedOptions, prepare
 from statlin.errors import StatlinError, check_choice, check_number, counted
-from statlin.models.binomial import BinomialClassifier
+from statlin.fits.predictors import Classifier
 from statlin.models.separation import announce_separation, describe_separation
-from statlin.numerics.blocks.block import Array, Block
 from statlin.numerics.blocks.coordinates import Coordinates
 from statlin.numerics.blocks.reduction import Blocks
-from statlin.numerics.losses.families import Binomial
 from statlin.numerics.losses.margin_losses import NAMES, Margin, in_row_space, minimise_penalised, penalised_variances
 from statlin.numerics.optimisation.minimum import Minimum, estimate
 from statlin.numerics.optimisation.objective import Objective
 from statlin.numerics.penalties.hinge import minimise_hinge
+from statlin.records import record
 from statlin.reports import Part, Report, Table, Text
 
 REMEDY = "a penalty, with lam above 0 or by sl.ridge"
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class MarginFit(BinomialClassifier):
+@record("margin_estimates")
+@dataclass(frozen=True, eq=False, kw_only=True)
+class MarginEstimates(LinearEstimates):
+    """Coefficients, with the problem that they solve."""
+
+    loss: str
+    lam: float
+    objective: float
+    duality_gap: float | None
+    separation_note: str = ""
+
+
+@record("margin_fit")
+class MarginFit(Classifier):
     """A linear classifier by a margin loss. It also has all that `Classifier` lists.
 
     Attributes
@@ -47,60 +61,68 @@ class MarginFit(BinomialClassifier):
     0.849
     """
 
-    estimate: Minimum
-    loss: str
-    lam: float
-    duality_gap: float | None = None
-    family = Binomial("logit")
-
-    @property
-    def name(self) -> str:  # type: ignore[override]
-        return f"Margin classifier with the {self.loss.replace('_', ' ')} loss"
-
-    @property
-    def has_probabilities(self) -> bool:  # type: ignore[override]
-        return self.loss == "logistic"
-
-    @property
-    def is_limit(self) -> bool:
-        return self.estimate.limit is not None
-
     @property
     def coef(self) -> pd.Series:
-        return pd.Series(self.estimate.coefficients()[0], self.sample.design.layout.index.view())
+        return pd.Series(self._model.estimates.coefficients[0], self._model.design.layout.index.view(), copy=True)
 
     @property
     def separated(self) -> pd.Index:
-        return self.sample.design.layout.index[self.estimate.separated()]
+        return self._model.design.layout.index[self._model.estimates.separated]
+
+    @property
+    def loss(self) -> str:
+        return self._model.estimates.loss
+
+    @property
+    def lam(self) -> float:
+        return self._model.estimates.lam
 
     @property
     def objective(self) -> float:
-        return self.estimate.value / self.sample.summary.total_weight
+        return self._model.estimates.objective
 
-    def _scores(self, block: Block) -> Array:
-        return self.estimate.predictor(block)
+    @property
+    def duality_gap(self) -> float | None:
+        return self._model.estimates.duality_gap
+
+    def tidy(self) -> pd.DataFrame:
+        """The coefficients as a table, with the names that R's broom gives.
+
+        Examples
+        --------
+        >>> list(sl.margin_classifier("chd ~ age", heart).tidy())
+        ['term', 'estimate']
+        """
+        return self.coef.rename_axis("term").reset_index(name="estimate")
 
     def margins(self) -> pd.Series:
-        """Each training row's score times ±1 for its class: positive where the row is classified rightly.
+        """Each training row's score times +1 or -1 for its class: positive where the row is classified rightly.
 
         Examples
         --------
         >>> int((sl.margin_classifier("chd ~ age + ldl", heart).margins() < 0).sum())
         143
         """
-        return self._per_row(
+        estimates = self._model.estimates
+        return self._model.per_row(
             None,
-            lambda b: (2 * b.y - 1) * self._scores(b),
+            lambda block: (2 * block.y - 1) * estimates.scores(block),
             lambda values, index: pd.Series(values[0], index, name="margin"),
         )
 
-    def _report(self) -> Report:
-        opening = f"{self.sample.design.response.name} = {self.event} counts as +1, in {counted(self.nobs, 'row')}."
+    def _new_report(self) -> Report:
+        model = self._model
+        opening = f"{model.design.response.name} = {self.event} counts as +1, in {counted(self.nobs, 'row')}."
         penalty = f"lam = {self.lam:g} on the standardised predictors" if self.lam else "no penalty"
         gap = "" if self.duality_gap is None else f" (duality gap {self.duality_gap:.0e})"
-        parts: list[Part] = [*self._facts(opening), Table.of(self.coef.to_frame("Coefficient"), most=(200, 1))]
-        parts += [Text("Objective {}{}, with {}.", self.objective, gap, penalty), ""]
-        return Report(self._title(self.name), [*parts, describe_separation(self.estimate, self.sample, REMEDY)])
+        parts: list[Part] = [
+            *model.facts(opening),
+            Table.of(self.coef.to_frame("Coefficient"), most=(200, 1)),
+            Text("Objective {}{}, with {}.", self.objective, gap, penalty),
+            "",
+            model.estimates.separation_note,
+        ]
+        return Report(model.title(), parts)
 
 
 @fitter
@@ -133,29 +155,43 @@ def margin_classifier(
     check_number("lam", lam, 0, 1e100)
     if loss == "hinge" and not lam:
         raise StatlinError("The hinge has no unique minimum without a penalty. Give lam above 0, such as lam=0.01.")
-    sample = prepare(formula, data, "binary", event=event, **options)
-    if sample.design.response.grouped:
+    training = prepare(formula, data, "binary", event=event, **options)
+    if training.design.response.grouped:
         raise StatlinError(
             "A margin needs one outcome in each row. Give successes and failures a row each, with freq=."
         )
     if loss == "hinge":
-        sample.source.in_memory("The hinge loss")
-    problem, gap = Objective(sample.blocks(), Margin(loss)), None
-    if lam:
-        found, gap = _penalised(problem.blocks, Margin(loss), lam)
-    elif loss == "squared_hinge":  # flat beyond the margin, so separation leaves it many minima
-        found = estimate(replace(problem, loss=Margin("logistic")))
-        announce_separation(found, sample, REMEDY, fatal=True)
-        found = found if found.limit else estimate(problem)
-    else:
-        found = estimate(problem)
-        announce_separation(found, sample, REMEDY)
-    return MarginFit(sample, found.coordinates, found, loss, lam, gap)
+        training.source.in_memory("The hinge loss")
+    blocks = training.blocks()
+    minimum, gap = _penalised(blocks, Margin(loss), lam) if lam else (_unpenalised(blocks, Margin(loss)), None)
+    estimates = MarginEstimates(
+        outcome=Probability() if loss == "logistic" else Outcome(),
+        coordinates=minimum.coordinates,
+        coef=minimum.coef,
+        separation=Separation.of(minimum, blocks),
+        loss=loss,
+        lam=lam,
+        objective=minimum.value / training.summary.total_weight,
+        duality_gap=gap,
+    )
+    announce_separation(estimates, minimum, training, REMEDY, fatal=loss == "squared_hinge")
+    estimates = replace(estimates, separation_note=describe_separation(estimates, minimum, training, REMEDY))
+    return MarginFit(Model.trained(f"Margin classifier with the {loss.replace('_', ' ')} loss", training, estimates))
+
+
+def _unpenalised(blocks: Blocks, loss: Margin) -> Minimum:
+    """The minimum, or under separation the limit."""
+    if loss.name == "squared_hinge":  # it is flat beyond the margin, so only the logistic loss can show separation
+        logistic = estimate(Objective(blocks, Margin("logistic")))
+        if logistic.limit is not None:
+            return logistic
+    return estimate(Objective(blocks, loss))
 
 
 def _penalised(blocks: Blocks, loss: Margin, lam: float) -> tuple[Minimum, float | None]:
-    """The estimate under a penalty, and for the hinge its duality gap."""
-    coordinates, restored, gap = Coordinates.plain(blocks.centre), None, None
+    """The minimum under a penalty, and for the hinge its duality gap."""
+    coordinates = Coordinates.plain(blocks.centre)
+    restored = gap = None
     if blocks.width > 2 * blocks.n and blocks.intercept and not blocks.remote:
         blocks, restored = in_row_space(blocks)
     variances = penalised_variances(blocks) if restored is None else np.arange(blocks.width) > 0
@@ -164,7 +200,9 @@ def _penalised(blocks: Blocks, loss: Margin, lam: float) -> tuple[Minimum, float
         coef, value, gap = minimise_hinge(blocks, ridge, lam)
         gap /= blocks.total_weight
     else:
-        found = minimise_penalised(Objective(blocks, loss), ridge, lam)
-        coef, value = found.coef[0], found.value
-    coef, unused = coef if restored is None else restored(coef), np.empty((0, 0))
-    return Minimum(loss, coordinates, coef[None], value, unused, unused, unused, None, []), gap
+        smooth = minimise_penalised(Objective(blocks, loss), ridge, lam)
+        coef, value = smooth.coef[0], smooth.value
+    if restored is not None:
+        coef = restored(coef)
+    no_matrix = np.empty((0, 0))
+    return Minimum(loss, coordinates, coef[None], value, no_matrix, no_matrix, no_matrix, None, []), gap
