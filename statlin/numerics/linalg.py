@@ -1,9 +1,21 @@
 """Small symmetric matrices. LAPACK is called directly, as a small fit is all overhead."""
 
+from abc import ABC, abstractmethod
+
 import numpy as np
 from scipy.linalg import lapack, solve_triangular
 
 from statlin.numerics.blocks.block import Array
+
+
+class StructuredMatrix(ABC):
+    """A symmetric matrix that is too large to write out, and solves its own equations."""
+
+    __array_ufunc__ = None  # so that NumPy leaves ``vector @ matrix`` and ``number * matrix`` to the matrix
+
+    @abstractmethod
+    def solve(self, right: Array) -> Array | None:
+        """The solution for one right side; None unless the matrix is positive definite."""
 
 
 def restricted(matrix: Array, free: Array | None) -> Array:
@@ -11,32 +23,50 @@ def restricted(matrix: Array, free: Array | None) -> Array:
     return matrix if free is None else free.T @ matrix @ free
 
 
-def solve(matrix: Array, right: Array) -> Array | None:
+def solve(matrix: Array | StructuredMatrix, right: Array) -> Array | None:
     """Solve by Cholesky; None unless the matrix is positive definite."""
+    if not isinstance(matrix, np.ndarray):
+        return matrix.solve(right)
     if not len(matrix):
         return right
     _, solution, failed = lapack.dposv(matrix, right)
     return None if failed else solution
 
 
-def inverse(matrix: Array, free: Array | None = None) -> Array | None:
-    """The inverse on the span of ``free``, and zero off it; None unless positive definite there."""
-    inner = restricted(matrix, free)
-    if len(inner):
-        root, failed = lapack.dpotrf(inner)
+def inverse_root(matrix: Array, free: Array | None = None) -> Array | None:
+    """A such that AAᵀ is the `inverse`; its columns are orthonormal in the matrix."""
+    root = restricted(matrix, free)
+    if len(root):
+        root, failed = lapack.dpotrf(root)
         if failed:
             return None
-        inner = lapack.dtrtri(root)[0]
-    outer = inner if free is None else free @ inner
-    return outer @ outer.T
+        root = lapack.dtrtri(root)[0]
+    return root if free is None else free @ root
 
 
-def independent_columns(gram: Array, tolerance: float) -> tuple[Array, Array]:
+def inverse(matrix: Array, free: Array | None = None) -> Array | None:
+    """The inverse on the span of ``free``, and zero off it; None unless positive definite there."""
+    root = inverse_root(matrix, free)
+    return None if root is None else root @ root.T
+
+
+def inverse_and_log_determinant(matrix: Array, free: Array | None = None) -> tuple[Array | None, float]:
+    """The `inverse`, and the log determinant on the span of ``free``."""
+    root = inverse_root(restricted(matrix, free))
+    if root is None:
+        return None, -np.inf
+    log_determinant = -2 * float(np.log(root.diagonal()).sum())
+    root = root if free is None else free @ root
+    return root @ root.T, log_determinant
+
+
+def independent_columns(gram: Array, tolerance: float, sizes: Array | None = None) -> tuple[Array, Array]:
     """The columns that earlier ones do not explain, and the upper Cholesky factor of their Gram matrix.
 
-    A column is explained if the share of its sum of squares that is left is below the tolerance.
+    A column is explained if the share of its sum of squares, or of its entry in ``sizes``, that is left is below
+    the tolerance.
     """
-    floor = tolerance * gram.diagonal()
+    floor = tolerance * (gram.diagonal() if sizes is None else sizes)
     root, failed = lapack.dpotrf(gram) if len(gram) else (gram, 0)
     if not failed and (root.diagonal() ** 2 > floor).all():
         return np.arange(len(gram)), root

@@ -174,3 +174,17 @@ def test_setosa_stands_apart():
     assert_allclose(other.predict_proba(), fit.predict_proba(), atol=1e-7)
     assert other.evaluate().errors == 2 and "stands apart" in other.summary()
     assert_allclose(other.drop1()["deviance"], fit.drop1()["deviance"], rtol=1e-6)
+
+
+def test_gamma_with_a_skewed_predictor_agrees_with_r():
+    random = np.random.default_rng(0)
+    u = random.lognormal(0, 2.5, 50_000)
+    y = random.gamma(2, np.exp(np.minimum(0.01 * u, 5)) / 2)
+    fit = sl.glm("y ~ u", {"y": y, "u": u}, family="gamma", link="log")
+    assert_allclose(fit.coef, [0.05371619, 0.00647137], rtol=1e-4)
+
+
+def test_a_null_model_whose_offset_would_make_the_mean_negative():
+    data = {"x": range(6), "k": [1, 3, 4, 6, 7, 9], "o": [-2, -5, -9, -12, -17, -20]}
+    fit = sl.glm("k ~ x + offset(o)", data, family="poisson", link="identity")
+    assert fit.null_deviance == pytest.approx(73.36326996)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations_with_replacement
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +20,29 @@ def first_largest(scores: Array) -> Array:
     """``scores.argmax(axis=0)``, at a fifth of the cost."""
     ranks = np.arange(len(scores), 0, -1, dtype=np.int16)[:, None]
     return len(scores) - (~(scores < scores.max(axis=0)) * ranks).max(axis=0).astype(np.intp)
+
+
+class LargeFactor(NamedTuple):
+    """Where the indicators of a factor with very many levels are, in a `CodedBlock` of ``width`` columns."""
+
+    start: int
+    stop: int
+    slot: int
+    width: int
+    intercept: bool  # if so, the first level is the reference and has no column
+
+    @property
+    def levels(self) -> int:
+        """The number of levels."""
+        return self.stop - self.start + self.intercept
+
+
+def indicators(groups: Array, count: int, values: Array | None = None) -> Any:
+    """A sparse matrix with a row for each group and a column for each row of the data, which holds its value or 1."""
+    from scipy.sparse import csc_array
+
+    values = np.ones(len(groups)) if values is None else values
+    return csc_array((values, groups, np.arange(len(groups) + 1, dtype=groups.dtype)), shape=(count, len(groups)))
 
 
 @dataclass
@@ -75,6 +98,14 @@ class Block:
         """XᵀWX for weights that are not negative."""
         rooted = self.dense if weights is None else self.dense * np.sqrt(weights)
         return np.dot(rooted, rooted.T)
+
+    def group_sums(self, groups: Array, count: int, values: Array | None) -> Array:
+        """The sum of value times x over the rows of each of ``count`` groups: a row for each group."""
+        return indicators(groups, count, values) @ self.dense.T
+
+    def squares(self) -> Array:
+        """Each column's sum of squares."""
+        return np.einsum("jm,jm->j", self.dense, self.dense)
 
     def quadratic(self, matrix: Array) -> Array:
         """xᵀVx for each row x."""
@@ -132,6 +163,16 @@ class CodedBlock(Block):
         half[:, self.dense_at] += self._sparse.T @ dense.T
         half[np.ix_(self.dense_at, self.dense_at)] = super().gram(weights) / 2
         return half + half.T
+
+    def group_sums(self, groups: Array, count: int, values: Array | None) -> Array:
+        sums = (indicators(groups, count, values) @ self._sparse).toarray(order="C")
+        sums[:, self.dense_at] = super().group_sums(groups, count, values)
+        return sums
+
+    def squares(self) -> Array:
+        squares = np.bincount(self.slots.ravel(), self.values.ravel() ** 2, self.width)
+        squares[self.dense_at] = super().squares()
+        return squares
 
     def quadratic(self, matrix: Array) -> Array:
         at = self.dense_at

@@ -68,38 +68,49 @@ class Coordinates:
         return np.abs(block.times(self.null.T)) > 1e-5
 
 
+def column_sizes(squares: Array, weight: float, centre: Array) -> Array:
+    """The columns' weighted sums of squares, raised where a column is constant but for rounding."""
+    return squares + (ROUNDING**2 * INFLATION * weight) * centre**2
+
+
 def well_conditioned(gram: Array, centre: Array) -> bool:
     """Whether the normal equations are accurate, and no column is constant but for rounding."""
+    return _little_inflation(gram, column_sizes(gram.diagonal(), gram[:1, :1].sum(), centre))
+
+
+def _little_inflation(gram: Array, sizes: Array) -> bool:
     inverted = inverse(gram)
-    if inverted is None:
-        return False
-    size = gram.diagonal() + (ROUNDING**2 * INFLATION * gram[:1, :1].sum()) * centre**2
-    return bool((inverted.diagonal() * size < INFLATION).all())
+    return inverted is not None and bool((inverted.diagonal() * sizes < INFLATION).all())
 
 
-def find_coordinates(blocks: Blocks, gram: Array, columns: Array, tolerance: float) -> Coordinates:
+def find_coordinates(
+    blocks: Blocks, gram: Array, columns: Array, tolerance: float, sizes: Array | None = None
+) -> Coordinates:
     """Choose coordinates for some columns, given a Gram matrix of all of them with positive weights.
 
     A column is redundant if earlier ones leave less than ``tolerance`` of its length. The Gram matrix
     cannot tell that, since it squares the condition number, so the suspects are tried on the data.
+    If a factor has been projected out of the columns, ``sizes`` are their `column_sizes` before that.
     """
     centre, width = blocks.centre, blocks.width
-    if well_conditioned(gram[np.ix_(columns, columns)], centre[columns]):
+    projected = sizes is not None
+    if sizes is None:
+        sizes = column_sizes(gram.diagonal(), gram[:1, :1].sum(), centre)
+    if _little_inflation(gram[np.ix_(columns, columns)], sizes[columns]):
         return Coordinates.plain(centre, columns)
-    positions, root = independent_columns(gram[np.ix_(columns, columns)], 1 / INFLATION)
+    positions, root = independent_columns(gram[np.ix_(columns, columns)], 1 / INFLATION, sizes[columns])
     kept = columns[positions]
     aliased = np.setdiff1d(columns, kept)
-    if len(kept) and well_conditioned(gram[np.ix_(kept, kept)], centre[kept]):
-        null = np.eye(width)[:, aliased]
+    null = np.eye(width)[:, aliased]
+    if len(kept):
         null[kept] = -cho_solve((root, False), gram[np.ix_(kept, aliased)])
-        null[np.arange(width)[:, None] > aliased] = 0.0  # only earlier columns may explain a column
-        squares, left = blocks.reduce(
-            lambda block: (block.gram(None).diagonal(), (block.times(null.T) ** 2).sum(axis=1))
-        )
-        lengths = np.sqrt(squares)
-        if (np.sqrt(left) <= _floor(lengths, blocks, tolerance)[aliased]).all():
-            return Coordinates(centre, kept, aliased, _scaled(null, lengths, blocks))
-    return _whitened(blocks, columns, tolerance)
+    null[np.arange(width)[:, None] > aliased] = 0.0  # only earlier columns may explain a column
+    squares, left = blocks.reduce(lambda block: (block.squares(), (block.times(null.T) ** 2).sum(axis=1)))
+    lengths = np.sqrt(squares)
+    redundant = (np.sqrt(left) <= _floor(lengths, blocks, tolerance)[aliased]).all()
+    if redundant and _little_inflation(gram[np.ix_(kept, kept)], sizes[kept]):
+        return Coordinates(centre, kept, aliased, _scaled(null, lengths, blocks))
+    return _whitened(blocks, columns, tolerance, lengths if projected else np.zeros(width))
 
 
 def _floor(lengths: Array, blocks: Blocks, tolerance: float) -> Array:
@@ -113,20 +124,22 @@ def _scaled(null: Array, lengths: Array, blocks: Blocks) -> Array:
     return null / np.where(size > 0, size, 1.0)
 
 
-def _whitened(blocks: Blocks, columns: Array, tolerance: float) -> Coordinates:
+def _whitened(blocks: Blocks, columns: Array, tolerance: float, least_lengths: Array) -> Coordinates:
     """Orthonormal coordinates, from QR factors merged block by block."""
-    width, unit = blocks.width, blocks.total_weight / blocks.n
+    width = blocks.width
+    mean_weight = blocks.total_weight / blocks.n
 
     def factor(block: Block) -> Array:
-        rooted = block.full()[columns] * np.sqrt(block.row_weights / unit)
+        rooted = block.full()[columns] * np.sqrt(block.row_weights / mean_weight)
         return triangle(rooted.T)
 
     whole = blocks.reduce(factor, lambda a, b: triangle(np.vstack([a, b])))
     whole = np.vstack([whole, np.zeros((len(columns) - len(whole), len(columns)))])
-    lengths = np.zeros(width)
-    lengths[columns] = np.linalg.norm(whole, axis=0)
+    lengths = least_lengths.copy()
+    lengths[columns] = np.maximum(lengths[columns], np.linalg.norm(whole, axis=0))
     floor = _floor(lengths, blocks, tolerance)
-    rotation, root, rank = np.eye(len(columns)), whole, 0
+    rotation, root = np.eye(len(columns)), whole
+    rank = 0
     keep = np.zeros(len(columns), dtype=bool)
     for position, column in enumerate(columns):
         keep[position] = abs(root[rank, rank]) > floor[column]

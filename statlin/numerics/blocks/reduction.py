@@ -1,4 +1,4 @@
-"""The fold: map a function over blocks and merge the results, wherever the rows are."""
+"""Map a function over blocks and merge the results, wherever the rows are."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -6,9 +6,11 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from statlin.numerics.blocks.block import Array, Block
+from statlin.numerics.blocks.block import Array, Block, LargeFactor
+from statlin.numerics.threads import map_reduce
 
 T = TypeVar("T")
+KEPT_CELLS = 8_000_000  # a design this small may keep its blocks from one pass to the next
 
 
 def add(a: Any, b: Any) -> Any:
@@ -31,13 +33,22 @@ class Blocks:
     dense_width: int
     thin: Callable[[int], "Blocks | None"]  # about that many rows, spread evenly, in memory
     remote: bool = False  # a pass costs far more than the arithmetic in it
+    large_factor: LargeFactor | None = None  # a factor that solvers may eliminate
 
     @classmethod
     def of(cls, block: Block) -> "Blocks":
         """One dense block, whose first column is the intercept."""
         weights, width = block.row_weights, len(block.dense)
-        totals = float(weights.sum()), float(weights.min())
-        return cls(lambda work, _: work(block), len(block), np.zeros(width), True, *totals, width, lambda _: None)
+        return cls(
+            run=lambda work, _: work(block),
+            n=len(block),
+            centre=np.zeros(width),
+            intercept=True,
+            total_weight=float(weights.sum()),
+            least_weight=float(weights.min()),
+            dense_width=width,
+            thin=lambda _: None,
+        )
 
     @property
     def width(self) -> int:
@@ -51,7 +62,18 @@ class Blocks:
     def only_intercept(self) -> "Blocks":
         """The same rows with the first column alone."""
         first = self.mapped(lambda block: block.with_columns(block.dense[:1]))
-        return replace(first, centre=self.centre[:1], dense_width=1, thin=lambda _: None)
+        return replace(first, centre=self.centre[:1], dense_width=1, thin=lambda _: None, large_factor=None)
+
+    def kept(self) -> "Blocks":
+        """The same blocks, made once and held in memory if they are small."""
+        if self.remote or self.n * self.dense_width > KEPT_CELLS:
+            return self
+        blocks = self.reduce(lambda block: [block])
+
+        def run(work: Callable[[Block], Any], merge: Callable[[Any, Any], Any]) -> Any:
+            return map_reduce(work, blocks, merge)
+
+        return replace(self, run=run)
 
     def mapped(self, change: Callable[[Block], Block]) -> "Blocks":
         """The same rows, with each block changed on its way to the work."""

@@ -216,6 +216,16 @@ class Gamma(Family):
     def half_deviance(self, mean: Array, y: Array) -> Array:
         return y / mean - 1 - np.log(y / mean)
 
+    def rowwise(self, eta: Array, y: Array) -> tuple[Array, Array, Array]:
+        if self.link != "log":
+            return super().rowwise(eta, y)
+        log_ratio = np.log(y) - eta  # of y to its mean, which itself may overflow in a row far from the rest
+        ratio = np.exp(log_ratio)
+        return np.expm1(log_ratio) - log_ratio, ratio - 1, ratio
+
+    def information(self, eta: Array, y: Array) -> Array:
+        return np.ones_like(eta) if self.link == "log" else super().information(eta, y)
+
     def loglik_constant(self, block: Block) -> Array:
         return block.weighted(-np.log(block.y))
 

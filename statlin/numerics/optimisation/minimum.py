@@ -8,15 +8,20 @@ import numpy as np
 
 from statlin.errors import ConvergenceError
 from statlin.numerics.blocks.block import Array, Block
-from statlin.numerics.blocks.coordinates import Coordinates, find_coordinates, well_conditioned
+from statlin.numerics.blocks.coordinates import Coordinates
 from statlin.numerics.blocks.reduction import Blocks
-from statlin.numerics.linalg import complement, inverse, restricted, solve
+from statlin.numerics.linalg import inverse, restricted
 from statlin.numerics.losses.loss import Loss
-from statlin.numerics.optimisation.newton import TOLERANCE, descend, minimise
-from statlin.numerics.optimisation.objective import Limit, Objective, Point
-from statlin.numerics.optimisation.separation import find_limit, has_collapsed, refuse_false_limit, rises_throughout
-
-DRIFT = 2e-6  # the most that a linear predictor may move after the last Hessian, given a million rows or more
+from statlin.numerics.optimisation.newton import descend, minimise
+from statlin.numerics.optimisation.objective import Limit, Objective
+from statlin.numerics.optimisation.separation import (
+    find_limit,
+    finite_axes,
+    finite_part,
+    has_collapsed,
+    rises_throughout,
+)
+from statlin.numerics.optimisation.start import Start, first_point, pilot_point
 
 
 @dataclass(frozen=True)
@@ -72,7 +77,7 @@ class Minimum:
         if self.limit is None:
             return values
         # Compare each movement with the most that a direction of the same size could give.
-        spread = np.sqrt(self.metric.diagonal())
+        spread = self.limit.spread
         reach = combine(np.divide(1, spread, out=np.zeros_like(spread), where=spread > 0), np.abs(rows))
 
         def movement(direction: Array) -> Array:
@@ -102,100 +107,58 @@ class Minimum:
 
 def estimate(objective: Objective, columns: Array | None = None) -> Minimum:
     """Minimise an objective on centred blocks, over the given columns or all of them."""
-    found = _from_a_pilot(objective) if columns is None else None
-    if found is None:
-        objective, coordinates, metric, point = first_point(objective, columns)
-        found = _finish(objective, coordinates, metric, point, metric)
-    if found is None:
-        raise ConvergenceError(
-            "The fit did not converge. Look for extreme values among the predictors, weights and offsets, "
-            "or for a link that does not keep the mean in its range."
-        )
-    return found
+    with np.errstate(all="ignore"):  # a step too far shows as a value that is not finite
+        pilot = pilot_point(objective) if columns is None else None
+        minimum = (pilot and _finish(pilot)) or _finish(first_point(objective, columns))
+    if minimum is None:
+        raise not_converged()
+    return minimum
 
 
-def first_point(objective: Objective, columns: Array | None = None) -> tuple[Objective, Coordinates, Array, Point]:
-    """The objective in good coordinates, those coordinates, the first Hessian and the first iterate."""
-    blocks, loss, width = objective.blocks, objective.loss, objective.blocks.width
-    metric, right = objective.first_step()
-    gram = metric[:width, :width]
-    if objective.ridge is not None or (columns is None and well_conditioned(gram, blocks.centre)):
-        coordinates = Coordinates.plain(blocks.centre)
-    else:  # R's lm gives up on a column sooner than its glm does
-        columns = np.arange(width) if columns is None else columns
-        coordinates = find_coordinates(blocks, gram, columns, 1e-7 if loss.quadratic else 1e-10)
-    if coordinates.whitening is not None:
-        objective = replace(objective, blocks=coordinates.blocks(blocks))
-        metric, right = objective.first_step()
-    free = coordinates.free(loss.predictors, loss.ancillary)
-    step = solve(restricted(metric, free), right if free is None else right @ free)
-    coef = np.zeros(len(right)) if step is None else step if free is None else free @ step
-    point = objective.at(coef, hessian=objective.hessian_cost < 4 and not loss.quadratic)
-    if not math.isfinite(point.value) and blocks.intercept:  # least squares left the range of the mean
-        mean = blocks.reduce(lambda block: block.weighted(block.y).sum()) / blocks.total_weight
-        coef, null = np.zeros(len(right)), loss.null_parameters(mean)
-        coef[0] = null[0] / coordinates.coefficient_rows[0, 0]
-        coef[len(coef) - loss.ancillary :] = null[1:]
-        point = objective.at(coef, hessian=True)
-    return objective, coordinates, metric, point
+def not_converged() -> ConvergenceError:
+    """The error for a fit that reached neither a minimum nor a limit."""
+    return ConvergenceError(
+        "The fit did not converge. Look for extreme values among the predictors, weights and offsets, "
+        "or for a link that does not keep the mean in its range."
+    )
 
 
-def _from_a_pilot(objective: Objective) -> Minimum | None:
-    """Start from a fit to a few of the rows. A poor one can cost time, but no accuracy."""
-    blocks, loss = objective.blocks, objective.loss
-    rows = max(blocks.n // 20, 60 * blocks.width * loss.predictors, 2500)
-    few = blocks.thin(rows) if 4 * rows <= blocks.n and not loss.quadratic else None
-    if few is None:
-        return None
-    share = few.total_weight / blocks.total_weight
-    pilot = replace(objective, blocks=few, ridge=None if objective.ridge is None else objective.ridge * share)
-    metric, right = pilot.first_step()
-    coef = solve(metric, right)
-    if coef is None or not well_conditioned(metric[: blocks.width, : blocks.width], blocks.centre):
-        return None
-    rough = minimise(pilot, pilot.at(coef, hessian=True), metric, tolerance=1.0, steps=15)
-    if not rough.converged or rough.point.hessian is None:
-        return None
-    curvature, tolerance = rough.point.hessian / share, TOLERANCE
-    if loss.predictors == 1 and not loss.has_dispersion and (covariance := inverse(curvature)) is not None:
-        covariance = covariance[: blocks.width, : blocks.width]
-        # The last step moves a row's η² by at most the decrement times xᵀH⁻¹x, which is small if rows are many.
-        reach = few.reduce(lambda block: block.quadratic(covariance).max(), max) * objective.unit(rough.value)
-        tolerance = min(max((DRIFT * min(blocks.n / 1e6, 1)) ** 2 / reach, TOLERANCE), 1e-8)
-    point = objective.at(rough.coef, hessian=objective.hessian_cost == 1)
-    return _finish(objective, Coordinates.plain(blocks.centre), metric / share, point, curvature, tolerance)
-
-
-def _finish(
-    objective: Objective,
-    coordinates: Coordinates,
-    metric: Array,
-    point: Point,
-    curvature: Array,
-    tolerance: float = TOLERANCE,
-) -> Minimum | None:
+def _finish(start: Start) -> Minimum | None:
     """Run Newton to the minimum, or to the limit if there is none; None if neither is reached."""
-    loss, free = objective.loss, coordinates.free(objective.loss.predictors, objective.loss.ancillary)
+    objective, coordinates, metric, point, curvature, tolerance = start
+    loss = objective.loss
+    free = kept = coordinates.free(loss.predictors, loss.ancillary)
     separable = loss.separable and objective.ridge is None
-    kept, history, stop_if_drifting = free, [point.value], separable
+    history = [point.value]
+    patient = False
     while True:  # some rows can run off long before others, so a limit may have to be widened
-        solution = minimise(objective, point, curvature, free, tolerance=tolerance, stop_if_drifting=stop_if_drifting)
-        history, coef = history + solution.history[1:], solution.coef
+        solution = minimise(
+            objective,
+            point,
+            curvature,
+            free,
+            tolerance=tolerance,
+            stop_if_drifting=separable and not patient,
+            settle=patient,
+        )
+        history += solution.history[1:]
+        coef = solution.coef
         hessian = metric if solution.point.hessian is None else solution.point.hessian
         covariance = inverse(hessian, free) if solution.converged else None
-        if not (separable and has_collapsed(covariance, metric) and math.isfinite(solution.value)):
-            break
-        limit = find_limit(objective, coef, metric, kept)
+        if not math.isfinite(solution.value):
+            return None
+        limit = find_limit(objective, coef, metric, kept) if separable and has_collapsed(covariance, metric) else None
         if limit is not None and (objective.limit is None or limit.size > objective.limit.size):
-            objective, free, stop_if_drifting = replace(objective, limit=limit), finite_axes(limit, metric, kept), True
-            coef = free @ (metric.diagonal() * coef @ free)  # this moves no row that the limit leaves finite
-        elif stop_if_drifting and not solution.converged:
-            stop_if_drifting = False
-        else:
+            objective = replace(objective, limit=limit)
+            free = finite_axes(limit, kept)
+            coef = finite_part(limit, coef)
+            patient = False
+        elif patient or (covariance is not None and (loss.bounded or _evenly_curved(hessian, covariance, metric))):
             break
-        point, curvature = objective.at(coef, hessian=True), metric
-    if objective.limit is not None and coordinates.whitening is None:
-        refuse_false_limit(objective)
+        else:
+            patient = True
+        point = objective.at(coef, hessian=True)
+        curvature = metric
     if covariance is None:
         return None
     coef, ancillary = loss.split(solution.coef)
@@ -204,25 +167,26 @@ def _finish(
     )
 
 
-def finite_axes(limit: Limit, metric: Array, free: Array | None) -> Array:
-    """Axes for the part of the coefficients that the limit leaves finite, orthonormal in the metric's diagonal."""
-    axes = np.eye(len(metric)) if free is None else free
-    spread = np.sqrt(restricted(metric, free).diagonal())
-    return axes / spread @ complement(spread[:, None] * (np.linalg.pinv(axes) @ limit.null_space))
+def _evenly_curved(hessian: Array, covariance: Array, metric: Array) -> bool:
+    """Whether no direction has lost far more of its first curvature than the first column has."""
+    return not len(metric) or bool(np.vdot(covariance, metric) * hessian[0, 0] <= 30 * len(metric) * metric[0, 0])
 
 
-def by_gradient_descent(found: Minimum, blocks: Blocks) -> Minimum:
+def by_gradient_descent(minimum: Minimum, blocks: Blocks) -> Minimum:
     """Solve again from zero by gradient descent on standardised columns.
 
     Newton has settled by then whether a minimum exists, which descent alone could never tell.
     """
-    metric, axes = found.metric, np.eye(len(found.metric))
+    metric = minimum.metric
+    axes = np.eye(len(metric))
     if blocks.intercept:
         axes[0, 1:] = -metric[0, 1:] / metric[0, 0]
-    axes = axes[:, found.coordinates.kept]
-    solution = descend(found.objective(blocks), axes / np.sqrt(restricted(metric, axes).diagonal()), found.covariance)
+    axes = axes[:, minimum.coordinates.kept]
+    solution = descend(
+        minimum.objective(blocks), axes / np.sqrt(restricted(metric, axes).diagonal()), minimum.covariance
+    )
     if not solution.converged:
         raise ConvergenceError(
             f'Gradient descent had not converged after {len(solution.history):,} steps. Use solver="newton".'
         )
-    return replace(found, coef=solution.coef[None], value=solution.value, history=solution.history)
+    return replace(minimum, coef=solution.coef[None], value=solution.value, history=solution.history)

@@ -1,6 +1,7 @@
 """The one Newton loop, and plain gradient descent beside it for teaching."""
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from statlin.numerics.optimisation.walls import minimise_within_walls
 
 TOLERANCE = 1e-13
 ROUNDING = 1e-27  # the decrement that rounding leaves behind, as a share of the linear predictor's square
+SCORING_STEPS = 25  # steps after which a Hessian that still gains slowly is taken to be only the expected one
 
 
 def minimise(
@@ -23,79 +25,133 @@ def minimise(
     exact: bool = True,
     steps: int = 200,
     stop_if_drifting: bool = False,
+    settle: bool = False,
 ) -> Iterations:
     """Minimise from ``point``, moving only in the span of the columns of ``free``.
 
     ``metric`` is a positive definite stand-in for the Hessian. It starts the quasi-Newton updates, which
     replace Hessians that cost more than they save, and it damps steps that go too far. The loop ends when
     gᵀH⁻¹g, twice the gain still to be had, is within the tolerance: by a true Hessian, if ``exact``.
+
+    ``stop_if_drifting`` gives up at the first sign of separation. ``settle`` goes on until the step is negligible
+    in the metric too: an outlier that is fitted almost perfectly can have far to go, with almost nothing to gain.
     """
-    if objective.loss.bounded:
+    loss = objective.loss
+    if loss.bounded:
         return minimise_within_walls(objective, point, free, tolerance, steps)
-    sizes, metric = metric.diagonal(), restricted(metric, free)
+    first_sizes = sizes = metric.diagonal()
+    metric = restricted(metric, free)
     curvature = metric if point.hessian is None else restricted(point.hessian, free)
-    history, cost = [point.value], objective.hessian_cost
-    previous, damping, stale = math.inf, 0.0, 0
-    for _ in range(steps if math.isfinite(point.value) else 0):
+    search = _StepSearch(objective, metric, first_sizes, free)
+    history = [point.value]
+    cost = objective.hessian_cost
+    previous = math.inf  # the last decrement
+    updates = 0  # quasi-Newton updates since the last Hessian
+    stalls = 0  # steps within the tolerance that did not lower the decrement
+    result = None  # what to return if the steps never settle
+    for count in range(steps if math.isfinite(point.value) else 0):
         gradient = point.gradient if free is None else point.gradient @ free
         step = solve(curvature, gradient)
         decrement = math.inf if step is None else float(gradient @ step)
-        if step is None or not math.isfinite(decrement):
+        if not math.isfinite(decrement):
+            step = None
             if stop_if_drifting and point.hessian is not None:
                 break
-            damping = max(damping, 1e-8)
-        unit, sizes = objective.unit(point.value), sizes if point.hessian is None else point.hessian.diagonal()
+        if point.hessian is not None:
+            sizes = point.hessian.diagonal()
+        unit = objective.unit(point.value)
         goal = tolerance * unit + ROUNDING * float(sizes @ point.coef**2)
-        proven = point.hessian is not None or not exact or objective.loss.quadratic or not objective.exact_hessian
+        rate = decrement / previous if previous else 0.0
+        previous = decrement
+        proven = point.hessian is not None or not exact or loss.quadratic or not objective.exact_hessian
         if decrement <= goal and proven and step is not None:
-            coef = point.coef - (step if free is None else free @ step)
-            return Iterations(coef, max(point.value - decrement / 2, min(point.value, 0)), point, history, True)
-        rate, previous = decrement / previous if previous else 0.0, decrement
+            value = max(point.value - decrement / 2, min(point.value, 0))
+            result = Iterations(point.coef - search.move(step), value, point, history, True)
+            stalls += rate >= 1
+            if not settle or stalls > 8 or step @ metric @ step <= 1e-15 * unit + 1e-18 * (first_sizes @ point.coef**2):
+                return result
+        elif decrement > 1e4 * goal:
+            result = None
         if stop_if_drifting and point.hessian is not None and decrement < 1e-8 * unit and rate > 0.2:
             break  # Newton is quadratic near a minimum, and linear on the way to infinity
-        fresh = not objective.loss.quadratic and (
-            cost == 1 and objective.exact_hessian or _worth_a_hessian(decrement, goal, rate, stale, cost, exact)
-        )
-        for _ in range(40):
-            step = solve(curvature + damping * metric, gradient) if damping else step
-            if step is not None:
-                move = step if free is None else free @ step
-                trial = objective.at(point.coef - move, fresh)
-                if _improves(point, trial, move):
-                    break
-            damping = max(10 * damping, _bend(step, curvature, metric))  # at least halves the step
-        else:
+        hessians_are_cheap = settle or (cost == 1 and objective.exact_hessian)
+        with_hessian = hessians_are_cheap or _worth_a_hessian(decrement, goal, rate, updates, cost, exact)
+        step, trial = search.downhill(point, gradient, curvature, step, with_hessian and not loss.quadratic)
+        if step is None:
             break
-        assert step is not None
-        if damping:
-            damping = damping / 10 if damping > _bend(step, curvature, metric) / 2 else 0.0
-        if trial.hessian is not None:
-            curvature, stale = restricted(trial.hessian, free), 0
-        elif not objective.loss.quadratic:
+        scoring_is_slow = count >= SCORING_STEPS and not loss.separable and decrement < 100 * unit
+        if trial.hessian is not None and not (scoring_is_slow and isinstance(curvature, np.ndarray)):
+            curvature = restricted(trial.hessian, free)
+            updates = 0
+        elif not loss.quadratic:
             change = point.gradient - trial.gradient
-            curvature, stale = _bfgs(curvature, step, change if free is None else change @ free), stale + 1
+            curvature = _bfgs(curvature, step, change if free is None else change @ free)
+            updates += 1
         point = trial
         history.append(point.value)
-    return Iterations(point.coef, point.value, point, history, False)
+    return result or Iterations(point.coef, point.value, point, history, False)
 
 
-def _bend(step: Array | None, curvature: Array, metric: Array) -> float:
-    """The curvature along a step as a share of the metric's, which is the scale on which damping tells."""
-    with np.errstate(all="ignore"):
-        share = math.nan if step is None else float(step @ curvature @ step / (step @ metric @ step))
-    return min(max(share, 1e-10), 1.0) if math.isfinite(share) else 0.01
+@dataclass
+class _StepSearch:
+    """Levenberg and Marquardt's method: a step that goes too far is solved again with H + damping·metric."""
+
+    objective: Objective
+    metric: Array
+    sizes: Array  # the diagonal of the metric before it was restricted
+    free: Array | None
+    damping: float = 0.0
+
+    def move(self, step: Array) -> Array:
+        """A step along the free axes, as a change of the parameters."""
+        return step if self.free is None else self.free @ step
+
+    def downhill(
+        self, point: Point, gradient: Array, curvature: Array, step: Array | None, hessian: bool
+    ) -> tuple[Array | None, Point]:
+        """A step that lowers the objective, and where it leads; None if there is none. Newton's ``step`` is first."""
+        if step is None:
+            self.damping = max(self.damping, 1e-14)
+        for _ in range(50):
+            if self.damping:
+                step = solve(curvature + self.damping * self.metric, gradient)
+            if step is None:
+                self.damping *= 100
+                continue
+            move = self.move(step)
+            trial = self.objective.at(point.coef - move, hessian)
+            if _improves(point, trial, move):
+                if self.damping:
+                    still_tells = self.damping > self._lengths(step, curvature)[1] / 2
+                    self.damping = self.damping / 10 if still_tells else 0.0
+                return step, trial
+            # A damping equal to the bend halves the step. One that is far longer than the iterate needs more.
+            length, bend = self._lengths(step, curvature)
+            radius = math.sqrt(self.sizes @ point.coef**2 + self.objective.blocks.n * self.objective.unit(point.value))
+            self.damping = max(10 * self.damping, min(bend * max(length / (radius or 1), 1), 1))
+        return None, point
+
+    def _lengths(self, step: Array, curvature: Array) -> tuple[float, float]:
+        """A step's length in the metric, and its bend: the curvature along it as a share of the metric's."""
+        with np.errstate(all="ignore"):
+            square = step @ self.metric @ step
+            bend = float(step @ curvature @ step / square)
+        return (math.sqrt(square), bend) if 0 < bend < math.inf and square > 0 else (0.0, 1e-10)
 
 
-def _worth_a_hessian(decrement: float, goal: float, rate: float, stale: int, cost: float, exact: bool) -> bool:
+def _worth_a_hessian(decrement: float, goal: float, rate: float, updates: int, cost: float, exact: bool) -> bool:
     """Whether the next pass should be the last, or the passes still needed would cost more than a Hessian."""
     if decrement * (3 * rate or 1) <= goal:
         return exact
-    if not stale or not rate:
+    if not updates or not rate:
         return rate > 0.2 and cost < 10
-    return not rate < 1 or math.log(max(goal, 1e-300) / decrement) / math.log(rate) > cost + 2 and stale > cost / 8
+    return not rate < 1 or math.log(max(goal, 1e-300) / decrement) / math.log(rate) > cost + 2 and updates > cost / 8
 
 
 def _improves(point: Point, trial: Point, move: Array) -> bool:
+    """Whether the loss fell by a part of what the slope promised (Armijo's rule)."""
+    if not math.isfinite(trial.value):
+        return False
     promised = float(point.gradient @ move)
     if trial.value <= point.value - 1e-4 * promised:
         return True
@@ -104,6 +160,7 @@ def _improves(point: Point, trial: Point, move: Array) -> bool:
 
 
 def _bfgs(curvature: Array, step: Array, change: Array) -> Array:
+    """The curvature, corrected so that it explains the change of the gradient over a step."""
     bent = curvature @ step
     if not min(step @ change, step @ bent) > 0:
         return curvature
@@ -116,7 +173,8 @@ def descend(objective: Objective, directions: Array, covariance: Array, steps: i
     The step length is Barzilai and Borwein's, halved until the loss falls. ``covariance`` only judges
     the end: the distance to the minimum in standard errors.
     """
-    point, length = objective.at(np.zeros(len(directions))), 1.0
+    point = objective.at(np.zeros(len(directions)))
+    length = 1.0
     history = [point.value]
     for _ in range(steps):
         if point.gradient @ covariance @ point.gradient <= 1e-18 * objective.unit(point.value):

@@ -40,6 +40,7 @@ class Limit:
     rows_apart: Array  # how many rows it predicts perfectly; by class, for the multinomial
     size: int  # how many margins it takes to infinity
     ancillary_direction: Array = field(default_factory=lambda: np.empty(0))
+    spread: Array = field(default_factory=lambda: np.empty(0))  # how far a unit of each parameter moves a typical row
 
     @property
     def whole_direction(self) -> Array:

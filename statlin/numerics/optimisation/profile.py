@@ -9,10 +9,11 @@ import numpy as np
 from statlin.errors import ConvergenceError
 from statlin.numerics.blocks.block import Array
 from statlin.numerics.linalg import complement, inverse, restricted
-from statlin.numerics.optimisation.minimum import Minimum, finite_axes, first_point
+from statlin.numerics.optimisation.minimum import Minimum
 from statlin.numerics.optimisation.newton import minimise
 from statlin.numerics.optimisation.objective import Objective
-from statlin.numerics.optimisation.separation import find_limit
+from statlin.numerics.optimisation.separation import find_limit, finite_axes
+from statlin.numerics.optimisation.start import first_point
 
 
 @dataclass
@@ -50,9 +51,9 @@ class Profile:
             left = find_limit(objective, coef, metric, others)
             objective, coef = replace(objective, limit=left), np.zeros(len(row))
             if not math.isfinite(objective.at(coef).value):  # as where thresholds must differ
-                coef = first_point(replace(objective, limit=None))[3].coef
+                coef = first_point(replace(objective, limit=None)).point.coef
             if left is not None:
-                others, flat = finite_axes(left, metric, others), left.size == found.limit.size
+                others, flat = finite_axes(left, others), left.size == found.limit.size
         return cls(objective, row, found.value, metric, others, along, coef, variance**0.5, not finite, flat)
 
     def rise(self, value: float) -> tuple[float, float]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from statlin.errors import ConvergenceError
 from statlin.numerics.blocks.block import Array, Block
-from statlin.numerics.linalg import restricted
+from statlin.numerics.linalg import complement, invert_upper, restricted, triangle
 from statlin.numerics.optimisation.objective import Limit, Objective
 
 DOUBTFUL = 1e-5  # a row that is missed by more than this at the last iterate is not separated
@@ -28,81 +28,97 @@ def has_collapsed(covariance: Array | None, metric: Array) -> bool:
     return covariance is None or not np.vdot(covariance, metric) < 1e6
 
 
+def doubtful_margins(objective: Objective, block: Block, coef: Array) -> Array:
+    """Which margins may be on their way to infinity: those that are fitted almost perfectly, or are apart already."""
+    loss = objective.loss
+    with np.errstate(all="ignore"):
+        eta = loss.predictor(block, coef)
+        if objective.limit is None:
+            return loss.residual_sizes(eta, block.y) < DOUBTFUL
+        eta = loss.limit(eta, loss.movement(block, objective.limit.whole_direction), NOISE)
+        return objective.apart(block) | (loss.residual_sizes(eta, block.y) < DOUBTFUL)
+
+
 def find_limit(objective: Objective, coef: Array, metric: Array, free: Array | None) -> Limit | None:
     """The limit of an objective whose loss has stopped falling at ``coef``; None if the minimum is finite."""
-    loss = objective.loss
-    # Axes along which a typical row moves by 1, so that the tolerances have no units.
-    basis = np.eye(len(coef)) if free is None else free
-    lengths = np.sqrt(objective.blocks.total_weight / restricted(metric, free).diagonal())
-    axes = basis * lengths
+    loss, blocks = objective.loss, objective.blocks
 
     def doubtful(block: Block) -> Array:
-        eta, apart = loss.predictor(block, coef), np.zeros(1, dtype=bool)
-        if objective.limit is not None:
-            eta = loss.limit(eta, loss.movement(block, objective.limit.whole_direction), NOISE)
-            apart = objective.apart(block)
-        with np.errstate(all="ignore"):
-            return apart | (loss.residual_sizes(eta, block.y) < DOUBTFUL)
+        return doubtful_margins(objective, block, coef)
 
     def margins(block: Block, direction: Array) -> Array:
         return loss.margins(loss.movement(block, direction), block.y)
 
-    def left_free(direction: Array | None) -> Array:
-        """The null space of the rows that are not doubtful, or that ``direction`` leaves alone."""
+    def gram_without(apart: Callable[[Block], Array]) -> Array:
+        return blocks.reduce(lambda b: loss.gram(b.with_weights(None), loss.plain_curvature(b.y, apart(b))))
 
-        def gram(block: Block) -> Array:
-            apart = doubtful(block) if direction is None else margins(block, direction) > NOISE
-            return loss.gram(block.with_weights(None), loss.plain_curvature(block.y, apart))
+    rest = gram_without(doubtful)
+    spread = _spread(rest.diagonal() / blocks.n, metric.diagonal() / blocks.total_weight)
+    axes = _orthonormal(free, spread)  # each moves a typical row by 1, so that the tolerances have no units
 
-        sizes, vectors = np.linalg.eigh(restricted(objective.blocks.reduce(gram), axes))
-        return axes @ vectors[:, sizes <= 1e-12 * sizes.max(initial=1e-6)]
+    def null_space(gram: Array) -> Array:
+        sizes, vectors = np.linalg.eigh(restricted(gram, axes))
+        null = vectors[:, sizes <= 1e-12 * sizes.max(initial=1e-6)]
+        return axes @ (null * (np.abs(null) > 1e-13))
 
     def unit(direction: Array) -> Array:
-        return direction / (np.linalg.norm(np.linalg.pinv(basis) @ direction / lengths) or 1.0)
+        return direction / (np.linalg.norm(direction * spread) or 1.0)
 
-    null = left_free(None)
+    null = null_space(rest)
     if not null.shape[1]:
         return None
     # The iterate has been travelling along the direction, so try its part in the null space first.
-    direction = unit(null @ np.linalg.solve(restricted(metric, null), null.T @ metric @ coef))
+    direction = unit(null @ (spread**2 * coef @ null))
     probe = unit(null @ np.cos(np.arange(1.0, null.shape[1] + 1)))
 
     def failures(block: Block) -> int:
-        along, movable = margins(block, direction), np.abs(margins(block, probe)) > NOISE
+        along = margins(block, direction)
+        movable = np.abs(margins(block, probe)) > NOISE
         return int(((along < -NOISE) | (movable & (along <= 100 * NOISE))).sum())
 
-    if objective.blocks.reduce(failures):
-        direction = unit(null @ _widest_direction(_constraints(objective, doubtful, null)))
-        null = left_free(direction)
+    if blocks.reduce(failures):
+        direction = unit(null @ widest_direction(_constraints(objective, doubtful, null)))
+        null = null_space(gram_without(lambda block: margins(block, direction) > NOISE))
 
     def tally(block: Block) -> tuple[int, int, Array]:
         along = margins(block, direction)
         apart = along > NOISE
         return int(apart.sum()), int((along < -NOISE).sum()), loss.perfect_rows(block.y, apart)
 
-    apart, violated, perfect = objective.blocks.reduce(tally)
+    apart, violated, perfect = blocks.reduce(tally)
     if not apart or violated or not null.shape[1]:
         return None
     coefficients, ancillary = loss.split(direction)
-    return Limit(coefficients, NOISE, null, perfect.sum() == objective.blocks.n, perfect, apart, ancillary)
+    return Limit(coefficients, NOISE, null, perfect.sum() == blocks.n, perfect, apart, ancillary, spread)
 
 
-def refuse_false_limit(objective: Objective) -> None:
-    """Refuse a limit that holds only because a column's other values vanish beside those of the rows apart."""
-    loss = objective.loss
+def _spread(in_the_rest: Array, in_all: Array) -> Array:
+    """Each column's typical size, from its mean squares in the rows that are not doubtful and in all of them.
 
-    def sizes(block: Block) -> Array:
-        apart = objective.apart(block)
-        curvatures = (loss.plain_curvature(block.y, left_out) for left_out in (apart, np.zeros_like(apart)))
-        return np.array([loss.gram(block, curvature).diagonal() for curvature in curvatures])
+    Beside an outlier, a column's other values would pass for zeros, and the outlier for separation.
+    """
+    dwarfed = (in_the_rest > 1e-20 * np.minimum(in_all, 1)) & (in_the_rest < 1e-8 * in_all)
+    return np.sqrt(np.where(dwarfed, in_the_rest, in_all))
 
-    rest, whole = objective.blocks.reduce(sizes)
-    rounding = 1e-20 * objective.blocks.total_weight  # what arithmetic leaves of a zero
-    if ((rest > rounding) & (rest < 1e-14 * whole)).any():
-        raise ConvergenceError(
-            "A predictor has a few values that are many millions of times the size of its others, so the fit cannot "
-            "be told from separation. Look for a code such as 9999999999 that means missing, or take a logarithm."
-        )
+
+def _orthonormal(free: Array | None, spread: Array) -> Array:
+    """Axes with the span of ``free`` that are orthonormal once each parameter is multiplied by its spread."""
+    if free is None:
+        return np.diag(1 / spread)
+    return free @ invert_upper(triangle(spread[:, None] * free))
+
+
+def finite_axes(limit: Limit, free: Array | None) -> Array:
+    """Axes for the part of the parameters that the limit leaves finite."""
+    axes = _orthonormal(free, limit.spread)
+    null = axes.T * limit.spread**2 @ limit.null_space
+    involved = null.any(axis=1)  # the other axes stay as they are, in case their sizes differ hugely
+    return np.hstack([axes[:, ~involved], axes[:, involved] @ complement(null[involved])])
+
+
+def finite_part(limit: Limit, coef: Array) -> Array:
+    """The parameters less their part in the limit's null space, which moves no row that stays finite."""
+    return coef - limit.null_space @ (limit.spread**2 * coef @ limit.null_space)
 
 
 def separating_cone(objective: Objective) -> Array | None:
@@ -124,11 +140,16 @@ def _constraints(objective: Objective, chosen: Callable[[Block], Array], axes: A
     """How some margins change along some axes: a row of unit length for each distinct way."""
 
     def rows_of(block: Block) -> Array:
-        loss, wanted = objective.loss, chosen(block)
+        loss = objective.loss
+        wanted = chosen(block)
         changes = (loss.margins(loss.movement(block, axis), block.y) for axis in axes.T)
         return np.column_stack([each[wanted] for each in changes])
 
-    rows = objective.blocks.reduce(rows_of, _gathered)
+    return distinct_directions(objective.blocks.reduce(rows_of, _gathered))
+
+
+def distinct_directions(rows: Array) -> Array:
+    """The rows at unit length, less repeats and those that are zero but for rounding."""
     lengths = np.linalg.norm(rows, axis=1)
     rows = rows[lengths > NOISE] / lengths[lengths > NOISE, None]
     return rows[np.unique(rows.round(10), axis=0, return_index=True)[1]]
@@ -142,7 +163,7 @@ def _gathered(a: Array, b: Array) -> Array:
     return np.vstack([a, b])
 
 
-def _widest_direction(rows: Array) -> Array:
+def widest_direction(rows: Array) -> Array:
     """A vector z with Az ≥ 0 that makes as many rows as possible positive, by linear programming."""
     from scipy import optimize, sparse
 

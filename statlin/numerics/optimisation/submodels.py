@@ -57,6 +57,9 @@ class _View(Block):
     def gram(self, weights: Array | None) -> Array:
         return self.whole.gram(weights)[self.columns[:, None], self.columns]
 
+    def squares(self) -> Array:
+        return self.whole.squares()[self.columns]
+
     def quadratic(self, matrix: Array) -> Array:
         padded = np.zeros((self.width, self.width))
         padded[self.columns[:, None], self.columns] = matrix
