@@ -8,22 +8,42 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from statlin.core.model import Recipe, fitter
+from statlin.core.model import Model
+from statlin.core.outcomes import ClassProbabilities
+from statlin.core.recipe import Recipe, fitter
 from statlin.data.frames import Source
-from statlin.design.prepare import prepare
-from statlin.errors import StatlinError, check_number, counted, listing
-from statlin.evaluation.predictors import Classifier
-from statlin.formula.values import plain
-from statlin.models.discriminant.base import SHOWN
+from statlin.design.summary import DataSummary
+from statlin.errors import StatlinError, check_number, counted
+from statlin.fits.predictors import Classifier
+from statlin.models.discriminant.base import SHOWN, by_class, class_table, predictor_names
+from statlin.models.discriminant.estimates import KnownParameters
 from statlin.models.discriminant.inputs import class_priors
-from statlin.numerics.blocks.block import Array, Block
+from statlin.models.discriminant.known import NormalClasses
+from statlin.numerics.blocks.block import Block
 from statlin.numerics.blocks.coordinates import Coordinates
-from statlin.numerics.gaussian.rule import GaussianRule, whitener
+from statlin.numerics.gaussian.rule import GaussianRule
 from statlin.numerics.losses.loss import softmax
+from statlin.records import record
 from statlin.reports import Report, Table, Text
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(eq=False)
+class KnownModel(Model[KnownParameters]):
+    """A model that was never fitted. New rows may be given as bare points."""
+
+    why_no_training: str = "A rule with known parameters has no training rows. Pass some, as from simulate(1000)."
+
+    def source(self, new: Any, *more: str) -> Source:
+        names = self.design.predictor_columns
+        if isinstance(new, np.ndarray | list):
+            points = new if isinstance(new, np.ndarray) else np.array(new, dtype=object)
+            if points.size % len(names) or points.shape[1:] not in ((), (len(names),)):
+                raise StatlinError(f"Each point needs {len(names)} coordinates; got the shape {points.shape}.")
+            new = pd.DataFrame(points.reshape(-1, len(names)), columns=names)
+        return super().source(new, *more)
+
+
+@record("bayes_classifier")
 class BayesClassifier(Classifier):
     """The best possible rule for known normal classes. It has the methods of `Classifier`, given new rows.
 
@@ -39,41 +59,22 @@ class BayesClassifier(Classifier):
     ['a', 'b']
     """
 
-    rule: GaussianRule
-    matrices: Array
-    name = "Bayes classifier"
-    is_trained = False
-
-    @property
-    def _columns(self) -> pd.Index:
-        return self.sample.design.layout.index[1:]
+    _model_class = KnownModel
 
     @property
     def means(self) -> pd.DataFrame:
-        return pd.DataFrame(self.rule.means + self.coordinates.centre[1:], self.classes, self._columns)
+        estimates = self._model.estimates
+        means = estimates.rule.means + estimates.coordinates.centre[1:]
+        return class_table(self._model, means, predictor_names(self._model))
 
     @property
     def covariances(self) -> dict[Any, pd.DataFrame]:
-        names = self._columns
-        return {label: pd.DataFrame(each, names, names, copy=True) for label, each in zip(self.classes, self.matrices)}
+        names, matrices = predictor_names(self._model), self._model.estimates.covariances
+        return {label: pd.DataFrame(each, names, names, copy=True) for label, each in zip(self.classes, matrices)}
 
     @property
     def priors(self) -> pd.Series:
-        return pd.Series(self.rule.priors, self.classes, name="prior", copy=True)
-
-    def _scores(self, block: Block) -> Array:
-        return self.rule.scores(block)
-
-    def _source(self, new: Any, *more: str) -> Source:
-        names = self.sample.design.predictor_columns
-        if new is None:
-            raise StatlinError("Known parameters come with no training rows. Pass some, as from simulate(1000).")
-        if isinstance(new, np.ndarray | list):
-            points = new if isinstance(new, np.ndarray) else np.array(new, dtype=object)
-            if points.size % len(names) or points.shape[1:] not in ((), (len(names),)):
-                raise StatlinError(f"Each point needs {len(names)} coordinates; got the shape {points.shape}.")
-            new = pd.DataFrame(points.reshape(-1, len(names)), columns=names)
-        return super()._source(new, *more)
+        return by_class(self._model, self._model.estimates.rule.priors, "prior")
 
     def simulate(self, n: int, seed: int | None = 0) -> pd.DataFrame:
         """Draw ``n`` rows: the predictors, and the class ``y``.
@@ -86,10 +87,11 @@ class BayesClassifier(Classifier):
         check_number("n", n, 0, 1e8, whole=True)
         if seed is not None:
             check_number("seed", seed, 0, whole=True)
-        random, means = np.random.default_rng(None if seed is None else int(seed)), self.means
-        y = random.choice(len(means), int(n), p=self.rule.priors)
+        random = np.random.default_rng(None if seed is None else int(seed))
+        estimates, means = self._model.estimates, self.means
+        y = random.choice(len(means), int(n), p=estimates.rule.priors)
         points = random.normal(size=(int(n), means.shape[1]))
-        for k, matrix in enumerate(self.matrices):
+        for k, matrix in enumerate(estimates.covariances):
             points[y == k] = means.to_numpy()[k] + points[y == k] @ np.linalg.cholesky(matrix).T
         return pd.DataFrame(points, columns=means.columns).assign(y=self.classes[y])
 
@@ -104,7 +106,7 @@ class BayesClassifier(Classifier):
         >>> round(sl.gaussian_bayes([[0], [2]], 1).bayes_error(), 4)
         0.1587
         """
-        rule = self.rule
+        rule, covariances = self._model.estimates.rule, self._model.estimates.covariances
         if rule.is_linear and len(rule.priors) == 2:
             distance = max(float(np.linalg.norm((rule.means[1] - rule.means[0]) @ rule.whiteners[0])), 1e-300)
             shift = np.log(rule.priors / rule.priors[::-1]) / distance
@@ -113,33 +115,27 @@ class BayesClassifier(Classifier):
 
         normal = special.ndtri(qmc.Sobol(rule.means.shape[1], seed=0).random_base2(16).clip(1e-12)).T
 
-        def missed(k: int) -> float:
-            points = rule.means[k, :, None] + np.linalg.cholesky(self.matrices[k]) @ normal
+        def error_in_class(k: int) -> float:
+            points = rule.means[k, :, None] + np.linalg.cholesky(covariances[k]) @ normal
             return 1 - softmax(rule.scores(Block(np.vstack([np.ones(normal.shape[1]), points])))).max(axis=0).mean()
 
-        return float(rule.priors @ [missed(k) for k in range(len(rule.priors))])
+        return float(rule.priors @ [error_in_class(k) for k in range(len(rule.priors))])
 
-    def _report(self) -> Report:
-        shape = "one covariance, so the boundaries are linear" if self.rule.is_linear else "covariances of their own"
-        table = Table.of(pd.concat([self.priors.rename("Prior"), self.means], axis=1), "Priors and means", most=SHOWN)
-        return Report(
-            self.name,
-            [f"{len(self.classes)} normal classes with {shape}.", table, Text("Bayes error {}", self.bayes_error())],
-        )
+    def _new_report(self) -> Report:
+        is_linear = self._model.estimates.rule.is_linear
+        shape = "one covariance, so the boundaries are linear" if is_linear else "covariances of their own"
+        parts = [
+            f"{len(self.classes)} normal classes with {shape}.",
+            Table.of(pd.concat([self.priors.rename("Prior"), self.means], axis=1), "Priors and means", most=SHOWN),
+            Text("Bayes error {}", self.bayes_error()),
+        ]
+        return Report(self._model.name, parts)
 
 
 @fitter
-def _not_fitted(formula: str, data: Any, **options: Any) -> Any:
+def known_parameters(formula: str, data: Any, **options: Any) -> Any:
+    """Stands for the fitter of a rule that has none."""
     raise StatlinError("A Bayes classifier has known parameters, so it cannot be refitted. Evaluate it on a test set.")
-
-
-def _matrix(covariance: Any, columns: pd.Index) -> Array:
-    """A covariance as numbers. If both it and the means name their columns, it is put in the order of the means."""
-    if isinstance(covariance, pd.DataFrame) and all(
-        axis.inferred_type == "string" for axis in (columns, *covariance.axes)
-    ):
-        covariance = covariance.loc[columns, columns]
-    return np.array(covariance, dtype=float)
 
 
 def gaussian_bayes(means: Any, covariances: Any, priors: Any = "equal") -> BayesClassifier:
@@ -160,44 +156,22 @@ def gaussian_bayes(means: Any, covariances: Any, priors: Any = "equal") -> Bayes
     >>> round(rule.bayes_error(), 3)
     0.109
     """
-    try:
-        table = pd.DataFrame(list(means.values()), list(means)) if isinstance(means, Mapping) else pd.DataFrame(means)
-        centres, labels = table.to_numpy(dtype=float), [plain(label) for label in table.index]
-        classes, p = centres.shape
-        if isinstance(covariances, Mapping | pd.Series):
-            covariances = [covariances[label] for label in table.index]
-        rows = covariances.to_numpy() if isinstance(covariances, pd.DataFrame) else covariances
-        shared = not pd.api.types.is_list_like(rows) or (len(rows) == p and np.shape(rows[0]) == (p,))
-        given = [_matrix(each, table.columns) for each in ([covariances] * classes if shared else covariances)]
-        matrices = np.array([each.item() * np.eye(p) if each.size == 1 else each for each in given])
-    except (LookupError, TypeError, ValueError):
-        matrices, centres, classes, p = np.empty(0), np.empty(0), 0, 0
-    if (
-        classes < 2
-        or not p
-        or matrices.shape != (classes, p, p)
-        or not np.isfinite(centres).all()
-        or len(set(labels)) < classes
-    ):
-        raise StatlinError(
-            "gaussian_bayes needs a row of finite means for each of two or more classes, and either one covariance "
-            "matrix of those columns or one for each class."
-        )
-    found = [whitener(m, np.arange(p)) if np.allclose(m, m.T, atol=0) else None for m in matrices]
-    if faulty := [label for label, each in zip(labels, found) if not isinstance(each, tuple)]:
-        raise StatlinError(f"The covariance of {listing(faulty, quote=True)} is not symmetric and positive definite.")
+    classes = NormalClasses.read(means, covariances)
+    labels, design = classes.labels, classes.design()
     if pd.api.types.is_list_like(priors) and not isinstance(priors, Mapping | pd.Series):
-        if len(priors) != classes:
-            raise StatlinError(f"There are {counted(len(priors), 'prior')} for {classes} classes.")
+        if len(priors) != len(labels):
+            raise StatlinError(f"There are {counted(len(priors), 'prior')} for {len(labels)} classes.")
         priors = dict(zip(labels, priors))
-    names = [f"x{j + 1}" for j in range(p)] if isinstance(table.columns, pd.RangeIndex) else list(table.columns)
-    frame = pd.DataFrame(centres, columns=names)
-    if "y" in frame:
-        raise StatlinError("The name y is kept for the class. Rename that column of the means.")
-    sample = prepare("y ~ .", frame.assign(y=pd.Categorical(labels, labels)), "classes")
-    whiteners, half_log_dets = zip(*(found[:1] if (matrices == matrices[0]).all() else found))
-    weights = class_priors(priors, sample.design.response.classes, np.ones(classes))
-    rule = GaussianRule(centres - sample.design.centre[1:], weights, np.array(whiteners), np.array(half_log_dets))
-    return Recipe(_not_fitted, "y ~ .", {}).sign(
-        BayesClassifier(sample, Coordinates.plain(sample.design.centre), rule, matrices)
+    weights = class_priors(priors, labels, np.ones(len(labels)))
+    rule = GaussianRule.of(classes.means - design.centre[1:], weights, classes.whitenings())
+    model = KnownModel(
+        name="Bayes classifier",
+        design=design,
+        summary=DataSummary(size=0, rows=0, nobs=0, dropped=0, missing={}),
+        estimates=KnownParameters(
+            ClassProbabilities(len(labels)), Coordinates.plain(design.centre), rule, classes.covariances
+        ),
+        descriptions=classes.descriptions(weights),
+        recipe=Recipe(known_parameters, "y ~ .", {}),
     )
+    return BayesClassifier(model)

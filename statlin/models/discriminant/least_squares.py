@@ -1,32 +1,37 @@
 """Two rules that assume no distribution: Fisher's direction, and regression on the indicator matrix."""
 
-from dataclasses import dataclass
 from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
 
-from statlin.core.model import fitter
+from statlin.core.model import Model
+from statlin.core.outcomes import Outcome
+from statlin.core.recipe import fitter
 from statlin.design.prepare import DataOptions
 from statlin.errors import StatlinError, listing
-from statlin.models.discriminant.base import SHOWN, MomentFit, error_words
-from statlin.models.discriminant.inputs import check_enough_rows, moments_of, prepare_classes, whitened
-from statlin.numerics.blocks.block import Array, Block
+from statlin.evaluation.labels import marked
+from statlin.models.discriminant.base import (
+    SHOWN,
+    MomentFit,
+    class_table,
+    error_words,
+    long_form,
+    means_table,
+    opening_parts,
+    predictor_names,
+    training_confusions,
+)
+from statlin.models.discriminant.estimates import ScoreEstimates
+from statlin.models.discriminant.inputs import check_enough_rows, checked_whitening, moments_of, prepare_classes
+from statlin.numerics.blocks.block import Array
 from statlin.numerics.linalg import inverse
+from statlin.records import record
 from statlin.reports import Report, Table, Text
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class _LinearScores(MomentFit):
-    functions: Array  # a row of coefficients for each score, in the solver's coordinates
-    has_probabilities = False
-
-    def _scores(self, block: Block) -> Array:
-        return block.times(self.functions, keep_ties=True)
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class FisherFit(_LinearScores):
+@record("fisher_fit")
+class FisherFit(MomentFit):
     """Fisher's discriminant. It classifies by the nearer of the two projected means.
 
     Attributes
@@ -42,16 +47,31 @@ class FisherFit(_LinearScores):
     0.46
     """
 
-    ratio: float
-    name = "Fisher's discriminant"
-
     @property
-    def _length(self) -> float:
-        return float(np.sqrt(np.nansum(self.coordinates.raw(self.functions)[0, 1:] ** 2)))
+    def ratio(self) -> float:
+        estimates = self._model.estimates
+        return float((estimates.moments.means[1] - estimates.moments.means[0]) @ estimates.coef[0, 1:])
 
     @property
     def direction(self) -> pd.Series:
-        return pd.Series(self.coordinates.raw(self.functions)[0, 1:] / self._length, self.columns, name="direction")
+        slopes = self._model.estimates.coefficients[0, 1:]
+        return pd.Series(slopes / self._length, predictor_names(self._model), name="direction")
+
+    @property
+    def _length(self) -> float:
+        return float(np.sqrt(np.nansum(self._model.estimates.coefficients[0, 1:] ** 2)))
+
+    def tidy(self) -> pd.DataFrame:
+        """The direction as a table.
+
+        Examples
+        --------
+        >>> sl.fisher_discriminant("chd ~ ldl + age", heart).tidy().round(2)
+             estimate
+        ldl      0.95
+        age      0.31
+        """
+        return self.direction.to_frame("estimate")
 
     def transform(self, new: Any = None) -> pd.Series:
         """The projection of new rows, or of the training rows, on the direction.
@@ -61,19 +81,29 @@ class FisherFit(_LinearScores):
         >>> sl.fisher_discriminant("chd ~ age", heart).transform({"age": [40]}).round(6).tolist()
         [40.0]
         """
-        constant, length = self.coordinates.raw(self.functions)[0, 0], self._length
-        return self._per_row(
-            new, self._scores, lambda scores, index: self._marked(pd.Series((scores[0] - constant) / length, index))
-        )
+        estimates, response = self._model.estimates, self._model.design.response
+        constant, length = estimates.coefficients[0, 0], self._length
 
-    def _report(self) -> Report:
-        (confusion,), _ = self._confusions(self._scores)
-        direction = Table.of(self.direction.to_frame("Direction"), f"Towards {self.event}", most=SHOWN)
-        closing = [Text("Between-to-within ratio {}", self.ratio), error_words("Training errors", confusion)]
-        return Report(self._title(self.name), [*self._opening_parts(), direction, *closing])
+        def label(scores: Array, index: pd.Index) -> pd.Series:
+            return marked(pd.Series((scores[0] - constant) / length, index), response)
+
+        return self._model.per_row(new, estimates.scores, label)
+
+    def _new_report(self) -> Report:
+        model = self._model
+        (confusion,), _ = training_confusions(model, model.estimates.scores)
+        parts = [
+            *opening_parts(model, {"Count": self.counts}),
+            means_table(self.means),
+            Table.of(self.direction.to_frame("Direction"), f"Towards {self.event}", most=SHOWN),
+            Text("Between-to-within ratio {}", self.ratio),
+            error_words("Training errors", confusion),
+        ]
+        return Report(model.title(), parts)
 
 
-class IndicatorFit(_LinearScores):
+@record("indicator_fit")
+class IndicatorFit(MomentFit):
     """Least squares on the indicator matrix. It predicts the class with the largest fitted value.
 
     Attributes
@@ -89,30 +119,42 @@ class IndicatorFit(_LinearScores):
     308
     """
 
-    name = "Linear regression of an indicator matrix"
-
     @property
     def coef(self) -> pd.DataFrame:
-        raw = self.in_order(self.coordinates.raw(self.functions))
-        return pd.DataFrame(raw.T, self.sample.design.layout.index.view(), self.classes)
+        return class_table(self._model, self._model.estimates.coefficients, self._model.design.layout.index).T
 
     @property
     def masked(self) -> pd.Index:
-        return self._masked(self._confusions(self._scores)[0][0].counts)
+        (confusion,), _ = training_confusions(self._model, self._model.estimates.scores)
+        return self._masked(confusion.counts)
+
+    def tidy(self) -> pd.DataFrame:
+        """The coefficients, with a row for each class and column.
+
+        Examples
+        --------
+        >>> sl.indicator_regression("y ~ .", train).tidy().shape
+        (121, 1)
+        """
+        return long_form(self.coef)
 
     def _masked(self, counts: Array) -> pd.Index:
-        return self.classes[(counts.sum(axis=0) < counts.sum(axis=1) / 2) & (len(counts) > 2)]
+        is_seldom_predicted = counts.sum(axis=0) < counts.sum(axis=1) / 2
+        return self.classes[is_seldom_predicted & (len(counts) > 2)]
 
-    def _report(self) -> Report:
-        (confusion,), _ = self._confusions(self._scores)
-        parts = [*self._opening_parts(), Table.of(self.coef, "Coefficients", most=SHOWN)]
-        parts += [
-            confusion.counts_table("Training confusion, actual by predicted"),
+    def _new_report(self) -> Report:
+        model = self._model
+        (confusion,), title = training_confusions(model, model.estimates.scores)
+        parts = [
+            *opening_parts(model, {"Count": self.counts}),
+            means_table(self.means),
+            Table.of(self.coef, "Coefficients", most=SHOWN),
+            confusion.counts_table(title),
             error_words("Training errors", confusion),
         ]
         if len(masked := self._masked(confusion.counts)):
             parts.append(f"Masked, and seldom or never predicted: {listing(masked, 20)}. sl.lda does not mask classes.")
-        return Report(self._title(self.name), parts)
+        return Report(model.title(), parts)
 
 
 @fitter
@@ -124,20 +166,20 @@ def fisher_discriminant(formula: str, data: Any, *, event: Any = None, **options
     >>> sl.fisher_discriminant("chd ~ ldl + age", heart).direction.round(2).tolist()
     [0.95, 0.31]
     """
-    sample = prepare_classes(formula, data, "binary", event=event, **options)
-    coordinates, moments = moments_of(sample)
-    check_enough_rows(sample, len(coordinates.kept) - 1)
+    training = prepare_classes(formula, data, "binary", event=event, **options)
+    coordinates, moments = moments_of(training)
+    check_enough_rows(training, len(coordinates.kept) - 1)
     if moments.counts.min() < 2:
-        lone = sample.design.response.coded_classes[moments.counts.argmin()]
+        lone = training.design.response.coded_classes[moments.counts.argmin()]
         raise StatlinError(f"The class {lone!r} has one row, and so no covariance. Use sl.lda.")
-    whitener = whitened(sample, coordinates, moments, moments.covariances.sum(axis=0))[0]
+    whitener = checked_whitening(training, coordinates, moments, moments.covariances.sum(axis=0)).matrix
     gap = (moments.means[1] - moments.means[0]) @ whitener
     if not gap.any():
         raise StatlinError("The two classes have the same means, so no direction tells them apart.")
     slopes = whitener @ gap
-    return FisherFit(
-        sample, coordinates, moments, np.r_[-moments.means.mean(axis=0) @ slopes, slopes][None], float(gap @ gap)
-    )
+    coef = np.r_[-moments.means.mean(axis=0) @ slopes, slopes][None]
+    estimates = ScoreEstimates(Outcome(), coordinates, coef, moments=moments)
+    return FisherFit(Model.trained("Fisher's discriminant", training, estimates))
 
 
 @fitter
@@ -149,9 +191,11 @@ def indicator_regression(formula: str, data: Any, *, event: Any = None, **option
     >>> sl.indicator_regression("y ~ .", train).evaluate().errors
     252
     """
-    sample = prepare_classes(formula, data, event=event, **options)
-    if len(sample.design.centre) > sample.summary.nobs:
-        check_enough_rows(sample, len(sample.design.centre) - 1)
-    coordinates, moments = moments_of(sample, by_class=False)
+    training = prepare_classes(formula, data, event=event, **options)
+    if len(training.design.centre) > training.summary.nobs:
+        check_enough_rows(training, len(training.design.centre) - 1)
+    coordinates, moments = moments_of(training, by_class=False)
     sums = np.column_stack([moments.counts, moments.means * moments.counts[:, None]])
-    return IndicatorFit(sample, coordinates, moments, sums @ inverse(moments.gram(), coordinates.free()))
+    coef = sums @ inverse(moments.gram(), coordinates.free())
+    estimates = ScoreEstimates(Outcome(), coordinates, coef, moments=moments)
+    return IndicatorFit(Model.trained("Linear regression of an indicator matrix", training, estimates))

@@ -1,26 +1,34 @@
 """Linear discriminant analysis, with its canonical coordinates."""
 
-from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
-from statlin.core.model import fitter
+from statlin.core.model import Model
+from statlin.core.outcomes import ClassProbabilities
+from statlin.core.recipe import fitter
 from statlin.design.prepare import DataOptions
 from statlin.errors import check_number
 from statlin.formula.values import find_level
-from statlin.models.discriminant.base import SHOWN, GaussianFit
-from statlin.models.discriminant.inputs import check_enough_rows, class_priors, moments_of, prepare_classes, whitened
-from statlin.numerics.blocks.block import Array
+from statlin.models.discriminant.base import SHOWN, class_table, long_form, predictor_names
+from statlin.models.discriminant.estimates import LdaEstimates
+from statlin.models.discriminant.gaussian import GaussianFit
+from statlin.models.discriminant.inputs import (
+    check_enough_rows,
+    checked_whitening,
+    class_priors,
+    moments_of,
+    prepare_classes,
+)
 from statlin.numerics.gaussian.rule import GaussianRule, canonical_axes
+from statlin.records import record
 from statlin.reports import Figure, P, Part, Table, count
 from statlin.significance import ratio
 
 
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+@record("lda_fit")
 class LdaFit(GaussianFit):
     """Linear discriminant analysis. It also has all that `GaussianFit` lists.
 
@@ -47,69 +55,77 @@ class LdaFit(GaussianFit):
     [0.56, 0.35]
     """
 
-    whitener: Array  # of the pooled covariance
-    rank: int
-
-    @cached_property
-    def _axes(self) -> tuple[Array, Array]:
-        """The between-class variances, and the canonical coefficients with their constants as rows."""
-        variances, axes = canonical_axes(self.moments.means @ self.whitener, self.rule.priors)
-        scaling = self.whitener @ axes
-        coef = np.vstack([-self.rule.priors @ self.moments.means @ scaling, scaling]).T
-        standardised = np.nan_to_num(self.coordinates.raw(coef)[:, 1:]) * np.sqrt(self._pooled.diagonal())
-        largest = np.take_along_axis(standardised, np.abs(standardised).round(12).argmax(axis=1)[:, None], axis=1)
-        return variances, coef * np.sign(largest)
-
-    @cached_property
-    def _pooled(self) -> Array:
-        return self._raw_moments("pooled").pooled
+    @property
+    def rank(self) -> int:
+        return self._model.estimates.rank
 
     @property
     def _dimensions(self) -> pd.Index:
-        return pd.Index([f"LD{i + 1}" for i in range(len(self._axes[0]))])
+        return pd.Index([f"LD{i + 1}" for i in range(len(self._model.estimates.canonical_functions))])
 
     @property
     def scaling(self) -> pd.DataFrame:
-        return pd.DataFrame(self.coordinates.raw(self._axes[1])[:, 1:].T, self.columns, self._dimensions)
+        estimates = self._model.estimates
+        slopes = estimates.coordinates.raw(estimates.canonical_functions)[:, 1:]
+        return pd.DataFrame(slopes.T, predictor_names(self._model), self._dimensions)
 
     @property
     def standardized(self) -> pd.DataFrame:
-        return self.scaling.mul(np.sqrt(self._pooled.diagonal()), axis=0)
+        return self.scaling.mul(self._model.estimates.standard_deviations, axis=0)
 
     @property
     def structure(self) -> pd.DataFrame:
-        covariances = self._pooled @ self.scaling.fillna(0).to_numpy()
-        correlations = ratio(covariances, np.sqrt(self._pooled.diagonal())[:, None])
-        return pd.DataFrame(correlations, self.columns, self._dimensions)
+        covariances = self.covariance.to_numpy() @ self.scaling.fillna(0).to_numpy()
+        correlations = ratio(covariances, self._model.estimates.standard_deviations[:, None])
+        return pd.DataFrame(correlations, predictor_names(self._model), self._dimensions)
 
     @property
     def centroids(self) -> pd.DataFrame:
-        coef = self._axes[1]
-        return pd.DataFrame(
-            self.in_order(coef[:, 0] + self.moments.means @ coef[:, 1:].T), self.classes, self._dimensions
-        )
+        estimates = self._model.estimates
+        functions = estimates.canonical_functions
+        centroids = functions[:, 0] + estimates.moments.means @ functions[:, 1:].T
+        return class_table(self._model, centroids, self._dimensions)
 
     @property
     def canonical(self) -> pd.DataFrame:
-        counts, p = self.moments.counts, self.whitener.shape[1]
-        n, classes = counts.sum(), len(counts)
-        values = self._axes[0] * n / (n - classes)
-        observed = canonical_axes(self.moments.means @ self.whitener, counts / n)[0] * n / (n - classes)
-        log_wilks, before = -np.cumsum(np.log1p(observed)[::-1])[::-1], np.arange(len(values))
-        statistic, df = -(n - 1 - (p + classes) / 2) * log_wilks, (p - before) * (classes - 1 - before)
-        table = {"eigenvalue": values, "proportion": ratio(values, values.sum())}
-        table |= {"correlation": np.sqrt(values / (1 + values)), "wilks": np.exp(log_wilks)}
-        return pd.DataFrame(
-            table | {"statistic": statistic, "df": df, "p": special.chdtrc(df, statistic)}, self._dimensions
-        )
+        estimates = self._model.estimates
+        counts = estimates.moments.counts
+        n, classes, p = counts.sum(), len(counts), estimates.whitener.shape[1]
+        eigenvalues = estimates.between_variances(estimates.rule.priors) * n / (n - classes)
+        observed = estimates.between_variances(counts / n) * n / (n - classes)
+        log_wilks = -np.cumsum(np.log1p(observed)[::-1])[::-1]
+        earlier = np.arange(len(eigenvalues))
+        statistic = -(n - 1 - (p + classes) / 2) * log_wilks
+        df = (p - earlier) * (classes - 1 - earlier)
+        columns = {
+            "eigenvalue": eigenvalues,
+            "proportion": ratio(eigenvalues, eigenvalues.sum()),
+            "correlation": np.sqrt(eigenvalues / (1 + eigenvalues)),
+            "wilks": np.exp(log_wilks),
+            "statistic": statistic,
+            "df": df,
+            "p": special.chdtrc(df, statistic),
+        }
+        return pd.DataFrame(columns, self._dimensions)
 
     @property
     def coef(self) -> pd.DataFrame:
-        centre, whitening = self.coordinates.centre[1:], self.coordinates.whitening
-        origin = -centre if whitening is None else whitening[0, 1:] - centre @ whitening[1:, 1:]
-        functions = self.rule.functions_about(origin)
-        raw = np.column_stack([functions[:, 0], self.coordinates.raw(functions)[:, 1:]])
-        return pd.DataFrame(self.in_order(raw).T, self.sample.design.layout.index.view(), self.classes)
+        estimates = self._model.estimates
+        coordinates = estimates.coordinates
+        origin = coordinates.rows(np.r_[1, -coordinates.centre[1:]])[1:]
+        functions = estimates.rule.functions_about(origin)
+        raw = np.column_stack([functions[:, 0], coordinates.raw(functions)[:, 1:]])
+        return class_table(self._model, raw, self._model.design.layout.index).T
+
+    def tidy(self) -> pd.DataFrame:
+        """The linear discriminant functions, with a row for each class and coefficient.
+
+        Examples
+        --------
+        >>> sl.lda("chd ~ age", heart).tidy().shape
+        (4, 1)
+        """
+        return long_form(self.coef)
 
     def log_odds(self, k: Any, l: Any) -> pd.Series:  # noqa: E741
         """The coefficients of the log-odds of class ``k`` against class ``l``, which is linear.
@@ -119,9 +135,10 @@ class LdaFit(GaussianFit):
         >>> sl.lda("chd ~ age", heart).log_odds(1, 0).round(3).tolist()
         [-3.404, 0.062]
         """
-        response = self.sample.design.response
-        first, second = (self.rule.linear[find_level(c, response.coded_classes, repr(response.name))] for c in (k, l))
-        return pd.Series(self.coordinates.raw((first - second)[None])[0], self.sample.design.layout.index.view())
+        estimates, design = self._model.estimates, self._model.design
+        first, second = (find_level(each, design.response.coded_classes, repr(design.response.name)) for each in (k, l))
+        difference = estimates.coef[first] - estimates.coef[second]
+        return pd.Series(estimates.coordinates.raw(difference[None])[0], design.layout.index.view())
 
     def transform(self, new: Any = None) -> pd.DataFrame:
         """The canonical coordinates of new rows, or of the training rows.
@@ -131,26 +148,30 @@ class LdaFit(GaussianFit):
         >>> sl.lda("y ~ .", train).transform(test).shape
         (462, 10)
         """
-        coef, names = self._axes[1], self._dimensions
-        return self._per_row(new, lambda block: block.times(coef), lambda v, index: pd.DataFrame(v.T, index, names))
+        functions, names = self._model.estimates.canonical_functions, self._dimensions
+        return self._model.per_row(
+            new, lambda block: block.times(functions), lambda values, index: pd.DataFrame(values.T, index, names)
+        )
 
-    def _middle_parts(self) -> list[Part]:
-        names = ["Eigenvalue", "Share", "Canonical R", "Wilks' lambda", "Chi-squared", "df", "p-value"]
+    def _own_parts(self) -> list[Part]:
+        headings = ["Eigenvalue", "Share", "Canonical R", "Wilks' lambda", "Chi-squared", "df", "p-value"]
         kinds = {"Chi-squared": Figure, "df": count, "p-value": P}
-        most, leading = (SHOWN[0], 6), self.structure.abs().iloc[:, :2].max(axis=1).nlargest(SHOWN[0]).index
-        rows = self.columns if len(self.columns) <= SHOWN[0] else leading.append(self.columns.difference(leading))
-        note = "" if len(self.columns) <= SHOWN[0] else ", the columns closest to the leading coordinates first"
+        structure, most = self.structure, (SHOWN[0], 6)
+        rows, raw_title = structure.index, "Raw coefficients"
+        if len(rows) > SHOWN[0]:
+            leading = structure.abs().iloc[:, :2].max(axis=1).nlargest(SHOWN[0]).index
+            rows = leading.append(rows.difference(leading))
+            raw_title += ", the columns closest to the leading coordinates first"
         parts: list[Part] = [
-            Table.of(self.canonical.set_axis(names, axis=1), "Canonical dimensions", kinds, SHOWN),
-            Table.of(self.scaling.loc[rows], f"Raw coefficients{note}", most=most),
+            Table.of(self.canonical.set_axis(headings, axis=1), "Canonical dimensions", kinds, SHOWN),
+            Table.of(self.scaling.loc[rows], raw_title, most=most),
             Table.of(self.standardized.loc[rows], "Standardised coefficients", most=most),
-            Table.of(self.structure.loc[rows], "Structure matrix: correlations within classes", most=most),
+            Table.of(structure.loc[rows], "Structure matrix: correlations within classes", most=most),
             Table.of(self.centroids, "Centroids", most=most),
         ]
-        reduced = self.rank < len(self._dimensions)
-        return (
-            parts + [f"Rows are classified in the first {self.rank} of {len(self._dimensions)} coordinates."] * reduced
-        )
+        if self.rank < len(self._dimensions):
+            parts.append(f"Rows are classified in the first {self.rank} of {len(self._dimensions)} coordinates.")
+        return parts
 
 
 @fitter
@@ -179,20 +200,31 @@ def lda(
     >>> sl.lda("y ~ .", train, rank=2).evaluate(test).errors
     227
     """
-    sample = prepare_classes(formula, data, event=event, **options)
-    if len(sample.design.centre) > max(sample.summary.nobs, 500):
-        check_enough_rows(sample, len(sample.design.centre) - 1)
-    coordinates, moments = moments_of(sample, by_class=False)
-    check_enough_rows(sample, len(coordinates.kept) - 1)
-    fold = sample.source.is_fold
-    weights = class_priors(priors, sample.design.response.coded_classes, moments.counts, fold)
-    whitener, half_log_det = whitened(sample, coordinates, moments, moments.pooled)
-    most, used = min(len(weights) - 1, whitener.shape[1]), whitener
+    training = prepare_classes(formula, data, event=event, **options)
+    classes, is_fold = training.design.response.coded_classes, training.source.is_fold
+    if len(training.design.centre) > max(training.summary.nobs, 500):
+        check_enough_rows(training, len(training.design.centre) - 1)
+    coordinates, moments = moments_of(training, by_class=False)
+    check_enough_rows(training, len(coordinates.kept) - 1)
+    weights = class_priors(priors, classes, moments.counts, is_fold)
+    pooled = checked_whitening(training, coordinates, moments, moments.pooled)
+    dimensions = min(len(classes) - 1, pooled.matrix.shape[1])
     if rank is not None:
-        check_number("rank", rank, 1, np.inf if fold else most, whole=True)
-        most, full = min(int(rank), most), most
-        used = whitener @ canonical_axes(moments.means @ whitener, weights)[1][:, :most] if most < full else whitener
-    rule = GaussianRule(moments.means, weights, used[None], np.array([half_log_det]))
-    return LdaFit(
-        sample, coordinates, moments, rule, 0, 1, "Linear discriminant analysis", whitener=whitener, rank=most
+        check_number("rank", rank, 1, np.inf if is_fold else dimensions, whole=True)
+    rank, used = min(int(rank or dimensions), dimensions), pooled
+    if rank < dimensions:
+        axes = canonical_axes(moments.means @ pooled.matrix, weights)[1]
+        used = pooled._replace(matrix=pooled.matrix @ axes[:, :rank])
+    rule = GaussianRule.of(moments.means, weights, [used])
+    estimates = LdaEstimates(
+        outcome=ClassProbabilities(len(classes)),
+        coordinates=coordinates,
+        coef=rule.linear,
+        moments=moments,
+        rule=rule,
+        alpha=0,
+        gamma=1,
+        whitener=pooled.matrix,
+        rank=rank,
     )
+    return LdaFit(Model.trained("Linear discriminant analysis", training, estimates))

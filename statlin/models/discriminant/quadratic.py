@@ -2,36 +2,56 @@
 
 from typing import Any, Unpack
 
-import numpy as np
-
-from statlin.core.model import fitter
+from statlin.core.model import Model
+from statlin.core.outcomes import ClassProbabilities
+from statlin.core.recipe import fitter
 from statlin.design.prepare import DataOptions
 from statlin.design.training import Training
 from statlin.errors import StatlinError, check_number, counted
-from statlin.models.discriminant.base import GaussianFit, regularised
-from statlin.models.discriminant.inputs import check_enough_rows, class_priors, moments_of, prepare_classes, whitened
+from statlin.models.discriminant.estimates import GaussianEstimates
+from statlin.models.discriminant.gaussian import GaussianFit
+from statlin.models.discriminant.inputs import (
+    check_enough_rows,
+    checked_whitening,
+    class_priors,
+    moments_of,
+    prepare_classes,
+)
+from statlin.numerics.blocks.block import Array
+from statlin.numerics.gaussian.moments import regularised
 from statlin.numerics.gaussian.rule import GaussianRule
 
 
-def _fit(sample: Training, alpha: float, gamma: float, priors: Any, name: str) -> GaussianFit:
-    ridged, response = gamma < 1 and alpha < 1, sample.design.response
-    if not ridged and len(sample.design.centre) > max(sample.summary.nobs, 500):
-        check_enough_rows(sample, len(sample.design.centre) - 1)
-    coordinates, moments = moments_of(sample, keep_redundant=ridged, by_class=alpha > 0)
-    columns, smallest = len(coordinates.kept) - 1, moments.counts.argmin()
-    needed = columns + 1 if alpha == 1 else 2 if alpha else 1
-    if moments.counts[smallest] < needed:
-        raise StatlinError(
-            f"The class {response.coded_classes[smallest]!r} of {response.name} has "
-            f"{counted(moments.counts[smallest], 'row')}, and a covariance of its own needs {needed:,}. "
-            f"Use sl.lda, or sl.rda(gamma=0.5{', alpha=0' * bool(moments.counts[smallest] < 2)})."
-        )
-    check_enough_rows(sample, 1 if ridged else columns)
-    covariances = regularised(moments, alpha, gamma, len(sample.design.centre) - 1)
-    found = [whitened(sample, coordinates, moments, c, k if alpha == 1 else None) for k, c in enumerate(covariances)]
-    weights = class_priors(priors, response.coded_classes, moments.counts, sample.source.is_fold)
-    rule = GaussianRule(moments.means, weights, *(np.array(each) for each in zip(*found)))
-    return GaussianFit(sample, coordinates, moments, rule, alpha, gamma, name)
+def _fit(training: Training, alpha: float, gamma: float, priors: Any, name: str) -> GaussianFit:
+    has_ridge = gamma < 1 and alpha < 1
+    classes, predictors = training.design.response.coded_classes, len(training.design.centre) - 1
+    if not has_ridge and predictors >= max(training.summary.nobs, 500):
+        check_enough_rows(training, predictors)
+    coordinates, moments = moments_of(training, keep_redundant=has_ridge, by_class=alpha > 0)
+    kept = len(coordinates.kept) - 1
+    if alpha > 0:
+        _check_class_sizes(training, moments.counts, needed=kept + 1 if alpha == 1 else 2)
+    check_enough_rows(training, 1 if has_ridge else kept)
+    whitenings = [
+        checked_whitening(training, coordinates, moments, covariance, k if alpha == 1 else None)
+        for k, covariance in enumerate(regularised(moments, alpha, gamma, predictors))
+    ]
+    weights = class_priors(priors, classes, moments.counts, training.source.is_fold)
+    rule = GaussianRule.of(moments.means, weights, whitenings)
+    outcome = ClassProbabilities(len(classes))
+    estimates = GaussianEstimates(outcome, coordinates, moments=moments, rule=rule, alpha=alpha, gamma=gamma)
+    return GaussianFit(Model.trained(name, training, estimates))
+
+
+def _check_class_sizes(training: Training, counts: Array, needed: int) -> None:
+    if counts.min() >= needed:
+        return
+    response = training.design.response
+    remedy = "sl.rda(gamma=0.5, alpha=0)" if counts.min() < 2 else "sl.rda(gamma=0.5)"
+    raise StatlinError(
+        f"The class {response.coded_classes[counts.argmin()]!r} of {response.name} has "
+        f"{counted(counts.min(), 'row')}, and a covariance of its own needs {needed:,}. Use sl.lda, or {remedy}."
+    )
 
 
 @fitter

@@ -7,17 +7,19 @@ import numpy as np
 
 from statlin.numerics.blocks.block import Array, Block
 from statlin.numerics.blocks.reduction import Blocks
+from statlin.records import record
 
-Detail = Literal["each", "pooled", "none"]
+Detail = Literal["each", "pooled"]
 
 
+@record("class_moments")
 @dataclass(frozen=True)
 class Moments:
     """Moments of every column but the intercept. Those of two sets of rows add up to those of both."""
 
     counts: Array
     means: Array  # a row per class
-    scatter: Array  # sums of products about the class means: a matrix per class, one for all, or none
+    scatter: Array  # sums of products about the class means: a matrix for each class, or one for all
 
     @classmethod
     def of(cls, block: Block, classes: int, detail: Detail) -> "Moments":
@@ -25,10 +27,11 @@ class Moments:
         y = block.y.astype(np.int16)
         order = np.argsort(y, kind="stable")
         points, weights = block.full()[1:].T[order], block.row_weights[order]
-        sizes, counts = np.bincount(y, minlength=classes), np.bincount(y, block.weights, classes).astype(float)
+        sizes = np.bincount(y, minlength=classes)
+        counts = np.bincount(y, block.weights, classes).astype(float)
         width, ends = points.shape[1], np.cumsum(sizes)
         means = np.zeros((classes, width))
-        scatter = np.zeros(({"each": classes, "pooled": 1, "none": 0}[detail], width, width))
+        scatter = np.zeros((classes if detail == "each" else 1, width, width))
         for k in np.flatnonzero(sizes):
             rows = slice(ends[k] - sizes[k], ends[k])
             own = points[rows]
@@ -46,9 +49,9 @@ class Moments:
         # Chan, Golub and LeVeque: the scatters add, plus that of the two means about their own mean.
         counts, shift = self.counts + other.counts, other.means - self.means
         share = other.counts / np.where(counts > 0, counts, 1)
-        apart, scatter = shift * np.sqrt(self.counts * share)[:, None], self.scatter + other.scatter
-        if len(scatter):
-            scatter += apart.T @ apart if len(scatter) == 1 else apart[:, :, None] * apart[:, None]
+        apart = shift * np.sqrt(self.counts * share)[:, None]
+        scatter = self.scatter + other.scatter
+        scatter += apart.T @ apart if len(scatter) == 1 else apart[:, :, None] * apart[:, None]
         return Moments(counts, self.means + shift * share[:, None], scatter)
 
     @property
@@ -72,3 +75,10 @@ class Moments:
 def class_moments(blocks: Blocks, classes: int, detail: Detail) -> Moments:
     """One pass over the data."""
     return blocks.reduce(lambda block: Moments.of(block, classes, detail))
+
+
+def regularised(moments: Moments, alpha: float, gamma: float, columns: int) -> Array:
+    """Σ_k(α) = αΣ_k + (1 − α)Σ(γ) with Σ(γ) = γΣ + (1 − γ)(tr Σ / p)I; just one matrix if α is 0."""
+    pooled = moments.pooled
+    shared = gamma * pooled + (1 - gamma) * pooled.trace() / columns * np.eye(len(pooled))
+    return alpha * moments.covariances + (1 - alpha) * shared if alpha else shared[None]

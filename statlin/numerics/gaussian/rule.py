@@ -1,33 +1,47 @@
 """The Bayes rule for Gaussian classes. Covariances are whitened through Cholesky factors, never inverted."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from statlin.numerics.blocks.block import Array, Block
 from statlin.numerics.linalg import independent_columns, invert_upper
+from statlin.records import record
 
 SINGULAR = 1e-11  # of a column's variance, left by the columns before it
 
 
-def whitener(covariance: Array, kept: Array, floor: Array | float = 0.0) -> tuple[Array, float] | Array:
-    """A matrix A with AᵀΣA = I on the kept columns, and half the log determinant of Σ there.
+class SingularCovariance(Exception):
+    """Some columns are constant, or explained by earlier ones."""
 
-    If Σ is singular, the columns at fault come back instead. A variance up to ``floor`` counts as none.
-    """
-    inner = covariance[np.ix_(kept, kept)]
-    flat = ~(covariance.diagonal() > floor)[kept]
-    if flat.any():
-        return kept[flat]
-    independent, root = independent_columns(inner, SINGULAR)
+    def __init__(self, columns: Array) -> None:
+        self.columns = columns
+
+
+class Whitening(NamedTuple):
+    """A matrix A with AᵀΣA = I, and half the log determinant of Σ."""
+
+    matrix: Array
+    half_log_det: float
+
+
+def whiten(covariance: Array, kept: Array, floor: Array | float = 0.0) -> Whitening:
+    """The whitening of the kept columns. A variance up to ``floor`` counts as none."""
+    is_constant = ~(covariance.diagonal() > floor)[kept]
+    if is_constant.any():
+        raise SingularCovariance(kept[is_constant])
+    independent, root = independent_columns(covariance[np.ix_(kept, kept)], SINGULAR)
     if len(independent) < len(kept):
-        return np.delete(kept, independent)
+        raise SingularCovariance(np.delete(kept, independent))
     matrix = np.zeros((len(covariance), len(kept)))
     matrix[kept] = invert_upper(root)
-    return matrix, float(np.log(root.diagonal()).sum())
+    return Whitening(matrix, float(np.log(root.diagonal()).sum()))
 
 
+@record("gaussian_rule")
 @dataclass(frozen=True)
 class GaussianRule:
     """Class means, priors, and a whitener for each class or one for all. Blocks have the intercept first."""
@@ -36,6 +50,12 @@ class GaussianRule:
     priors: Array
     whiteners: Array
     half_log_dets: Array
+
+    @classmethod
+    def of(cls, means: Array, priors: Array, whitenings: Sequence[Whitening]) -> "GaussianRule":
+        """The rule for classes whose covariances have these whitenings."""
+        matrices, half_log_dets = zip(*whitenings)
+        return cls(means, priors, np.array(matrices), np.array(half_log_dets))
 
     @property
     def is_linear(self) -> bool:
@@ -74,24 +94,36 @@ class GaussianRule:
         Leaving out x takes a·rrᵀ from the scatter, where r = x − μ and a = n / (n − 1), and moves the mean so
         that x lies at a·r from it. Sherman and Morrison's formula does the rest.
         """
-        y, entry = block.y.astype(np.intp), np.arange(len(block))
+        y = block.y.astype(np.intp)
         a = np.where(counts > 1, counts / np.maximum(counts - 1, 1), np.nan)[y]
         if self.is_linear:
-            points, centroids = self.whitened(block, 0, 0 * self.means[0]), self.means @ self.whiteners[0]
-            points -= centroids.T.take(y, axis=1)
-            own, df = np.einsum("jm,jm->m", points, points), counts.sum() - len(counts)
-            along = centroids @ points
-            along = along[y, entry] - along  # (μ_own − μ_k)·r
-            gaps = ((centroids[:, None] - centroids) ** 2).sum(axis=2)
-            distances, products = own + 2 * along + gaps.take(y, axis=1), own + along
-            distances[y, entry], products[y, entry] = a * a * own, a * own
-            left = _positive(1 - a * own / df)
-            return np.log(self.priors)[:, None] - (df - 1) / df / 2 * (distances + products**2 * (a / df / left))
+            return self._linear_without_each_row(block, y, a, counts.sum() - len(counts))
+        return self._quadratic_without_each_row(block, y, a, _positive(counts[y] - 2.0) + 1)
+
+    def _linear_without_each_row(self, block: Block, y: Array, a: Array, df: float) -> Array:
+        own_class = y, np.arange(len(block))
+        centroids = self.means @ self.whiteners[0]
+        residuals = self.whitened(block, 0, np.zeros_like(self.means[0]))
+        residuals -= centroids.T.take(y, axis=1)
+        squares = np.einsum("jm,jm->m", residuals, residuals)
+        along = centroids @ residuals
+        along = along[own_class] - along  # (μ_own − μ_k)·r
+        between = ((centroids[:, None] - centroids) ** 2).sum(axis=2)
+        distances = squares + 2 * along + between.take(y, axis=1)
+        distances[own_class] = a * a * squares
+        products = squares + along  # (x − μ_k)·r
+        products[own_class] = a * squares
+        determinant_ratio = _positive(1 - a * squares / df)
+        distances += products**2 * (a / df / determinant_ratio)
+        return np.log(self.priors)[:, None] - (df - 1) / df / 2 * distances
+
+    def _quadratic_without_each_row(self, block: Block, y: Array, a: Array, df: Array) -> Array:
+        own_class = y, np.arange(len(block))
         distances = self.distances(block)
-        own, df = distances[y, entry], _positive(counts[y] - 2.0) + 1
-        left = _positive(1 - a * own / df)
-        distances[y, entry] = a * a * own * (df - 1) / df / left + np.log(left)
-        distances[y, entry] += self.whiteners.shape[2] * np.log(df / (df - 1))
+        squares = distances[own_class]
+        determinant_ratio = _positive(1 - a * squares / df)
+        change_in_log_det = np.log(determinant_ratio) + self.whiteners.shape[2] * np.log(df / (df - 1))
+        distances[own_class] = a * a * squares * (df - 1) / df / determinant_ratio + change_in_log_det
         return (np.log(self.priors) - self.half_log_dets)[:, None] - distances / 2
 
 
