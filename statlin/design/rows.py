@@ -26,6 +26,7 @@ class RowData(NamedTuple):
     freq: Array | None = None
     trials: Array | None = None
     cluster: Any = None
+    groups: Any = None
 
 
 @dataclass

@@ -59,6 +59,7 @@ class Block:
     freq: Array | None = None
     trials: Array | None = None
     cluster: Array | None = None
+    groups: Any = None  # in a mixed model, the rows' groups and their values of Z
 
     def __len__(self) -> int:
         return self.dense.shape[1]
@@ -121,7 +122,7 @@ class Block:
 
     def with_columns(self, dense: Array) -> "Block":
         """The same rows with other columns."""
-        return Block(dense, self.y, self.weights, self.offset, self.freq, self.trials, self.cluster)
+        return Block(dense, self.y, self.weights, self.offset, self.freq, self.trials, self.cluster, self.groups)
 
     def with_weights(self, weights: Array | None) -> "Block":
         """The same rows with other weights."""
