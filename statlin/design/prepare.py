@@ -75,6 +75,7 @@ def _prepare(
     *,
     event: Any = None,
     base: Any = None,
+    order: Any = None,
     ref: Mapping[str, Any] | None = None,
     freq: Any = None,
     weights: Any = None,
@@ -127,6 +128,9 @@ def _prepare(
     if summary.response is None:
         raise no_rows(summary, roles.subset)
 
+    if kind == "ordered":
+        summary = replace(summary, response=summary.response.in_order(order, label(terms.response)))
+        assert summary.response is not None
     is_ratio = weights is not None and is_divided_by(terms.response, roles.weights)
     response = learn_response(
         label(terms.response),

@@ -1,19 +1,21 @@
 """The left-hand side: classes, successes out of trials, or numbers."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
+import pandas as pd
 
 from statlin.data.frames import Frame
 from statlin.design.levels import Levels, codes_among
 from statlin.errors import StatlinError, counted, listing
-from statlin.formula.values import Basis, Factor, Value, as_factor, as_numbers, find_level
+from statlin.formula.values import Basis, Factor, Value, as_factor, as_level, as_numbers, find_level
 from statlin.numerics.blocks.block import Array
 from statlin.records import record
 
 MOST_CLASSES = 500
-ResponseKind = Literal["binary", "classes", "numbers", "counts", "any"]
+ResponseKind = Literal["binary", "classes", "ordered", "numbers", "counts", "any"]
 
 
 class OneClassError(StatlinError):
@@ -29,6 +31,7 @@ class ResponseSummary:
     low: float = 0.0
     high: float = 1.0
     fractional: bool = False
+    has_order: bool = True  # False for text and plain categoricals
 
     @classmethod
     def of(cls, value: Value, rows: Array | None, weights: Array | None, wanted: ResponseKind) -> "ResponseSummary":
@@ -36,7 +39,7 @@ class ResponseSummary:
         if isinstance(value, Basis):
             return cls("counts", None)
         if isinstance(value, Factor):
-            return cls("factor", Levels.of(value, rows, weights))
+            return cls("factor", Levels.of(value, rows, weights), has_order=value.ordered or value.is_logical)
         if rows is not None:
             value, weights = value[rows], None if weights is None else weights[rows]
         low, high = float(value.min()), float(value.max())
@@ -56,7 +59,31 @@ class ResponseSummary:
         if levels and self.form == "numbers" and len(levels.values) > 10 * MOST_CLASSES:
             levels = None  # a measurement, whose values must not pile up from partition to partition
         ends = min(self.low, other.low), max(self.high, other.high)
-        return ResponseSummary(self.form, levels, *ends, self.fractional or other.fractional)
+        fractional = self.fractional or other.fractional
+        return ResponseSummary(self.form, levels, *ends, fractional, self.has_order and other.has_order)
+
+    def in_order(self, order: Any, name: str) -> "ResponseSummary":
+        """With the classes from lowest to highest: as ``order`` lists them, or in an order of their own."""
+        if self.levels is None:
+            return self
+        levels = replace(self.levels.present(), reference=None)
+        if order is None and not self.has_order:
+            raise StatlinError(
+                f"{name!r} has the classes {listing(levels.values, 12, quote=True)}, and nothing says their order. "
+                "List them from lowest to highest with order=[...], or make the column an ordered categorical."
+            )
+        if order is None:
+            return replace(self, levels=levels)
+        if not pd.api.types.is_list_like(order, allow_sets=False) or isinstance(order, Mapping):
+            raise StatlinError(f"order= takes a list of the classes, from lowest to highest; got {order!r}.")
+        listed = [as_level(each, levels.values) for each in order]
+        if unplaced := [value for value in levels.values if listed.count(value) != 1]:
+            raise StatlinError(
+                f"order= must name each class of {name!r} once, and does not for {listing(unplaced, 12, quote=True)}."
+            )
+        places = np.argsort([listed.index(value) for value in levels.values])
+        values = tuple(levels.values[k] for k in places)
+        return replace(self, levels=replace(levels, values=values, weights=levels.weights[places], is_text=False))
 
 
 @record("response")
@@ -70,10 +97,13 @@ class Response:
     order: tuple[int, ...] = ()
     grouped: Literal["counts", "proportion"] | None = None
     is_count: bool = False  # a number of events, or their rate
+    is_ordered: bool = False  # the classes run from lowest to highest
 
     @property
     def requested(self) -> ResponseKind:
         """What to ask `prepare` for, to get this response again."""
+        if self.is_ordered:
+            return "ordered"
         return "counts" if self.is_count else self.kind
 
     @property
@@ -172,6 +202,7 @@ def learn_response(
         "binary" if wanted == "binary" else "classes",
         classes,
         (first, *(k for k in range(len(classes)) if k != first)),
+        is_ordered=wanted == "ordered",
     )
 
 

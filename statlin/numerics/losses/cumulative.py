@@ -5,7 +5,7 @@ The other thresholds are the ancillary parameters. A row of class k has two line
 interval on the latent scale: upper = θₖ − xβ and lower = θₖ₋₁ − xβ. Its probability is F(upper) − F(lower).
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import combinations_with_replacement
 from typing import Any
 
@@ -31,7 +31,7 @@ def log_interval(link: str, upper: Array, lower: Array) -> Array:
     return near + np.log(-np.expm1(far - near))
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class Cumulative(Loss):
     """The cumulative link loss, for y from 0 to K − 1.
 
@@ -41,8 +41,8 @@ class Cumulative(Loss):
     """
 
     link: str
-    counts: Array  # of each class, for the starting thresholds
-    nominal: Array | None = None
+    counts: Array = field(compare=False)  # of each class, for the starting thresholds
+    nominal: Array | None = field(default=None, compare=False)
     separable = True
 
     @property
