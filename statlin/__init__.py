@@ -1,12 +1,13 @@
 """Linear classification in Python, the way a statistician expects it."""
 
-from statlin import datasets, interop, plot
+from statlin import datasets, interop, plot, results
 from statlin.errors import ConvergenceError, SeparationError, SeparationWarning, StatlinError, StatlinWarning
 from statlin.evaluation.calibration import calibration
 from statlin.evaluation.confusion import confusion
 from statlin.evaluation.decisions import net_benefit
 from statlin.evaluation.roc import delong_test, precision_recall, roc
 from statlin.evaluation.stability import psi
+from statlin.fits.fit import load
 from statlin.imputation.impute import impute
 from statlin.inference.nested import lr_test
 from statlin.models.binomial import logit
@@ -14,7 +15,8 @@ from statlin.models.discriminant.bayes import gaussian_bayes
 from statlin.models.discriminant.least_squares import fisher_discriminant, indicator_regression
 from statlin.models.discriminant.linear import lda
 from statlin.models.discriminant.quadratic import qda, rda
-from statlin.models.glm import glm, ols
+from statlin.models.glm import glm
+from statlin.models.least_squares import ols
 from statlin.models.margin_classifier import margin_classifier
 from statlin.models.multinomial import multinomial
 from statlin.models.one_vs_rest import one_vs_rest
@@ -52,6 +54,7 @@ __all__ = [
     "interop",
     "lasso",
     "lda",
+    "load",
     "logit",
     "lr_test",
     "margin_classifier",
@@ -67,6 +70,7 @@ __all__ = [
     "qda",
     "rda",
     "report",
+    "results",
     "ridge",
     "roc",
     "step",

@@ -1,6 +1,7 @@
 """The names that the examples in docstrings use."""
 
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import matplotlib
@@ -11,9 +12,9 @@ import statlin as sl
 
 
 @pytest.fixture(autouse=True)
-def _example_names(doctest_namespace: dict[str, Any]) -> Iterator[None]:
+def _example_names(doctest_namespace: dict[str, Any], tmp_path: Path) -> Iterator[None]:
     heart, train, test = sl.datasets.saheart(), sl.datasets.vowel("train"), sl.datasets.vowel("test")
-    doctest_namespace.update(sl=sl, heart=heart, train=train, test=test)
+    doctest_namespace.update(sl=sl, heart=heart, train=train, test=test, folder=tmp_path)
     matplotlib.use("Agg")
     yield
     plt.close("all")

@@ -194,7 +194,7 @@ class LinearEstimates(Estimates):
         return any_of(separation.left_open(drifts, slopes).reshape(deciding.shape))
 
     def combinations(self, rows: Array, place: slice = slice(None)) -> Array:
-        """Some weighted sums of the parameters at a place: infinite if the limit moves one, NaN if it leaves it open."""
+        """Weighted sums of the parameters at a place: infinite if the limit moves one, NaN if it leaves it open."""
         values, separation = rows @ self.parameters[place], self.separation
         if separation is None:
             return values

@@ -116,8 +116,9 @@ def no_rows(summary: DataSummary | None, subset: str | None = None) -> StatlinEr
     if not summary.missing:
         return StatlinError("Every row has a weight or a count of zero, so nothing is left to fit.")
     causes = listing([f"{name} ({n:,})" for name, n in summary.missing.items()])
+    rows = summary.dropped if subset else summary.size
     return StatlinError(
-        f"No row is complete: all {summary.dropped if subset else summary.size:,} lack a value of {causes}. Take empty columns out of the formula."
+        f"No row is complete: all {rows:,} lack a value of {causes}. Take empty columns out of the formula."
     )
 
 

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -20,7 +20,6 @@ from statlin.reports import Report, Reportable
 from statlin.storage import file
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Fit(Reportable):
     """A finished fit.
 
@@ -40,8 +39,11 @@ class Fit(Reportable):
     """
 
     _model: Any
-    _stored_report: Report | None = None
+    _stored_report: Report | None
     _model_class: ClassVar[type[Model]] = Model
+
+    def __init__(self, model: Model, stored_report: Report | None = None) -> None:
+        vars(self).update(_model=model, _stored_report=stored_report)
 
     def __setattr__(self, name: str, value: Any) -> None:
         raise AttributeError(f"A fit cannot be changed, so {name!r} cannot be set. Use update() to refit.")

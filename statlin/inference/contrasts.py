@@ -77,9 +77,7 @@ def contrast(
     row = a.full() - b.full()
     known = ~any_of(estimates.coordinates.undetermined(Block(row)))
     if not known.all():
-        warn(
-            f"The data cannot determine this contrast, so it is NaN: it rests on the redundant {listing(model.aliased)}."
-        )
+        warn(f"The data cannot determine this contrast, which is NaN: it needs the redundant {listing(model.aliased)}.")
     rows = estimates.coordinates.rows(row.T)
     inferred = infer(model, rows, known, level, method)
     if a.offset is not None and b.offset is not None and (shift := a.offset[0] - b.offset[0]):

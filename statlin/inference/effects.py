@@ -138,3 +138,16 @@ def _stretch(scenarios: Scenarios, effect: Effect) -> float:
         return 1.0
     description = scenarios.description(effect.predictor.name)
     return (description.sd or abs(description.quantile(0.5)) or 1.0) / abs(effect.high - effect.low)
+
+
+def undetermined_columns(scenarios: Scenarios) -> set[int]:
+    """The columns that are a predictor's own, and whose coefficients depend on which redundant column is left out."""
+    if not len(scenarios.model.estimates.coordinates.aliased):
+        return set()
+    effects: list[Effect] = []
+    for predictor in scenarios.predictors:
+        if scenarios.own_columns(predictor) is not None:
+            low, *others = predictor.levels or (0.0, 1.0)
+            effects += effects_for(scenarios, predictor, [Change(low, high) for high in others])
+    known = are_determined(scenarios, effects)
+    return {int(effect.row.argmax()) for effect, is_known in zip(effects, known) if not is_known}

@@ -3,18 +3,19 @@
 The class serves any `Loss` that is minus the log-likelihood of a row's class. Other models override what differs.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from statlin.core.estimates import LinearEstimates, Separation
 from statlin.core.outcomes import Outcome
 from statlin.design.training import Training
-from statlin.errors import ConvergenceError, StatlinError
+from statlin.errors import ConvergenceError, StatlinError, counted
 from statlin.inference.covariance import Covariance
+from statlin.inference.separation import announce_separation, describe_separation
 from statlin.inference.standard_errors import Classical
 from statlin.numerics.blocks.block import Array, Block
 from statlin.numerics.blocks.reduction import Blocks
@@ -24,12 +25,21 @@ from statlin.numerics.optimisation.objective import Objective
 from statlin.numerics.optimisation.profile import Profile
 from statlin.numerics.optimisation.submodels import Submodel, Submodels
 from statlin.numerics.threads import one_blas_thread
+from statlin.records import record
 from statlin.significance import TestResult, ratio
+
+
+@record("remarks")
+class Remarks(NamedTuple):
+    """What a report or a table says beside its numbers."""
+
+    opening: str  # the outcome, and how many rows and events there are
+    notes: tuple[str, ...]  # on the standard errors, separation and the like
 
 
 @dataclass(eq=False)
 class Likelihood:
-    """Blocks are in the solver's coordinates, and a ``value`` is a total loss: minus a log-likelihood, less constants."""
+    """Blocks are in the solver's coordinates. A ``value`` is a total loss: minus a log-likelihood, less constants."""
 
     training: Training
     minimum: Minimum
@@ -52,6 +62,7 @@ class Likelihood:
         "history",
         "measures",
         "interval_method",
+        "remarks",
     )
     interval_method: ClassVar[str] = "wald"  # the default
     has_parabolic_profile: ClassVar[bool] = False
@@ -82,6 +93,65 @@ class Likelihood:
     def _row_objective(self) -> Objective:
         """The objective without its rows, for work on single blocks, which may be done on another machine."""
         return Objective(Blocks.of(Block(np.ones((1, 1)))), self.minimum.loss, limit=self.minimum.limit)
+
+    def totals_by_class(self, weights_of: Callable[[Block], Array]) -> Array:
+        """The total of some weights over the cases of each class, in the solver's order."""
+        response = self.training.design.response
+
+        def totals(block: Block) -> Array:
+            weights = weights_of(block)
+            if response.grouped:
+                return np.array([weights @ (1 - block.y), weights @ block.y])
+            return np.bincount(block.y.astype(np.intp), weights, len(response.classes))
+
+        return self.training.blocks().reduce(totals)
+
+    @cached_property
+    def class_weights(self) -> Array:
+        """The weight of each class."""
+        seen = self.training.summary.response
+        if self.training.design.response.grouped or seen is None or seen.levels is None:
+            return self.totals_by_class(lambda block: block.row_weights)
+        return seen.levels.present().weights[list(self.training.design.response.order)]
+
+    @cached_property
+    def class_cases(self) -> Array:
+        """The number of cases in each class, which sampling weights do not change."""
+        if self.training.design.roles.weight_kind != "sampling":
+            return self.class_weights
+        return self.totals_by_class(lambda block: block.copies if block.trials is None else block.copies * block.trials)
+
+    # What the fit says of itself.
+
+    def announce(self) -> None:
+        """Raise or warn of what would mislead someone who never prints the fit."""
+        announce_separation(self.estimates, self.minimum, self.training, self.remedies)
+
+    def separation_note(self) -> str:
+        """What runs off to infinity, if anything does."""
+        return describe_separation(self.estimates, self.minimum, self.training, self.remedies)
+
+    def opening(self) -> str:
+        """The first sentence of the report."""
+        response, rows = self.training.design.response, counted(self.training.summary.nobs, "row")
+        if not response.classes:
+            return f"The mean of {response.name}, in {rows}."
+        if self.outcome.by_class:
+            return f"The {len(response.classes)} classes of {response.name}, in {rows}."
+        if response.grouped:
+            rows = f"{counted(self.class_cases.sum(), 'trial')} and {rows}"
+        if self.training.design.roles.weight_kind == "sampling":
+            rows += f" ({100 * self.class_weights[1] / self.class_weights.sum():.3g}% when weighted)"
+        scale = "Odds" if self.outcome.scale_name == "odds" else "Probability"
+        return f"{scale} of {response.event_words}, with {counted(self.class_cases[1], 'event')} in {rows}."
+
+    def notes(self) -> list[str]:
+        """What the report says under its tables. Empty notes are left out."""
+        return [self.covariance.note, self.separation_note()]
+
+    @property
+    def remarks(self) -> Remarks:
+        return Remarks(self.opening(), tuple(note for note in self.notes() if note))
 
     # Degrees of freedom.
 
@@ -216,10 +286,10 @@ class Likelihood:
     @cached_property
     def null_value(self) -> float:
         """The value with only the intercept, if there is one, and the offsets; NaN if that model is impossible."""
-        design, seen = self.training.design, self.training.summary.response
+        design = self.training.design
         single_outcomes = bool(design.response.classes) and not design.response.grouped
-        if design.layout.intercept and single_outcomes and not design.terms.offsets and seen and seen.levels:
-            weights = seen.levels.present().weights
+        if design.layout.intercept and single_outcomes and not design.terms.offsets:
+            weights = self.class_weights
             return float(weights @ np.log(weights.sum() / weights))
         objective = Objective(self.training.blocks(), self.minimum.loss)
         if not design.layout.intercept:
@@ -279,6 +349,17 @@ class Likelihood:
         cox_snell = -np.expm1(2 * (self.value - self.null_value) / n)
         nagelkerke = ratio(cox_snell, -np.expm1(-2 * self.null_value / n))
         return {"mcfadden": 1 - ratio(self.value, self.null_value), "cox_snell": cox_snell, "nagelkerke": nagelkerke}
+
+    def tjur(self) -> float:
+        """The mean probability of a class among its cases, less that among the others; averaged over the classes."""
+
+        def sums(block: Block) -> Array:
+            mean, observed = block.weighted(self.outcome.mean(self.estimates.scores(block))), self.observed(block)
+            return np.array([(mean * observed).sum(axis=1), (mean * (1 - observed)).sum(axis=1)])
+
+        own, others = self.blocks().reduce(sums)
+        sizes = self.class_weights[-len(own) :]
+        return float(np.mean(ratio(own, sizes) - ratio(others, self.class_weights.sum() - sizes)))
 
     # Restarts on a subspace.
 

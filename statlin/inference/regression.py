@@ -17,7 +17,7 @@ from statlin.design.design import Design
 from statlin.design.rows import Rows
 from statlin.errors import StatlinError, warn
 from statlin.inference.covariance import EVERYWHERE, Covariance
-from statlin.inference.likelihood import Likelihood
+from statlin.inference.likelihood import Likelihood, Remarks
 from statlin.numerics.blocks.block import Array, Block
 from statlin.records import record
 
@@ -58,7 +58,7 @@ class RegressionEstimates(LinearEstimates):
 
     @property
     def has_plain_mean(self) -> bool:
-        """Whether the mean is a function of x'b alone, for every x, with b as it is held here. Averages are then quick."""
+        """Whether the mean is a function of x'b for every x, with b as it is held here. Averages are then quick."""
         is_plain = not len(self.ancillary) and not len(self.coordinates.aliased) and self.coordinates.whitening is None
         return is_plain and isinstance(self.outcome, Mean) and not self.outcome.is_bounded and not self.is_limit
 
@@ -111,6 +111,7 @@ class RegressionModel(Model[RegressionEstimates]):
     @classmethod
     def of(cls, name: str, likelihood: Likelihood) -> "RegressionModel":
         """The model at a likelihood's maximum."""
+        likelihood.announce()
         linear, training = likelihood.estimates, likelihood.training
         estimates = RegressionEstimates(
             outcome=linear.outcome,
@@ -128,6 +129,11 @@ class RegressionModel(Model[RegressionEstimates]):
         if self.optional_likelihood is None:
             raise StatlinError(self.why_no_training)
         return self.optional_likelihood
+
+    @property
+    def remarks(self) -> Remarks:
+        """The report's opening sentence and its notes."""
+        return self.estimates.figures["remarks"]
 
     def trusted_likelihood(self, what: str, instead: str) -> Likelihood:
         """The likelihood, unless the standard errors say not to trust it."""

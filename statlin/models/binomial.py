@@ -2,42 +2,36 @@
 
 from typing import Any, Unpack
 
-import numpy as np
 import pandas as pd
 
-from statlin.core.model import fitter
-from statlin.design.prepare import WeightedOptions, prepare
+from statlin.core.outcomes import Probability
+from statlin.core.recipe import fitter
+from statlin.design.prepare import RegressionOptions, prepare
 from statlin.design.training import Training
-from statlin.errors import StatlinError, check_choice, counted
-from statlin.evaluation.predictors import Classifier
-from statlin.models.regression import ClassRegression, covariance_kind
-from statlin.models.separation import announce_separation
-from statlin.numerics.blocks.block import Array, Block
-from statlin.numerics.losses.families import LINKS, Binomial
+from statlin.errors import StatlinError, check_choice
+from statlin.fits.predictors import Classifier
+from statlin.fits.regression import Regression, pseudo_r2
+from statlin.inference.regression import RegressionModel
+from statlin.inference.standard_errors import Classical, errors_for
+from statlin.models.family_likelihood import FamilyLikelihood
+from statlin.models.firth import FirthLikelihood
+from statlin.numerics.losses.families import Binomial
 from statlin.numerics.optimisation.firth import estimate_firth
 from statlin.numerics.optimisation.minimum import by_gradient_descent, estimate
 from statlin.numerics.optimisation.objective import Objective
+from statlin.records import record
+
+NAMES = {"logit": "Logistic regression", "probit": "Probit regression", "cloglog": "Complementary log-log regression"}
 
 
-class BinomialClassifier(Classifier):
-    """Predictions from one linear predictor and a binomial ``family``."""
+@record("binomial_fit")
+class BinomialFit(Regression, Classifier):
+    """A two-class regression. It has all that `Regression` and `Classifier` list.
 
-    family: Any
-
-    def _probabilities(self, scores: Array) -> Array:
-        if self.family.link == "cloglog":
-            return np.exp(self._log_probabilities(scores))
-        return self.family.mean(np.concatenate([-scores, scores]))
-
-    def _log_probabilities(self, scores: Array) -> Array:
-        return np.concatenate(self.family.log_probabilities(scores))
-
-    def _likeliest(self, block: Block, scores: Array) -> Array:
-        return (scores[0] >= LINKS[self.family.link][0](0.5)).astype(np.intp)
-
-
-class BinomialFit(ClassRegression, BinomialClassifier):
-    """A two-class regression. It has all that `Regression`, `ClassRegression` and `Classifier` list.
+    Attributes
+    ----------
+    pseudo_r2 : Series
+        ``mcfadden``, ``cox_snell``, ``nagelkerke`` and ``tjur``. A grouped response counts as its single cases.
 
     Examples
     --------
@@ -46,45 +40,31 @@ class BinomialFit(ClassRegression, BinomialClassifier):
     """
 
     @property
-    def name(self) -> str:  # type: ignore[override]
-        names = {"logit": "Logistic", "probit": "Probit", "cloglog": "Complementary log-log"}
-        return f"{names[self.family.link]} regression"
-
-    @property
-    def remedies(self) -> str:  # type: ignore[override]
-        return "sl.logit with " * (self.family.link != "logit") + 'method="firth" or sl.ridge'
-
-    def _scores(self, block: Block) -> Array:
-        return self.estimate.predictor(block)
-
-    def _label_means(self, means: Array, index: pd.Index) -> pd.Series:
-        return self._marked(super()._label_means(means, index))
-
-    def _opening(self) -> str:
-        response, weights = self.sample.design.response, self.class_weights
-        scale, rows = "Odds" if self.family.link == "logit" else "Probability", counted(self.nobs, "row")
-        noun = "weighted event" if self.sample.design.roles.weights and not response.grouped else "event"
-        if response.grouped:
-            rows = f"{counted(weights.sum(), 'trial')} and {rows}"
-        return f"{scale} of {response.event_words}, with {counted(weights[1], noun)} in {rows}."
+    def pseudo_r2(self) -> pd.Series:
+        return pseudo_r2(self._model)
 
 
-def fit_binomial(
-    sample: Training, family: Binomial, cov: str | None, method: str = "mle", solver: str = "newton"
-) -> BinomialFit:
-    """Fit a two-class sample."""
-    kind, problem = covariance_kind(sample, cov), Objective(sample.blocks(), family)
-    if method == "firth" and (kind != "classical" or solver != "newton"):
+def fit_binomial(training: Training, family: Binomial, cov: str | None, solver: str = "newton") -> BinomialFit:
+    """Fit two classes by maximum likelihood."""
+    errors = errors_for(training, cov)
+    objective = Objective(training.blocks(), family)
+    minimum = estimate(objective)
+    if solver == "gradient" and not (minimum.limit and minimum.limit.complete):
+        minimum = by_gradient_descent(minimum, objective.blocks)
+    remedies = 'method="firth" or sl.ridge' if family.link == "logit" else 'sl.logit with method="firth" or sl.ridge'
+    likelihood = FamilyLikelihood(training, minimum, Probability(family.link), errors, remedies)
+    name = NAMES.get(family.link, f"Binomial regression with the {family.link} link")
+    return BinomialFit(RegressionModel.of(name, likelihood))
+
+
+def _fit_firth(training: Training, cov: str | None, solver: str) -> BinomialFit:
+    if errors_for(training, cov) != Classical() or solver != "newton":
         raise StatlinError(
-            'method="firth" takes neither robust nor clustered standard errors, nor another solver. '
+            'method="firth" takes neither robust, clustered nor survey standard errors, nor another solver. '
             'With fractional weights, say cov="classical" to treat them as counts.'
         )
-    found = estimate_firth(problem) if method == "firth" else estimate(problem)
-    if solver == "gradient" and not (found.limit and found.limit.complete):
-        found = by_gradient_descent(found, problem.blocks)
-    fit = BinomialFit(sample, found.coordinates, found, kind, method == "firth")
-    announce_separation(found, sample, fit.remedies)
-    return fit
+    minimum = estimate_firth(Objective(training.blocks(), Binomial("logit")))
+    return BinomialFit(RegressionModel.of(NAMES["logit"], FirthLikelihood(training, minimum, Probability())))
 
 
 @fitter
@@ -95,9 +75,8 @@ def logit(
     event: Any = None,
     method: str = "mle",
     cov: str | None = None,
-    cluster: Any = None,
     solver: str = "newton",
-    **options: Unpack[WeightedOptions],
+    **options: Unpack[RegressionOptions],
 ) -> BinomialFit:
     """Logistic regression.
 
@@ -113,15 +92,24 @@ def logit(
     method : {"mle", "firth"}
         Firth's method reduces small-sample bias, and is finite under separation.
     cov : {"classical", "HC0", "HC1", "HC2", "HC3"}, optional
-        Classical by default, and HC0 with clusters or with fractional weights on single outcomes.
-    cluster : str or array-like, optional
-        Rows that are not independent of each other.
+        Classical by default, HC0 with clusters, and those of the survey design with sampling weights or strata.
     solver : {"newton", "gradient"}
         Gradient descent is for teaching: it reaches the same answer slowly, as ``history`` shows.
-    **options
-        ``ref``, a mapping from factors to their reference levels. ``freq``, how many rows each row stands for.
-        ``weights``, R's prior weights. ``missing``, "drop" or "raise". ``env``, more names for the formula.
-        ``freq``, ``weights`` and ``cluster`` take a column's name, a Series or an array.
+    ref : mapping, optional
+        From factors to their reference levels.
+    subset : str or mask, optional
+        The rows to use, as in ``"age > 40"``.
+    freq : column, optional
+        How many rows each row stands for. A column is a name, a Series or an array.
+    weights : column, optional
+        The totals of a proportion, the exposure of a rate, or the precision of a measurement.
+    sampling_weights, strata : column, optional
+        A survey's design. The scale of the weights changes nothing.
+    cluster : column, optional
+        Rows that are not independent of each other.
+    missing : {"drop", "raise"}
+    env : mapping, optional
+        More names for the formula.
 
     Examples
     --------
@@ -130,5 +118,7 @@ def logit(
     """
     check_choice("method", method, ("mle", "firth"))
     check_choice("solver", solver, ("newton", "gradient"))
-    sample = prepare(formula, data, "binary", event=event, cluster=cluster, **options)
-    return fit_binomial(sample, Binomial("logit"), cov, method, solver)
+    training = prepare(formula, data, "binary", event=event, **options)
+    if method == "firth":
+        return _fit_firth(training, cov, solver)
+    return fit_binomial(training, Binomial("logit"), cov, solver)

@@ -13,7 +13,7 @@ from statlin.core.recipe import fitter
 from statlin.design.prepare import WeightedOptions, prepare
 from statlin.errors import StatlinError, check_choice, check_number, counted
 from statlin.fits.predictors import Classifier
-from statlin.models.separation import announce_separation, describe_separation
+from statlin.inference.separation import announce_separation, describe_separation
 from statlin.numerics.blocks.coordinates import Coordinates
 from statlin.numerics.blocks.reduction import Blocks
 from statlin.numerics.losses.margin_losses import NAMES, Margin, in_row_space, minimise_penalised, penalised_variances

@@ -4,28 +4,34 @@ from typing import Any, Unpack
 
 import pandas as pd
 
-from statlin.core.model import fitter
+from statlin.core.outcomes import ClassProbabilities
+from statlin.core.recipe import fitter
 from statlin.design.design import Design
-from statlin.design.prepare import MOST_COEFFICIENTS, WeightedOptions, prepare
+from statlin.design.prepare import MOST_COEFFICIENTS, RegressionOptions, prepare
 from statlin.errors import StatlinError, counted
-from statlin.evaluation.predictors import Classifier
-from statlin.models.regression import ClassRegression, covariance_kind
-from statlin.models.separation import announce_separation
-from statlin.numerics.blocks.block import Array, Block
+from statlin.fits.predictors import Classifier
+from statlin.fits.regression import Regression, pseudo_r2
+from statlin.inference.likelihood import Likelihood
+from statlin.inference.regression import RegressionModel
+from statlin.inference.standard_errors import errors_for
 from statlin.numerics.losses.loss import Softmax
 from statlin.numerics.optimisation.minimum import estimate
 from statlin.numerics.optimisation.objective import Objective
+from statlin.records import record
 
 
-class MultinomialFit(ClassRegression, Classifier):
-    """K − 1 logistic models against one base class.
+@record("multinomial_fit")
+class MultinomialFit(Regression, Classifier):
+    """K - 1 logistic models against one base class.
 
-    It has all that `Regression`, `ClassRegression` and `Classifier` list, but for influence, variance
-    inflation and calibration. Tables by coefficient or by variable are indexed by class and then by name.
+    It has all that `Regression` and `Classifier` list, but for influence and variance inflation.
+    Tables by coefficient or by variable are indexed by class and then by name.
 
     Attributes
     ----------
     base : label
+    pseudo_r2 : Series
+        As for two classes. Tjur's is the mean of each class's against the rest.
 
     Examples
     --------
@@ -33,21 +39,29 @@ class MultinomialFit(ClassRegression, Classifier):
     110
     """
 
-    name = "Multinomial logistic regression"
-
     @property
     def base(self) -> Any:
-        return self.sample.design.response.coded_classes[0]
+        return self._model.design.response.coded_classes[0]
 
-    def _scores(self, block: Block) -> Array:
-        return self.family.complete(self.estimate.predictor(block))
+    @property
+    def pseudo_r2(self) -> pd.Series:
+        return pseudo_r2(self._model)
 
-    def _label_means(self, means: Array, index: pd.Index) -> pd.DataFrame:
-        return self._by_class(means, index)
 
-    def _opening(self) -> str:
-        size = f"{len(self.classes)} classes, {counted(self.nobs, 'row')} and {counted(self.n_parameters, 'parameter')}"
-        return f"Odds of each class against the base, {self.sample.design.response.name} = {self.base}, with {size}."
+class MultinomialLikelihood(Likelihood):
+    """A linear predictor for each class but the base."""
+
+    @property
+    def has_leverage(self) -> bool:
+        return False
+
+    def opening(self) -> str:
+        response = self.training.design.response
+        rows, parameters = counted(self.training.summary.nobs, "row"), counted(self.n_parameters, "parameter")
+        return (
+            f"Odds of each class against the base, {response.name} = {response.coded_classes[0]}, "
+            f"with {len(response.classes)} classes, {rows} and {parameters}."
+        )
 
 
 def refuse_offset(design: Design) -> None:
@@ -58,19 +72,13 @@ def refuse_offset(design: Design) -> None:
 
 @fitter
 def multinomial(
-    formula: str,
-    data: Any,
-    *,
-    base: Any = None,
-    cov: str | None = None,
-    cluster: Any = None,
-    **options: Unpack[WeightedOptions],
+    formula: str, data: Any, *, base: Any = None, cov: str | None = None, **options: Unpack[RegressionOptions]
 ) -> MultinomialFit:
     """Multinomial logistic regression.
 
     Parameters
     ----------
-    formula, data, cluster, **options
+    formula, data, **options
         As in `logit`.
     base : label, optional
         The class that the others are set against. By default the first.
@@ -81,17 +89,18 @@ def multinomial(
     >>> sl.multinomial("y ~ .", train).evaluate(test).errors
     237
     """
-    sample = prepare(formula, data, "classes", base=base, cluster=cluster, **options)
-    design, kind = sample.design, covariance_kind(sample, cov)
-    if kind in ("HC2", "HC3"):
-        raise StatlinError(f'{kind} is not defined for a multinomial model, which has no leverage. Use cov="HC1".')
+    training = prepare(formula, data, "classes", base=base, **options)
+    design, errors = training.design, errors_for(training, cov)
+    if cov in ("HC2", "HC3"):
+        raise StatlinError(f'{cov} is not defined for a multinomial model, which has no leverage. Use cov="HC1".')
     refuse_offset(design)
     loss = Softmax(len(design.response.classes))
-    if (size := loss.predictors * len(design.centre)) > MOST_COEFFICIENTS:
+    size = loss.predictors * len(design.centre)
+    if size > MOST_COEFFICIENTS:
         raise StatlinError(
             f"The {loss.classes} classes of {design.response.name!r} and {len(design.centre):,} columns make "
             f"{size:,} coefficients; the limit is {MOST_COEFFICIENTS:,}. Merge classes, or use sl.lda."
         )
-    found = estimate(Objective(sample.blocks(), loss))
-    announce_separation(found, sample, MultinomialFit.remedies)
-    return MultinomialFit(sample, found.coordinates, found, kind)
+    minimum = estimate(Objective(training.blocks(), loss))
+    likelihood = MultinomialLikelihood(training, minimum, ClassProbabilities(loss.classes, against_base=True), errors)
+    return MultinomialFit(RegressionModel.of("Multinomial logistic regression", likelihood))

@@ -54,7 +54,7 @@ def read(path: Any, env: Mapping[str, Any]) -> Any:
     version = content.get("format_version")
     if type(version) is int and version > FORMAT_VERSION:
         raise StatlinError(
-            f"{name} has format version {version}, from a newer statlin; this one reads {FORMAT_VERSION}. Upgrade statlin."
+            f"{name} has format version {version}, and this statlin reads {FORMAT_VERSION}. Upgrade to a newer one."
         )
     damaged = StatlinError(f"{name} is damaged: it has been changed since it was saved. Save the fit again.")
     try:

@@ -15,7 +15,7 @@ DTYPES = {"float": np.float64, "integer": np.int64, "boolean": np.bool_}
 
 
 def encode(value: Any) -> Any:
-    """A value as strict JSON. Anything but None, a boolean, a finite number, text or a list is an object with a type."""
+    """A value as strict JSON. What JSON has no form for becomes an object with a type."""
     if isinstance(value, np.generic):
         value = value.item()
     if isinstance(value, float) and not math.isfinite(value):

@@ -64,7 +64,7 @@ class Family(Loss):
         return -value
 
     def distribution(self, mean: Array, weights: Array, dispersion: float) -> Any:
-        """The SciPy distribution of the response (for the binomial, of the successes)."""
+        """The SciPy distribution of the response; for a proportion or a rate, of the events in ``weights`` trials."""
         raise NotImplementedError
 
     def rowwise(self, eta: Array, y: Array) -> tuple[Array, Array, Array]:
@@ -160,13 +160,14 @@ class Poisson(Family):
         return -eta * (y == 0)
 
     def loglik_constant(self, block: Block) -> Array:
-        y = block.y
-        return block.weighted(special.xlogy(y, y) - y - special.gammaln(y + 1))
+        exposure = 1.0 if block.trials is None else block.trials
+        events = block.y * exposure
+        return block.weighted(special.xlogy(events, events) - events - special.gammaln(events + 1)) / exposure
 
     def distribution(self, mean: Array, weights: Array, dispersion: float) -> Any:
         from scipy.stats import poisson
 
-        return poisson(mean)
+        return poisson(mean * weights)
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,90 @@
+"""The report of a regression."""
+
+import numpy as np
+
+from statlin.core.recipe import sub_fits
+from statlin.inference.contrasts import exponentiated
+from statlin.inference.effects import undetermined_columns
+from statlin.inference.intervals import Inference, infer_coefficients
+from statlin.inference.regression import RegressionModel
+from statlin.inference.scenarios import Scenarios
+from statlin.inference.term_tests import overall_test
+from statlin.reports import Coefficient, Estimate, Figure, Limits, P, Part, Report, StandardError, Table, Text, count
+
+
+def regression_report(model: RegressionModel, closing: list[Part]) -> Report:
+    """The facts of the data, the coefficients, some closing lines, and the notes."""
+    remarks = model.remarks
+    parts = [*model.facts(remarks.opening), *coefficient_tables(model), *closing, "", *remarks.notes]
+    if model.choice:
+        parts += ["", *model.choice.story, model.choice.caution]
+    return Report(model.title(), parts)
+
+
+def coefficient_tables(model: RegressionModel) -> list[Part]:
+    """A table for each equation. A coefficient has a ratio only if that is the effect of its variable."""
+    outcome, design = model.estimates.outcome, model.design
+    with sub_fits():  # printing warns of nothing; the report itself says it
+        inferred = infer_coefficients(model, 0.95)
+    header = ["", "Coefficient", "Std. Error", "Z Score" if model.estimates.covariance.df is None else "t Value"]
+    header.append("p-value")
+    with_ratio = _effect_columns(model) if outcome.ratio_name else set()
+    if outcome.ratio_name is None:
+        header.append("95% CI")
+    elif with_ratio:
+        header += [outcome.ratio_name.capitalize(), "95% CI"]
+    columns = range(len(design.layout.names))[model.reported]
+    parts: list[Part] = []
+    for k in range(len(model.estimates.coef)):
+        rows = [[design.layout.names[j], *_cells(model, inferred, k, j, with_ratio)] for j in columns]
+        parts.append(Table(header, rows, "" if model.equations is None else outcome.subject(design.response, k)))
+    slopes = len(design.layout.names) - design.layout.intercept
+    if outcome.ratio_name and len(with_ratio) < slopes - len(model.aliased):
+        method = "odds_ratios" if outcome.ratio_name == "odds ratio" else "ratios"
+        parts += [f"For variables in transforms or interactions, {method}() gives the {outcome.ratio_name}s.", ""]
+    if model.estimates.covariance.model_based is not None and _lacks_errors(inferred):
+        parts += ["A blank standard error rests on rows or clusters that are fitted exactly, with no residual.", ""]
+    return parts
+
+
+def _effect_columns(model: RegressionModel) -> set[int]:
+    """The columns whose coefficients are effects as they stand, and which the data determine."""
+    scenarios = Scenarios(model)
+    own = {column for predictor in scenarios.predictors for column in scenarios.own_columns(predictor) or ()}
+    return own - undetermined_columns(scenarios)
+
+
+def _lacks_errors(inferred: Inference) -> bool:
+    return bool((np.isnan(inferred["se"]) & np.isfinite(inferred["estimate"])).any())
+
+
+def _cells(model: RegressionModel, inferred: Inference, k: int, j: int, with_ratio: set[int]) -> list[object]:
+    estimate, se, z, p, lower, upper = (float(values[k, j]) for values in inferred.values())
+    cells: list[object] = [Coefficient(estimate, se)]
+    cells += [None, None, None] if np.isnan(se) else [StandardError(estimate, se), z, P(p)]
+    if model.estimates.outcome.ratio_name is None:
+        return [*cells, Limits(estimate, lower, upper)]
+    if j in with_ratio and not np.isnan(estimate):
+        ratios = exponentiated([estimate, lower, upper]).tolist()
+        return [*cells, Estimate(*ratios, null=1.0), Limits(*ratios, null=1.0)]
+    return [*cells, None, None] if with_ratio else cells
+
+
+def deviance_lines(model: RegressionModel) -> list[Part]:
+    """The deviances with their test, and the figures of the likelihood."""
+    figures, test = model.estimates.figures, overall_test(model)
+    deviances = Text(
+        "Deviance {} on {} df; null deviance {} on {} df{}",
+        Figure(figures["deviance"]),
+        count(figures["df_resid"]),
+        Figure(figures["null_deviance"]),
+        count(figures["df_null"]),
+        test and Text("; {} {}", test.name, test.words()),
+    )
+    names = {"loglik": "Log-likelihood", "aic": "AIC", "bic": "BIC"}
+    shown = [Text("{} {}", name, Figure(figures[key])) for key, name in names.items() if not np.isnan(figures[key])]
+    if "mcfadden" in figures["measures"]:
+        shown.append(Text("McFadden R-squared {}", figures["measures"]["mcfadden"]))
+    if figures["dispersion"] != 1:
+        shown.append(Text("Dispersion {}", figures["dispersion"]))
+    return [deviances, Text("   ".join(["{}"] * len(shown)), *shown)]
