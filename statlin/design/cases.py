@@ -67,8 +67,8 @@ def read_cases(
     frame: Frame, terms: Terms, reader: Reader, roles: Roles, required: Sequence[Node], lenient: bool = False
 ) -> Cases:
     """Read everything that a fit needs of a frame."""
-    freq = None if roles.freq is None else _amounts(frame, roles.freq, "freq")
-    prior = None if roles.weights is None else _amounts(frame, roles.weights, "weights")
+    freq = None if roles.freq is None else amounts(frame, roles.freq, "freq")
+    prior = None if roles.weights is None else amounts(frame, roles.weights, "weights")
     if prior is not None and roles.weight_scale != 1:
         prior = prior * roles.weight_scale
     weights = product(freq, prior)
@@ -126,7 +126,8 @@ def _clusters(frame: Frame, roles: Roles) -> Factor | None:
     return Factor(codes, tuple((strata.levels[s], clusters.levels[c]) for s, c in pairs))
 
 
-def _amounts(frame: Frame, name: str, role: str) -> Array:
+def amounts(frame: Frame, name: str, role: str) -> Array:
+    """A column of counts or weights, checked."""
     column = frame.column(name)
     if isinstance(column, Factor) and not column.is_logical:
         raise StatlinError(f"{role}= needs numbers, and {name!r} holds {listing(column.levels, quote=True)}.")

@@ -92,30 +92,20 @@ def _prepare(
     if parse(formula)[0] is None:
         raise StatlinError('The formula needs a response to the left of the ~, as in "y ~ x".')
     check_choice("missing", missing, ("drop", "raise"))
-    ref, env = _mapping("ref", ref), _mapping("env", env)
-    source = as_source(data)
-    if not source.names:
-        raise no_rows(None)
-    roles, vectors = _roles(freq, weights, sampling_weights, cluster, strata, subset)
-    taken = roles.columns
-    terms = expand(formula, tuple([name for name in source.names if name not in taken]), groupings=groupings)
+    ref = _mapping("ref", ref)
+    source, terms, reader, roles, required = meet_data(
+        formula,
+        data,
+        env,
+        groupings,
+        freq=freq,
+        weights=weights,
+        sampling_weights=sampling_weights,
+        cluster=cluster,
+        strata=strata,
+        subset=subset,
+    )
     assert terms.response is not None
-    grouped_by = [node for each in terms.groupings for node in (*each.factors, *each.effects.variables)]
-    required = tuple(dict.fromkeys([*source.required, *grouped_by]))
-    nodes = terms.nodes + required
-    conditions = () if roles.condition is None else (roles.condition,)
-    vectors |= _row_vectors(env, nodes + conditions, source)
-    reader = Reader.of(nodes + conditions, source, env, vectors)
-    if terms.removed:
-        Reader.of(terms.removed, source, env)
-    named = [name for name in roles.columns if name not in vectors]
-    for name in named:
-        source.position(name)
-    source = source.reading([*reader.columns, *named])
-    if vectors:
-        frame = source.in_memory("Giving weights, counts, clusters or a mask as an array rather than a column's name")
-        source = frame.having({name: frame.align(v, name.strip("()")) for name, v in vectors.items()})
-    reader = _learn(reader, nodes, source, roles)
 
     if isinstance(source, Frame):
         cases = read_cases(source, terms, reader, roles, required)
@@ -172,8 +162,42 @@ def _prepare(
     return Training(source, design, summary, request, memo={"rows": replace(rows, centre=design.centre)})
 
 
+def meet_data(
+    formula: str, data: Any, env: Any, groupings: GroupingKind | None = None, **by_row: Any
+) -> tuple[Source, Terms, Reader, Roles, tuple[Node, ...]]:
+    """Find a formula's columns and learn its transforms. The last result lists what else a row must not lack."""
+    env = _mapping("env", env)
+    source = as_source(data)
+    if not source.names:
+        raise no_rows(None)
+    roles, vectors = _roles(**by_row)
+    taken = roles.columns
+    terms = expand(formula, tuple([name for name in source.names if name not in taken]), groupings=groupings)
+    grouped_by = [node for each in terms.groupings for node in (*each.factors, *each.effects.variables)]
+    required = tuple(dict.fromkeys([*source.required, *grouped_by]))
+    nodes = terms.nodes + required
+    conditions = () if roles.condition is None else (roles.condition,)
+    vectors |= _row_vectors(env, nodes + conditions, source)
+    reader = Reader.of(nodes + conditions, source, env, vectors)
+    if terms.removed:
+        Reader.of(terms.removed, source, env)
+    named = [name for name in roles.columns if name not in vectors]
+    for name in named:
+        source.position(name)
+    source = source.reading([*reader.columns, *named])
+    if vectors:
+        frame = source.in_memory("Giving weights, counts, clusters or a mask as an array rather than a column's name")
+        source = frame.having({name: frame.align(v, name.strip("()")) for name, v in vectors.items()})
+    return source, terms, _learn(reader, nodes, source, roles), roles, required
+
+
 def _roles(
-    freq: Any, weights: Any, sampling_weights: Any, cluster: Any, strata: Any, subset: Any
+    freq: Any = None,
+    weights: Any = None,
+    sampling_weights: Any = None,
+    cluster: Any = None,
+    strata: Any = None,
+    subset: Any = None,
 ) -> tuple[Roles, dict[str, Any]]:
     """The roles, and under names of their own the values that were given instead of columns' names."""
     if weights is not None and sampling_weights is not None:

@@ -207,11 +207,17 @@ class Regression(Fit):
         return contrasts.ratios(self._model, per, level, method)
 
     def interpret(
-        self, per: Mapping[str, Any] | None = None, level: float = 0.95, method: str | None = None
+        self,
+        per: Mapping[str, Any] | None = None,
+        level: float = 0.95,
+        method: str | None = None,
+        *,
+        labels: Mapping[str, str] | None = None,
     ) -> Sentences:
         """The odds ratios, or whichever effects the link gives, as sentences. They claim no cause.
 
-        The parameters are those of ``odds_ratios``.
+        ``labels`` has other words for variables and levels, as in ``sl.odds_table``. The other parameters are those
+        of ``odds_ratios``.
 
         Examples
         --------
@@ -219,7 +225,7 @@ class Regression(Fit):
         These are associations, not causes.
         For each 10 units more of age, the odds of chd = 1 are 89.9% higher (odds ratio 1.899, 95% CI 1.606 to 2.244).
         """
-        return interpret(self._model, per, level, method)
+        return interpret(self._model, per, level, method, labels)
 
     def contrast(
         self, first: Mapping[str, Any], second: Mapping[str, Any], level: float = 0.95, method: str | None = None

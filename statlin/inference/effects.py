@@ -32,27 +32,24 @@ class Effect(NamedTuple):
     given: tuple[tuple[Predictor, Any], ...]  # where its partners are held
     row: Array  # the difference between the two rows of the design
 
-    def shown(self, value: Any, dates: Any = (), predictor: Predictor | None = None) -> str:
-        """A value of this predictor or of a partner, as it is printed."""
-        predictor = predictor or self.predictor
-        if predictor.levels is not None:
-            return str(value)
-        if predictor.name in dates:
-            return date_words(value)
-        return np.format_float_positional(value, 10 if abs(value) >= 1e4 else 4, fractional=False, trim="-")
-
-    def held(self, dates: Any) -> str:
-        """Where the partners are held, in words."""
-        return ", ".join(f"{partner.name} = {self.shown(value, dates, partner)}" for partner, value in self.given)
-
     def label(self, dates: Any) -> str:
         """The effect's row in a table."""
-        name = self.predictor.name
-        if self.predictor.levels is not None:
-            name = self.predictor.label(self.high)
+        predictor, name = self.predictor, self.predictor.name
+        if predictor.levels is not None:
+            name = predictor.label(self.high)
         elif self.units is None:
-            name += f": {self.shown(self.high, dates)} vs {self.shown(self.low, dates)}"
-        return f"{name} at {self.held(dates)}" if self.given else name
+            name += f": {value_words(predictor, self.high, dates)} vs {value_words(predictor, self.low, dates)}"
+        held = ", ".join(f"{partner.name} = {value_words(partner, value, dates)}" for partner, value in self.given)
+        return f"{name} at {held}" if held else name
+
+
+def value_words(predictor: Predictor, value: Any, dates: Any) -> str:
+    """A value of a predictor, as it is printed."""
+    if predictor.levels is not None:
+        return str(value)
+    if predictor.name in dates:
+        return date_words(value)
+    return np.format_float_positional(value, 10 if abs(value) >= 1e4 else 4, fractional=False, trim="-")
 
 
 def effects_of(scenarios: Scenarios, per: Mapping[str, Any] | None) -> list[Effect]:

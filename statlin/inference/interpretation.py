@@ -9,6 +9,7 @@ from statlin.inference.contrasts import exponentiated, infer_effects
 from statlin.inference.effects import Effect, effects_of
 from statlin.inference.regression import RegressionModel
 from statlin.inference.scenarios import Scenarios
+from statlin.inference.wording import Wording
 from statlin.reports import Estimate, Limits, Percent, Report, Text, format_cell
 
 
@@ -23,34 +24,37 @@ class Sentences(str):
         return Report(heading, lines).to_html()
 
 
-def interpret(model: RegressionModel, per: Mapping[str, Any] | None, level: float, method: str | None) -> Sentences:
+def interpret(
+    model: RegressionModel, per: Mapping[str, Any] | None, level: float, method: str | None, labels: Any
+) -> Sentences:
     """A sentence for each effect."""
     scenarios = Scenarios(model)
+    wording = Wording.of(scenarios, labels)
     effects = effects_of(scenarios, per)
     inferred = infer_effects(model, scenarios, effects, level, method)
     fixed = ", each with the model's other variables held fixed" if len(scenarios.predictors) > 1 else ""
     lines = [f"These are associations, not causes{fixed}." if effects else "The model has no predictors."]
     for k, i in np.ndindex(inferred["estimate"].shape):
         estimate, lower, upper = (float(inferred[name][k, i]) for name in ("estimate", "lower", "upper"))
-        result = _result(model, k, estimate, lower, upper, level)
-        lines.append(format_cell(Text("{}, {}", _change(effects[i], model.design.dates), result)))
+        result = _result(model, wording.subject(k), estimate, lower, upper, level)
+        lines.append(format_cell(Text("{}, {}", _change(effects[i], wording), result)))
     return Sentences("\n".join(lines))
 
 
-def _change(effect: Effect, dates: frozenset[str]) -> str:
-    name = effect.predictor.name
+def _change(effect: Effect, wording: Wording) -> str:
+    predictor, name = effect.predictor, wording.name(effect.predictor)
     if effect.units is None:
-        words = f"For {name} = {effect.shown(effect.high, dates)} against {effect.shown(effect.low, dates)}"
+        words = f"For {name} = {wording.value(predictor, effect.high)} against {wording.value(predictor, effect.low)}"
     else:
-        unit, size = "day" if name in dates else "unit", abs(effect.units)
+        unit = "day" if predictor.name in wording.scenarios.design.dates else "unit"
+        size = abs(effect.units)
         amount = unit if size == 1 else f"{size:,g} {unit}s"
         words = f"For each {amount} {'less' if effect.units < 0 else 'more'} of {name}"
-    return f"{words}, at {effect.held(dates)}" if effect.given else words
+    return f"{words}, at {wording.held(effect)}" if effect.given else words
 
 
-def _result(model: RegressionModel, equation: int, estimate: float, lower: float, upper: float, level: float) -> Text:
+def _result(model: RegressionModel, about: str, estimate: float, lower: float, upper: float, level: float) -> Text:
     outcome = model.estimates.outcome
-    about = outcome.subject(model.design.response, equation)
     subject = f"the {outcome.scale_name} of {about} {'are' if outcome.scale_name == 'odds' else 'is'}"
     way = "higher" if estimate >= 0 else "lower"
     if np.isnan(estimate):

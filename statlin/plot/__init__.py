@@ -1,12 +1,14 @@
 """Plots. Each takes a result and ``ax=``, and returns the Matplotlib axes."""
 
 from statlin.plot.decisions import boundaries, canonical, regions
-from statlin.plot.diagnostics import binned_residuals, calibration, influence
-from statlin.plot.effects import links, odds_ratios, probability, profile
+from statlin.plot.effects import probability, ratio_curve
+from statlin.plot.forest import odds_ratios, subgroups
+from statlin.plot.likelihood import links, profile
 from statlin.plot.margin_losses import losses, margins, objective
 from statlin.plot.penalties import cv_curve, path
-from statlin.plot.performance import confusion, costs, decision_curve, precision_recall, roc, tuning
+from statlin.plot.performance import calibration, confusion, costs, decision_curve, precision_recall, roc, tuning
 from statlin.plot.projections import densities, projection
+from statlin.plot.residuals import binned_residuals, diagnostics, influence
 from statlin.plot.searches import subsets
 
 __all__ = [
@@ -19,6 +21,7 @@ __all__ = [
     "cv_curve",
     "decision_curve",
     "densities",
+    "diagnostics",
     "influence",
     "links",
     "losses",
@@ -30,8 +33,10 @@ __all__ = [
     "probability",
     "profile",
     "projection",
+    "ratio_curve",
     "regions",
     "roc",
+    "subgroups",
     "subsets",
     "tuning",
 ]

@@ -93,3 +93,19 @@ def expect(result: Any, kind: Any, what: str) -> None:
     """Refuse a result that a plot cannot draw."""
     if not isinstance(result, kind):
         raise StatlinError(f"This plot needs {what}; got a {type(result).__name__}.")
+
+
+def ratio_axis(ax: Axes, which: str, low: float, high: float) -> None:
+    """Put the "x" or "y" axis on the log scale between two ratios, with ticks that read as plain numbers."""
+    from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
+
+    ax.set(**{f"{which}scale": "log", f"{which}lim": (low, high)})
+    axis, span = ax.xaxis if which == "x" else ax.yaxis, high / low
+    if span <= 2.5:
+        axis.set_major_locator(MaxNLocator(4))
+    elif span <= 8:
+        axis.set_major_locator(LogLocator(subs=(1, 1.5, 2, 3, 5, 7)))
+    else:
+        axis.set_major_locator(LogLocator(subs=(1, 2, 5) if span <= 150 else (1,), numticks=7))
+    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:.10g}"))
+    axis.set_minor_locator(NullLocator())

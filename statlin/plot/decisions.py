@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from statlin.core.model import Model, model_of
 from statlin.design.prepare import DataOptions
 from statlin.errors import StatlinError, check_number
-from statlin.evaluation.predictors import Classifier
+from statlin.fits.predictors import Classifier
 from statlin.inference.scenarios import Scenarios
-from statlin.models.discriminant.base import GaussianFit
 from statlin.models.discriminant.bayes import BayesClassifier
+from statlin.models.discriminant.gaussian import GaussianFit
 from statlin.models.discriminant.linear import LdaFit, lda
 from statlin.numerics.blocks.block import Array, Block
 from statlin.numerics.threads import one_blas_thread
@@ -40,7 +41,8 @@ class Plane:
     def of(cls, fit: Any, x: Axis, y: Axis, data: Any) -> "Plane":
         """The plane that was asked for; by default the two predictors, or of more the first two coordinates."""
         expect(fit, Classifier, "a classifier")
-        design = fit.sample.design
+        model = model_of(fit)
+        design = model.design
         if len(design.predictor_columns) < 2:
             raise StatlinError("This plot needs two predictors or more. For one, see sl.plot.probability.")
         if x is None and y is None:
@@ -49,10 +51,10 @@ class Plane:
             raise StatlinError(f"x= and y= take two predictors, or two canonical coordinates; got {x!r} and {y!r}.")
         if data is None and isinstance(fit, BayesClassifier):
             data = fit.simulate(100 * len(fit.classes))
-        frame, rows, classes = some_rows(fit, data)
+        frame, rows, classes = some_rows(model, data)
         if not (isinstance(x, str) and isinstance(y, str)):
             return cls._canonical(fit, x, y, rows.block().full(), classes)
-        Scenarios(fit.sample).checked({x: 0, y: 0})
+        Scenarios(model).checked({x: 0, y: 0})
         points = np.array([numeric_column(frame, name)[rows.used] for name in (x, y)])
         at = design.layout.index.get_indexer([x, y])
         view = 1.0 * (at[:, None] == np.arange(len(design.centre))) if at.min() >= 0 else None
@@ -60,26 +62,27 @@ class Plane:
 
     @classmethod
     def _canonical(cls, fit: Any, x: Any, y: Any, columns: Array, classes: Array) -> "Plane":
+        model = model_of(fit)
         if (
             isinstance(fit, BayesClassifier)
             or len(fit.classes) < 3
             or columns.shape[0] < 3
-            or not fit.sample.design.layout.intercept
+            or not model.design.layout.intercept
         ):
             raise StatlinError("This model has no two canonical coordinates. Name two predictors, as x= and y=.")
-        options = {name: value for name, value in fit.recipe.options.items() if name in DataOptions.__annotations__}
-        own = fit if isinstance(fit, LdaFit) else lda(fit.sample.design.terms.text(), fit.sample.source, **options)
+        options = {name: value for name, value in model.recipe.options.items() if name in DataOptions.__annotations__}
+        own = fit if isinstance(fit, LdaFit) else lda(model.design.terms.text(), model.training.source, **options)
         scaling = own.scaling.fillna(0).to_numpy()
         for axis in (x, y):
             check_number("A canonical coordinate", axis, 1, scaling.shape[1], whole=True)
         scaling = scaling[:, [x - 1, y - 1]]
-        middle = np.r_[1, own.priors @ own.means] - fit.coordinates.centre
+        middle = np.r_[1, own.priors @ own.means] - model.design.centre
         view, steps = (np.vstack([np.zeros(2), each]) for each in (scaling, own.covariance.to_numpy() @ scaling))
         labels = f"Canonical coordinate {x}", f"Canonical coordinate {y}"
         points = view.T @ (columns - middle[:, None])
         return cls(labels, points, classes, view.T, -middle @ view, np.column_stack([middle, steps]))
 
-    def decisions(self, fit: Any, limits: Any) -> tuple[Array, Array, Array, Array]:
+    def decisions(self, model: Model, limits: Any) -> tuple[Array, Array, Array, Array]:
         """A grid over the limits, with the predicted class and each class's lead over its best rival.
 
         Both are NaN where a transform fails, or where the training data leave the prediction open.
@@ -87,29 +90,33 @@ class Plane:
         u, v = np.meshgrid(*(np.linspace(low, high, GRID) for low, high in limits))
 
         def decide(centred: Block) -> Array:
-            block = fit.coordinates.block(centred)
-            scores = fit._scores(block)
+            estimates, outcome = model.estimates, model.estimates.outcome
+            block = estimates.coordinates.block(centred)
+            scores = estimates.scores(block)
             # Log-odds are smooth where probabilities are flat, so a boundary falls exactly between grid points.
-            ranks = np.log(fit._probabilities(scores).clip(1e-300)) if fit.has_probabilities else scores.clip(-1e6, 1e6)
-            found = np.vstack([fit._likeliest(block, scores), ranks if len(ranks) > 1 else np.r_[-ranks, ranks]])
-            return np.where(fit.coordinates.undetermined(centred).any(axis=0), np.nan, found)
+            if outcome.has_probabilities:
+                ranks = np.log(outcome.probabilities(scores).clip(1e-300))
+            else:
+                ranks = outcome.decision(scores).clip(-1e6, 1e6)
+            decided = np.vstack([estimates.likeliest(block, scores), ranks if len(ranks) > 1 else np.r_[-ranks, ranks]])
+            return np.where(model.undetermined(centred), np.nan, decided)
 
         if self.lift is None:
             setting: Any = dict(zip(self.labels, (u.ravel(), v.ravel())))
-            found = Scenarios(fit.sample).rows(setting, lenient=True).each(decide)
+            decided = Scenarios(model).rows(setting, lenient=True).each(decide)
         else:
             places = np.array_split(np.array([np.ones(u.size), u.ravel(), v.ravel()]), GRID // 10, axis=1)
             with one_blas_thread:
-                found = np.hstack([decide(Block(self.lift @ each)) for each in places])
-        if np.isfinite(found[0]).sum() <= GRID:
-            raise undetermined(fit, " and ".join(self.labels))
-        top = np.sort(found[1:], axis=0)[-2:]
-        leads = found[1:] - np.where(found[1:] == top[1], top[0], top[1])
-        return u, v, found[0].reshape(u.shape), leads.reshape(-1, *u.shape)
+                decided = np.hstack([decide(Block(self.lift @ each)) for each in places])
+        if np.isfinite(decided[0]).sum() <= GRID:
+            raise undetermined(model, " and ".join(self.labels))
+        top = np.sort(decided[1:], axis=0)[-2:]
+        leads = decided[1:] - np.where(decided[1:] == top[1], top[0], top[1])
+        return u, v, decided[0].reshape(u.shape), leads.reshape(-1, *u.shape)
 
     def centres(self, fit: Any) -> Array:
         """A row for each class's mean."""
-        return (fit.means.to_numpy() - fit.coordinates.centre[1:]) @ np.asarray(self.view)[:, 1:].T + self.origin
+        return (fit.means.to_numpy() - model_of(fit).design.centre[1:]) @ np.asarray(self.view)[:, 1:].T + self.origin
 
     def ellipses(self, fit: Any) -> list[Array]:
         """For each Gaussian class, the outline that holds 95% of it."""
@@ -141,7 +148,7 @@ def canonical(fit: LdaFit, x: int = 1, y: int = 2, *, data: Any = None, ax: Axes
         return projection(fit, ax=ax)
     plane = Plane.of(fit, x, y, data)
     ax = canvas(ax, (6.6, 5), xlabel=plane.labels[0], ylabel=plane.labels[1])
-    scatter_classes(ax, fit, plane.points, plane.classes, plane.centres(fit))
+    scatter_classes(ax, model_of(fit), plane.points, plane.classes, plane.centres(fit))
     return ax
 
 
@@ -179,17 +186,17 @@ def regions(
         raise StatlinError("contours= needs a Gaussian classifier, such as sl.lda, with its own columns on the axes.")
     ellipses = plane.ellipses(fit) if gaussian and (len(fit.classes) <= 6 if contours is None else contours) else []
     limits = plane.limits(*ellipses)
-    u, v, predicted, leads = plane.decisions(fit, limits)
+    u, v, predicted, leads = plane.decisions(model_of(fit), limits)
     ax = canvas(ax, (6.6, 5), xlabel=plane.labels[0], ylabel=plane.labels[1])
-    shades = ListedColormap([colour(k) for k in fit.sample.design.response.order])
+    shades = ListedColormap([colour(k) for k in model_of(fit).design.response.order])
     image: dict[str, Any] = {"origin": "lower", "aspect": "auto", "interpolation": "nearest", "alpha": 0.16}
     ax.imshow(predicted, shades, vmin=-0.5, vmax=shades.N - 0.5, extent=tuple(limits.ravel()), **image)
     _outline(ax, u, v, leads, "0.25", "solid", 0.8)
-    scatter_classes(ax, fit, plane.points, plane.classes, plane.centres(fit) if gaussian else None)
+    scatter_classes(ax, model_of(fit), plane.points, plane.classes, plane.centres(fit) if gaussian else None)
     for k, ellipse in enumerate(ellipses):
         ax.plot(*ellipse, color=colour(k), linewidth=1.2)
     ax.set(xlim=limits[0], ylim=limits[1])
-    show_dates(ax, fit, *plane.labels)
+    show_dates(ax, model_of(fit), *plane.labels)
     return ax
 
 
@@ -214,23 +221,23 @@ def boundaries(
     plane = Plane.of(first, x, y, data)
     for fit in named.values():
         expect(fit, Classifier, "classifiers")
-        if plane.lift is not None and not np.array_equal(fit.coordinates.centre, first.coordinates.centre):
+        if plane.lift is not None and not np.array_equal(model_of(fit).design.centre, model_of(first).design.centre):
             raise StatlinError("To share canonical coordinates, the fits need the same rows and predictors.")
     ax = canvas(ax, (6.6, 5), xlabel=plane.labels[0], ylabel=plane.labels[1])
     fresh = not ax.has_data()
     limits = plane.limits() if fresh else np.array([ax.get_xlim(), ax.get_ylim()])
     if fresh:
-        scatter_classes(ax, first, plane.points, plane.classes)
+        scatter_classes(ax, model_of(first), plane.points, plane.classes)
     if (key := ax.get_legend()) is not None:
         ax.add_artist(key).set_clip_on(False)
     entries = []
     for k, (name, fit) in enumerate(named.items()):
-        u, v, _, leads = plane.decisions(fit, limits)
+        u, v, _, leads = plane.decisions(model_of(fit), limits)
         shade, style = "0.1" if len(named) <= 3 + fresh else colour(k), DASHES[(k + (not fresh)) % len(DASHES)]
         _outline(ax, u, v, leads, shade, style, 1.5)
-        entries.append((ax.plot([], [], color=shade, linestyle=style)[0], fit.name if name == "" else name))
+        entries.append((ax.plot([], [], color=shade, linestyle=style)[0], model_of(fit).name if name == "" else name))
     legend(ax, entries, below=True)
-    show_dates(ax, first, *plane.labels)
+    show_dates(ax, model_of(first), *plane.labels)
     ax.set(xlim=limits[0], ylim=limits[1])
     return ax
 

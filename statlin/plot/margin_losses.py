@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from statlin.core.model import model_of
 from statlin.errors import StatlinError, check_choice, check_number
 from statlin.models.margin_classifier import MarginFit
 from statlin.numerics.blocks.block import Array
@@ -42,7 +43,7 @@ def margins(fit: MarginFit, *, bins: int = 40, ax: Axes | None = None) -> Axes:
     values, weights = _weighted_margins(fit)
     check_number("bins", bins, 1, 10_000, whole=True)
     shown = np.isfinite(values)
-    beyond = f" ({weights[~shown].sum():,g} separated rows are at infinity)" * (not shown.all())
+    beyond = f" ({weights[~shown].sum():,g} separated rows are at infinity)" if not shown.all() else ""
     ax = canvas(ax, xlabel="Margin" + beyond, ylabel="Rows")
     ax.stairs(*np.histogram(values[shown], int(bins), weights=weights[shown]), fill=True, color=colour(0), alpha=0.7)
     ax.axvline(0, color="0.2", linewidth=1)
@@ -60,7 +61,7 @@ def objective(fit: MarginFit, *, ax: Axes | None = None) -> Axes:
     >>> ax = sl.plot.objective(sl.margin_classifier("I(age > 50) ~ age", heart, lam=0.01))
     """
     values, weights = _weighted_margins(fit)
-    if fit.is_limit:
+    if model_of(fit).estimates.is_limit:
         raise StatlinError("This fit is separated, and its coefficients are infinite. Give it lam above 0.")
     scales, loss = np.arange(61) / 20, Margin(fit.loss)
     means = np.array([np.average(loss.of(scale * values), weights=weights) for scale in scales])
@@ -78,7 +79,9 @@ def objective(fit: MarginFit, *, ax: Axes | None = None) -> Axes:
 def _weighted_margins(fit: MarginFit) -> tuple[Array, Array]:
     """The margins of the rows that the fit uses, and their weights."""
     expect(fit, MarginFit, "a fit from sl.margin_classifier")
-    weights, values = fit.sample.rows(fit.sample.source.in_memory("This plot")).data.weights, fit.margins().to_numpy()
+    training = model_of(fit).training
+    weights = training.rows(training.source.in_memory("This plot")).data.weights
+    values = fit.margins().to_numpy()
     weights = np.ones(len(values)) if weights is None else weights
     used = ~np.isnan(values) & (weights > 0)
     return values[used], weights[used]

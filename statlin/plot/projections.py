@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from statlin.core.model import model_of
 from statlin.errors import StatlinError, check_choice, check_number
-from statlin.models.discriminant.base import GaussianFit
 from statlin.models.discriminant.bayes import BayesClassifier
+from statlin.models.discriminant.gaussian import GaussianFit
 from statlin.models.discriminant.least_squares import FisherFit
 from statlin.models.discriminant.linear import LdaFit
 from statlin.plot.canvas import GUIDE, Axes, canvas, colour, expect, legend
@@ -31,7 +32,8 @@ def projection(fit: FisherFit | LdaFit, *, onto: str = "fisher", bins: int = 30,
     expect(fit, FisherFit | LdaFit, "a fit from sl.fisher_discriminant or sl.lda")
     check_choice("onto", onto, ("fisher", "centroids"))
     check_number("bins", bins, 1, 10_000, whole=True)
-    _, rows, classes = some_rows(fit, most=sys.maxsize)
+    model = model_of(fit)
+    _, rows, classes = some_rows(model, most=sys.maxsize)
     means = fit.means.to_numpy()
     best = fit.direction if isinstance(fit, FisherFit) else fit.scaling.iloc[:, 0]
     direction = best.fillna(0).to_numpy() if onto == "fisher" else means[-1] - means[0]
@@ -40,7 +42,7 @@ def projection(fit: FisherFit | LdaFit, *, onto: str = "fisher", bins: int = 30,
     direction = direction / np.linalg.norm(direction)
     parts = rows.reduce(lambda block: [(block.times(np.r_[0, direction][None])[0], block.copies)])
     places, counts = np.hstack(parts)
-    places += direction @ fit.coordinates.centre[1:]
+    places += direction @ model.estimates.coordinates.centre[1:]
     line = "Fisher's direction" if onto == "fisher" else "the line through the centroids"
     ax, entries = canvas(ax, xlabel=f"Projection on {line}", ylabel="Rows"), []
     edges = np.histogram_bin_edges(places, int(bins))
@@ -48,7 +50,7 @@ def projection(fit: FisherFit | LdaFit, *, onto: str = "fisher", bins: int = 30,
         heights = np.histogram(places[classes == k], edges, weights=counts[classes == k])[0]
         entries.append((ax.stairs(heights, edges, fill=True, color=colour(k), alpha=0.5), name))
         ax.axvline(means[k] @ direction, color=colour(k), linewidth=1.2)
-    legend(ax, entries, fit.sample.design.response.name)
+    legend(ax, entries, model.design.response.name)
     return ax
 
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from statlin.records import record
-from statlin.reports.digits import write_number, write_percent, write_with_error, write_with_limits
+from statlin.reports.digits import write_measurement, write_number, write_percent, write_with_error, write_with_limits
 
 
 class Cell:
@@ -126,6 +126,18 @@ class StandardError(Coefficient):
 
     def write(self, digits: int) -> str:
         return write_with_error(self.value, self.se, digits)[1]
+
+
+@record("measurement")
+@dataclass(frozen=True)
+class Measurement(Cell):
+    """A mean or a quantile, to two decimals fewer than an estimate, or enough to show its variable's spread."""
+
+    value: float
+    spread: float
+
+    def write(self, digits: int) -> str:
+        return write_measurement(self.value, self.spread, max(digits - 2, 0))
 
 
 @record("text")

@@ -28,6 +28,15 @@ def write_percent(proportion: float, decimals: int) -> str:
     return f"{percent:.{decimals}f}%"
 
 
+def write_measurement(value: float, spread: float, decimals: int) -> str:
+    """A value in the units of the data, with enough decimals for two significant digits of their spread."""
+    if ROUNDING_ERROR * abs(value) < spread < 1:
+        decimals = max(decimals, _two_significant(spread))
+    if decimals > MOST_DECIMALS or abs(value) >= 1e12:
+        return _write_precisely(value, decimals, 2)
+    return f"{round(value, decimals) + 0.0:,.{decimals}f}"
+
+
 def write_with_error(value: float, se: float, digits: int) -> tuple[str, str]:
     """An estimate and its standard error, with enough decimals to show the latter."""
     decimals = _decimals_to_show(se, value, digits)

@@ -7,11 +7,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from statlin.core.model import Model, data_facts, model_of
 from statlin.errors import StatlinError, listing
-from statlin.evaluation.predictors import Predictor
-from statlin.models.regression import Regression
-from statlin.reports import Figure, Report, Table, Text, count
-from statlin.tables.paper import PaperTable, checked_labels
+from statlin.fits.fit import Fit
+from statlin.inference.regression import RegressionModel
+from statlin.inference.wording import columns_of
+from statlin.reports import Coefficient, Figure, Report, StandardError, Table, Text, count
+from statlin.reports.labels import checked_labels
+from statlin.tables.paper import PaperTable
+
+LIKELIHOODS = {"loglik": "Log-likelihood", "aic": "AIC", "bic": "BIC"}
 
 
 def coef_table(fits: Mapping[Any, Any], *, labels: Mapping[str, str] | None = None) -> PaperTable:
@@ -30,57 +35,73 @@ def coef_table(fits: Mapping[Any, Any], *, labels: Mapping[str, str] | None = No
     >>> sl.coef_table({"Age": small, "Both": big}).table.loc["age"].round(3).tolist()
     [0.064, 0.009, 0.059, 0.009]
     """
-    models = list(fits.values()) if isinstance(fits, Mapping) else []
-    if not models or not all(isinstance(fit, Predictor) and hasattr(fit, "coef") for fit in models):
+    given = list(fits.values()) if isinstance(fits, Mapping) else []
+    if not given or not all(isinstance(fit, Fit) and hasattr(fit, "coef") for fit in given):
         raise StatlinError('coef_table takes a mapping from names to fits with coefficients: {"Crude": a, "Full": b}.')
+    models = {name: model_of(fit) for name, fit in fits.items()}
     columns: dict[str, pd.DataFrame] = {}
     figures = []
     for name, fit in fits.items():
         coef = pd.DataFrame(fit.coef)
-        se = pd.DataFrame(fit.se) if isinstance(fit, Regression) else coef * np.nan
+        se = pd.DataFrame(fit.se) if isinstance(models[name], RegressionModel) else coef * np.nan
         for k in coef:
             heading = f"{name}: {k}" if isinstance(fit.coef, pd.DataFrame) else str(name)
             if heading in columns:
                 raise StatlinError(f"Two columns would be headed {heading!r}. Give the fits other names.")
             columns[heading] = pd.DataFrame({"coef": coef[k], "se": se[k]})
-            figures.append(_figures(fit) if k == coef.columns[0] else {})
+            figures.append(_figures(models[name]) if k == coef.columns[0] else {})
     numbers = pd.concat(columns, axis=1)
-    labels = checked_labels(labels, numbers.index)
+    labels = checked_labels(labels, numbers.index, columns_of(next(iter(models.values()))))
     cells = [dict(zip(values.index, map(_cell, values["coef"], values["se"]))) for values in columns.values()]
-    rows = [[labels.get(term, term), *(each.get(term) for each in cells)] for term in numbers.index]
+    rows = [[_term_words(term, labels), *(each.get(term) for each in cells)] for term in numbers.index]
     names = dict.fromkeys(name for each in figures for name in each)
     rows += [[name, *(each.get(name) for each in figures)] for name in names]
-    return PaperTable(numbers, Report("Coefficients", [Table(["", *columns], rows), *_notes(fits)]))
+    return PaperTable(numbers, Report("Coefficients", [Table(["", *columns], rows), *_notes(models)]))
+
+
+def _term_words(name: str, labels: Mapping[str, str]) -> str:
+    """The words for a coefficient: its own label, or for a level those of its factor and of the level."""
+    factor, bracket, level = name.removesuffix("]").partition("[")
+    if bracket and "[" not in level and name.endswith("]") and factor in labels:
+        return f"{labels[factor]}: {labels.get(name, level)}"
+    return labels.get(name, name)
 
 
 def _cell(coef: float, se: float) -> Any:
-    return "not determined" if np.isnan(coef) else coef if np.isnan(se) else Text("{} ({})", coef, se)
+    if np.isnan(coef):
+        return "not determined"
+    return coef if np.isnan(se) else Text("{} ({})", Coefficient(coef, se), StandardError(coef, se))
 
 
-def _figures(fit: Any) -> dict[str, Any]:
-    response = fit.sample.design.response
+def _figures(model: Model) -> dict[str, Any]:
+    """The lines at the foot of a model's column."""
+    response, equations = model.design.response, model.estimates.outcome.equations(model.design.response)
     outcome = response.name
-    if len(response.classes) == 2 and not response.grouped and not isinstance(fit.coef, pd.DataFrame):
-        outcome += f" = {response.event}"
-    elif isinstance(fit, Regression) and fit.is_multinomial:
+    if 0 < len(equations) < len(response.classes):
         outcome += f", against {response.coded_classes[0]}"
-    figures = {"Model": fit.name, "Response": outcome, "Rows": count(fit.nobs)}
-    if isinstance(fit, Regression):
-        clustered = fit.sample.design.roles.cluster
-        figures["Model"] += " (Firth)" * fit.firth
-        figures["Standard errors"] = f"clustered by {clustered}" if clustered else fit.cov
-        figures |= {"Log-likelihood": Figure(fit.loglik), "AIC": Figure(fit.aic), "BIC": Figure(fit.bic)}
-    return figures | ({"R²": fit.r2} if hasattr(fit, "r2") else {})
+    elif len(response.classes) == 2 and not response.grouped and not equations:
+        outcome = response.event_words
+    lines = {"Model": model.name, "Response": outcome, "Rows": count(model.summary.nobs)}
+    if not isinstance(model, RegressionModel):
+        return lines
+    figures = model.estimates.figures
+    lines["Standard errors"] = model.estimates.covariance.name
+    lines |= {words: Figure(figures[name]) for name, words in LIKELIHOODS.items() if not np.isnan(figures[name])}
+    if "r2" in figures["measures"]:
+        lines["R-squared" if model.design.layout.intercept else "R-squared (uncentred)"] = figures["measures"]["r2"]
+    return lines
 
 
-def _notes(fits: Mapping[Any, Any]) -> list[str]:
+def _notes(models: Mapping[Any, Model]) -> list[str]:
     """What the reader must know: each fact about the data once, with the models that it concerns unless all."""
-    regressions = [fit for fit in fits.values() if isinstance(fit, Regression)]
-    notes, concerned = ["Standard errors are in parentheses."] * bool(regressions), defaultdict(list)
-    for name, fit in fits.items():
-        for fact in fit.sample.facts() + ([fit.choice.caution] if fit.choice else []):
+    regressions = [model for model in models.values() if isinstance(model, RegressionModel)]
+    notes = ["Standard errors are in parentheses."] if regressions else []
+    concerned = defaultdict(list)
+    for name, model in models.items():
+        for fact in data_facts(model.design, model.summary) + ([model.choice.caution] if model.choice else []):
             concerned[fact].append(name)
-    notes += [fact if len(names) == len(fits) else f"{listing(names, 12)}: {fact}" for fact, names in concerned.items()]
-    if len({fit.nobs for fit in regressions}) > 1:
+    for fact, names in concerned.items():
+        notes.append(fact if len(names) == len(models) else f"{listing(names, 12)}: {fact}")
+    if len({model.summary.nobs for model in regressions}) > 1:
         notes.append("The models were fitted to different rows, so their likelihoods cannot be compared.")
     return notes

@@ -1,12 +1,9 @@
 """What the tables for a paper share."""
 
-from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import pandas as pd
 
-from statlin.errors import StatlinError, suggestion
 from statlin.reports import Report, Reportable
 
 
@@ -29,14 +26,3 @@ class PaperTable(Reportable):
 
     def _report(self) -> Report:
         return self.report
-
-
-def checked_labels(labels: Any, known: Collection[str]) -> dict[str, str]:
-    """The words to print in place of some names, each of which the table must have."""
-    if labels is None:
-        return {}
-    if not isinstance(labels, Mapping | pd.Series):
-        raise StatlinError('labels= takes a mapping from names to words, as in {"sbp": "Blood pressure"}.')
-    for name in (name for name, _ in labels.items() if name not in known):
-        raise StatlinError(f"labels= names {name!r}, which is not in the table.{suggestion(name, known)}")
-    return {name: str(words) for name, words in labels.items()}

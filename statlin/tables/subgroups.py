@@ -1,0 +1,300 @@
+"""The effect of one predictor within subgroups, with tests of interaction."""
+
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from statlin.core.model import model_of
+from statlin.core.recipe import sub_fits
+from statlin.errors import StatlinError, listing
+from statlin.formula.parser import parse_expression
+from statlin.formula.syntax import Call, Name, Node, clean_name, spell
+from statlin.formula.terms import revise
+from statlin.inference.contrasts import ratio_column
+from statlin.inference.effects import Effect, effects_of
+from statlin.inference.regression import RegressionModel, regression_of
+from statlin.inference.scenarios import Predictor, Scenarios
+from statlin.inference.wald import wald_of_columns
+from statlin.inference.wording import Wording, columns_of
+from statlin.reports import P, Part, Report, Table, floor_p
+from statlin.reports.labels import checked_labels
+from statlin.tables.counts import count_cases
+from statlin.tables.lines import INDENT, Line, compared, comparison_name, short_heading
+from statlin.tables.paper import PaperTable
+
+MOST_SUBGROUPS = 50  # of one variable
+
+
+class Layout(NamedTuple):
+    """What the report and the forest plot both show."""
+
+    lines: list[Line]
+    columns: dict[str, list[Any]]  # a cell for each line, by heading
+    axis_label: str
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Subgroups(PaperTable):
+    """An effect within subgroups: a report, with its numbers in ``table``. ``sl.plot.subgroups`` draws it.
+
+    Examples
+    --------
+    >>> result = sl.subgroups(sl.logit("chd ~ famhist", heart), "famhist", by="age > 50")
+    >>> result.table["n"].tolist()
+    [295.0, 167.0]
+    """
+
+    layout: Layout
+
+
+class Row(NamedTuple):
+    """A line, with what else belongs on it."""
+
+    line: Line
+    arms: tuple[Line, ...] = ()  # the counts at the level that is compared, and at the reference
+    p_interaction: float = np.nan
+    index: tuple[Any, ...] | None = None  # its label in the frame
+
+
+def subgroups(
+    fit: Any,
+    treatment: str,
+    by: str | Collection[str],
+    *,
+    per: Any = None,
+    labels: Mapping[str, str] | None = None,
+    level: float = 0.95,
+) -> Subgroups:
+    """The effect of one predictor within subgroups, and a test of whether it differs between them.
+
+    The model is refitted once for each of ``by``, with that variable and its interaction with the treatment.
+    The test is of the likelihood ratio, or Wald's for robust, survey and pooled fits.
+
+    Parameters
+    ----------
+    fit : model
+        A regression. If its link gives no ratios, the effects are differences.
+    treatment : str
+        A predictor of the model.
+    by : str or list of str
+        Factors, or expressions that make them, such as ``"age > 50"``. They need not be in the model.
+    per : number or pair, optional
+        For a numeric treatment, the change in it, as in ``odds_ratios``.
+    labels : mapping, optional
+        Other words for variables and levels, as in ``sl.odds_table``.
+    level : float
+
+    Examples
+    --------
+    >>> fit = sl.logit("chd ~ famhist + age + ldl", heart)
+    >>> sl.subgroups(fit, "famhist", by=["age > 50", "sbp > 140"]).table["odds_ratio"].round(1).tolist()
+    [1.5, 4.0, 2.5, 2.1]
+    """
+    model = regression_of(fit, "subgroups")
+    names = list(by) if pd.api.types.is_list_like(by) else [by]
+    if not names or not all(isinstance(name, str) for name in names):
+        raise StatlinError('by= takes the names of factors or expressions, as in ["sex", "age > 50"].')
+    scenarios = Scenarios(model)
+    predictor = scenarios.named(treatment)
+    if per is not None and not isinstance(per, Mapping):
+        per = {predictor.name: per}
+    changes = [effect for effect in effects_of(scenarios, per) if effect.predictor.key == predictor.key]
+    refits = {name: _with_interaction(model, predictor, name) for name in names}
+    known = [model.design.response.name, *model.design.predictor_columns, *names]
+    wording = Wording(scenarios, checked_labels(labels, known, columns_of(model)))
+
+    blocks = [] if changes[0].given else [_overall(model, wording, changes, level)]
+    for name, (larger, factor) in refits.items():
+        blocks.append(_within(larger, replace(wording, scenarios=Scenarios(larger)), changes, name, factor, level))
+    rows = []
+    for k in range(len(model.estimates.coef)):
+        if model.equations is not None:
+            rows.append(Row(Line(wording.subject(k))))
+        rows += [row for block in blocks for row in block[k]]
+
+    layout = _layout(model, wording, changes, rows, level)
+    cells = zip((line.words for line in layout.lines), *layout.columns.values())
+    parts = [Table(["", *layout.columns], list(cells)), *_notes(model, wording, refits)]
+    title = f"{comparison_name(model)}s of {wording.response} for {_contrast_words(wording, changes)}, by subgroup"
+    return Subgroups(_frame(model, rows), Report(title, parts), layout)
+
+
+def _as_variable(model: RegressionModel, name: str) -> Node:
+    """One of ``by`` as a variable of a formula."""
+    if clean_name(name) in model.training.source.names:
+        return Name(clean_name(name))
+    node = parse_expression(name)
+    return node if isinstance(node, Name | Call) else parse_expression(f"I({name})")
+
+
+def _with_interaction(model: RegressionModel, treatment: Predictor, name: str) -> tuple[RegressionModel, Predictor]:
+    """The model in which the treatment's effect differs between the levels of a factor, and that factor."""
+    terms, node = model.design.terms, _as_variable(model, name)
+    own = [terms.variables[v] for v in treatment.variables]
+    if set(model.design.reader.columns_in(*own)) & {name, *model.design.reader.columns_in(node)}:
+        raise StatlinError(f"by= names {name!r}, which is the treatment itself or is made from it.")
+    partners = [each.name for each in Scenarios(model).partners(treatment)]
+    interacting = {terms.variables[v] for term in terms.terms if set(term) & set(treatment.variables) for v in term}
+    if interacting - {*own, node}:
+        raise StatlinError(
+            f"{treatment.name} already interacts with {listing(partners)}, so it has no one effect in a subgroup "
+            f"of {name}. Take that interaction out of the model."
+        )
+    formula = revise(terms, f". ~ . + ({' + '.join(map(spell, own))}) * {spell(node)}")
+    with sub_fits():
+        larger: Any = model_of(model.recipe.with_formula(formula).fit(model.training.source.requiring(terms.variables)))
+    v = larger.design.terms.variables.index(node)
+    levels = larger.design.levels[v]
+    factor = (
+        Predictor(v, name, (v,), levels) if levels else Scenarios(larger).named(larger.design.terms.variable_labels[v])
+    )
+    if factor.levels is None or len(factor.levels) > MOST_SUBGROUPS:
+        raise StatlinError(
+            f"by= takes factors of up to {MOST_SUBGROUPS} levels, and {name!r} is not one. Make groups of a number, "
+            f'as in "{name} > 50" or "cut({name}, 3)", or write "factor({name})" if it holds codes.'
+        )
+    return larger, factor
+
+
+def _uses_likelihood(model: RegressionModel) -> bool:
+    return model.estimates.covariance.trusts_likelihood and model.optional_likelihood is not None
+
+
+def _interaction_p(model: RegressionModel, treatment: Predictor, factor: Predictor) -> float:
+    layout = model.design.layout
+    crossed = [
+        span
+        for term, span in zip(model.design.terms.terms, layout.spans)
+        if set(term) & set(treatment.variables) and set(term) & set(factor.variables)
+    ]
+    columns: Any = np.concatenate(crossed)
+    if not _uses_likelihood(model):
+        return floor_p(wald_of_columns(model, columns, "").p)
+    (smaller,) = model.likelihood.restricted([np.setdiff1d(np.arange(len(layout.names)), columns)])
+    return floor_p(model.likelihood.test_of(smaller).p)
+
+
+def _overall(model: RegressionModel, wording: Wording, changes: list[Effect], level: float) -> list[list[Row]]:
+    """For each equation, the rows of the fit as it was given."""
+    treatment = changes[0].predictor
+    counts = count_cases(wording.scenarios, [treatment] if treatment.levels else [])
+    return [
+        list(_group_rows(wording, "Overall", None, changes, own, {name: values[k] for name, values in counts.items()}))
+        for k, own in enumerate(compared(model, wording.scenarios, changes, level, None))
+    ]
+
+
+def _within(
+    model: RegressionModel, wording: Wording, overall: list[Effect], name: str, factor: Predictor, level: float
+) -> list[list[Row]]:
+    """For each equation, a heading and the rows of each level of one factor."""
+    scenarios, levels = wording.scenarios, factor.levels or ()
+    treatment = scenarios.named(overall[0].predictor.name)
+    treatment = treatment if overall[0].predictor.levels else treatment.as_number()
+    changes = list({change.high: change._replace(predictor=treatment) for change in overall}.values())
+    effects = []
+    for group in levels:
+        for change in changes:
+            setting = {treatment.key: [change.low, change.high], factor.key: [group, group]}
+            low, high = scenarios.rows(setting, [treatment.key]).block().full().T
+            effects.append(change._replace(given=((factor, group),), row=high - low))
+    counts = count_cases(scenarios, [factor, treatment] if treatment.levels else [factor])
+    p = _interaction_p(model, treatment, factor)
+
+    blocks = []
+    for k, comparisons in enumerate(compared(model, scenarios, effects, level, None)):
+        rows = [Row(Line(wording.labels.get(name, _heading(wording, factor))), p_interaction=p)]
+        for i, group in enumerate(levels):
+            own = comparisons[i * len(changes) : (i + 1) * len(changes)]
+            tallies = {key: values[k, i] for key, values in counts.items()}
+            words = INDENT + wording.value(factor, group)
+            group_rows = _group_rows(wording, words, (name, group), changes, own, tallies)
+            rows += [row._replace(p_interaction=p) if row.index else row for row in group_rows]
+        blocks.append(rows)
+    return blocks
+
+
+def _heading(wording: Wording, factor: Predictor) -> str:
+    """A condition is shown as it was written, since its levels, False and True, mean nothing without it."""
+    is_condition = all(isinstance(level, bool | np.bool_) for level in factor.levels or ())
+    return factor.name if is_condition else wording.name(factor)
+
+
+def _group_rows(
+    wording: Wording, words: str, index: Any, changes: list[Effect], comparisons: list[Any], counts: dict[str, Any]
+) -> Iterator[Row]:
+    """The row of one subgroup, or a row for each change in a treatment with several."""
+    treatment = changes[0].predictor
+    counts = {name: values for name, values in counts.items() if name != "weighted_share"}
+    if len(changes) > 1:
+        yield Row(Line(words))
+    for position, (change, comparison) in enumerate(zip(changes, comparisons), start=1):
+        places = [position, 0] if treatment.levels else []
+        arms = tuple(Line("", counts={name: values[place] for name, values in counts.items()}) for place in places)
+        totals = {name: float(np.sum(values[places] if places else values)) for name, values in counts.items()}
+        if len(changes) == 1:
+            yield Row(Line(words, None, totals, comparison), arms, index=index)
+        else:
+            own_words = 2 * INDENT + wording.value(treatment, change.high)
+            yield Row(Line(own_words, None, totals, comparison), arms, index=index and (*index, change.high))
+
+
+def _contrast_words(wording: Wording, changes: list[Effect]) -> str:
+    change = changes[0]
+    if all(other.high == change.high for other in changes):
+        return wording.change(change)
+    return f"{wording.name(change.predictor)} (vs {wording.value(change.predictor, change.low)})"
+
+
+def _layout(model: RegressionModel, wording: Wording, changes: list[Effect], rows: list[Row], level: float) -> Layout:
+    lines, treatment = [row.line for row in rows], changes[0].predictor
+    counted = next(line for line in lines if line.counts).fraction_heading
+    columns: dict[str, list[Any]] = {counted: [line.fraction for line in lines]}
+    if treatment.levels:
+        names = [wording.value(treatment, level) for level in treatment.levels]
+        arms = [names[1] if len(names) == 2 else "each level", names[0]]
+        columns = {
+            f"{counted}, {arm}": [row.arms[i].fraction if row.arms else None for row in rows]
+            for i, arm in enumerate(arms)
+        }
+    columns[short_heading(model, level, is_first=True)] = [line.comparison and line.comparison.cell for line in lines]
+    tested = [not row.line.counts and not np.isnan(row.p_interaction) for row in rows]
+    columns["p interaction"] = [P(row.p_interaction) if shown else None for row, shown in zip(rows, tested)]
+    return Layout(lines, columns, f"{comparison_name(model)} for {_contrast_words(wording, changes)}")
+
+
+def _frame(model: RegressionModel, rows: list[Row]) -> pd.DataFrame:
+    name = "estimate" if model.estimates.outcome.ratio_name is None else ratio_column(model)
+    rows, records = [row for row in rows if row.index], []
+    for row in rows:
+        record = dict(row.line.counts)
+        for arm, suffix in zip(row.arms, ("exposed", "reference")):
+            record |= {f"{key}_{suffix}": value for key, value in arm.counts.items()}
+        record |= dict(zip((name, "lower", "upper", "p"), row.line.comparison or ()))
+        records.append(record | {"p_interaction": row.p_interaction})
+    keys: list[Any] = [row.index for row in rows[: len(rows) // len(model.estimates.coef)]]
+    # Levels of different factors, such as True and 1, stay apart as text.
+    keys = [tuple(map(str, key)) for key in keys]
+    index = pd.MultiIndex.from_tuples(keys, names=["variable", "level", "treatment"][: len(keys[0])])
+    return model.table({key: values.to_numpy() for key, values in pd.DataFrame(records).items()}, index)
+
+
+def _notes(
+    model: RegressionModel, wording: Wording, refits: Mapping[str, tuple[RegressionModel, Predictor]]
+) -> list[Part]:
+    test = "the likelihood ratio" if _uses_likelihood(model) else "Wald's statistic"
+    notes: list[Part] = [
+        f"Each variable's subgroups come from {model.recipe.formula}, with that variable and its interaction added.",
+        f"The test of interaction is by {test}. It is not adjusted for the number of variables.",
+    ]
+    if model.design.roles.weight_kind == "sampling":
+        notes.append("Counts are unweighted.")
+    for name, (larger, _) in refits.items():
+        if lost := model.summary.nobs - larger.summary.nobs:
+            notes.append(f"{wording.column(name)} is missing in {lost:,g} of the fit's rows, which its subgroups omit.")
+    if note := model.estimates.covariance.note:
+        notes.append(note)
+    return notes
