@@ -11,6 +11,7 @@ from statlin.fits.fit import load
 from statlin.imputation.impute import impute
 from statlin.inference.nested import lr_test
 from statlin.models.binomial import logit
+from statlin.models.conditional.fit import conditional_logit
 from statlin.models.discriminant.bayes import gaussian_bayes
 from statlin.models.discriminant.least_squares import fisher_discriminant, indicator_regression
 from statlin.models.discriminant.linear import lda
@@ -20,6 +21,7 @@ from statlin.models.least_squares import ols
 from statlin.models.margin_classifier import margin_classifier
 from statlin.models.multinomial import multinomial
 from statlin.models.one_vs_rest import one_vs_rest
+from statlin.models.ordinal import ordinal
 from statlin.penalised.fitters import elastic_net, lasso, penalty_path, ridge
 from statlin.reports.frames import report
 from statlin.resampling.comparison import compare
@@ -41,6 +43,7 @@ __all__ = [
     "calibration",
     "coef_table",
     "compare",
+    "conditional_logit",
     "confusion",
     "cross_validate",
     "datasets",
@@ -63,6 +66,7 @@ __all__ = [
     "odds_table",
     "ols",
     "one_vs_rest",
+    "ordinal",
     "penalty_path",
     "plot",
     "precision_recall",

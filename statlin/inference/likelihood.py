@@ -176,6 +176,11 @@ class Likelihood:
         return self.rank + self.minimum.loss.has_dispersion
 
     @property
+    def sample_size(self) -> float:
+        """The n of the BIC."""
+        return self.training.summary.nobs
+
+    @property
     def df_resid(self) -> float:
         return self.training.summary.nobs - self.rank
 
@@ -309,7 +314,7 @@ class Likelihood:
 
     def criterion_at(self, value: float, rank: int, criterion: str = "aic") -> float:
         """The AIC or BIC of a fit to the same rows that has this value and rank."""
-        price = 2.0 if criterion == "aic" else float(np.log(self.training.summary.nobs))
+        price = 2.0 if criterion == "aic" else float(np.log(self.sample_size))
         return price * (rank + self.n_parameters - self.rank) - 2 * self.loglik_at(value)
 
     @property

@@ -109,11 +109,13 @@ class RegressionModel(Model[RegressionEstimates]):
     optional_likelihood: Likelihood | None = None
 
     @classmethod
-    def of(cls, name: str, likelihood: Likelihood) -> "RegressionModel":
+    def of(
+        cls, name: str, likelihood: Likelihood, kind: type[RegressionEstimates] = RegressionEstimates
+    ) -> "RegressionModel":
         """The model at a likelihood's maximum."""
         likelihood.announce()
         linear, training = likelihood.estimates, likelihood.training
-        estimates = RegressionEstimates(
+        estimates = kind(
             outcome=linear.outcome,
             coordinates=linear.coordinates,
             coef=linear.coef,

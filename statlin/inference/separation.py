@@ -15,7 +15,8 @@ def describe_separation(estimates: LinearEstimates, minimum: Minimum, training: 
     if minimum.limit is None:
         return ""
     design, perfect = training.design, minimum.limit.rows_apart
-    subject = agreeing(design.layout.index[estimates.separated], "has", "have", 12)
+    first = 0 if estimates.outcome.has_intercept else 1
+    subject = agreeing(design.layout.index[first:][estimates.separated[first:]], "has", "have", 12)
     sentences = [f"Quasi-complete separation: {subject} no finite estimate."]
     advice = "Merge rare levels"
     if len(perfect) > 1:

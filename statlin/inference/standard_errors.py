@@ -142,9 +142,11 @@ class DesignBased(Classical):
         return sandwich(likelihood, meat, df if df >= 1 else design_df, "survey design", note, term_test="wald")
 
 
-def errors_for(training: Training, cov: str | None, clustered: str = "HC0") -> Classical:
+def errors_for(training: Training, cov: str | None, clustered: str = "HC0", has_leverage: bool = True) -> Classical:
     """The kind of standard error that was asked for, or the default for these data."""
     check_choice("cov", cov, (None, "classical", "HC0", "HC1", "HC2", "HC3"))
+    if cov in ("HC2", "HC3") and not has_leverage:
+        raise StatlinError(f'{cov} is not defined for this model, whose rows have no leverage. Use cov="HC1".')
     roles = training.design.roles
     if roles.is_survey and cov is None:
         return DesignBased()

@@ -90,9 +90,7 @@ def multinomial(
     237
     """
     training = prepare(formula, data, "classes", base=base, **options)
-    design, errors = training.design, errors_for(training, cov)
-    if cov in ("HC2", "HC3"):
-        raise StatlinError(f'{cov} is not defined for a multinomial model, which has no leverage. Use cov="HC1".')
+    design, errors = training.design, errors_for(training, cov, has_leverage=False)
     refuse_offset(design)
     loss = Softmax(len(design.response.classes))
     size = loss.predictors * len(design.centre)
