@@ -8,7 +8,7 @@ from scipy.linalg import block_diag, cho_solve, qr_delete
 
 from statlin.numerics.blocks.block import Array, Block
 from statlin.numerics.blocks.reduction import Blocks
-from statlin.numerics.linalg import independent_columns, inverse, invert_upper, triangle
+from statlin.numerics.linalg import independent_columns, inverse, invert_upper
 
 INFLATION = 1e6  # normal equations lose this factor of accuracy at most; beyond it the columns are whitened
 ROUNDING = 1e-13  # variation this far below a column's own size is not data
@@ -128,12 +128,7 @@ def _whitened(blocks: Blocks, columns: Array, tolerance: float, least_lengths: A
     """Orthonormal coordinates, from QR factors merged block by block."""
     width = blocks.width
     mean_weight = blocks.total_weight / blocks.n
-
-    def factor(block: Block) -> Array:
-        rooted = block.full()[columns] * np.sqrt(block.row_weights / mean_weight)
-        return triangle(rooted.T)
-
-    whole = blocks.reduce(factor, lambda a, b: triangle(np.vstack([a, b])))
+    whole = blocks.qr_root(lambda block: block.full()[columns], mean_weight)
     whole = np.vstack([whole, np.zeros((len(columns) - len(whole), len(columns)))])
     lengths = least_lengths.copy()
     lengths[columns] = np.maximum(lengths[columns], np.linalg.norm(whole, axis=0))

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from statlin.numerics.blocks.block import Array, Block, LargeFactor
+from statlin.numerics.linalg import triangle
 from statlin.numerics.threads import map_reduce
 
 T = TypeVar("T")
@@ -58,6 +59,14 @@ class Blocks:
     def reduce(self, work: Callable[[Block], T], merge: Callable[[T, T], T] = add) -> T:
         """Merge ``work(block)`` over all blocks, in row order."""
         return self.run(work, merge)
+
+    def qr_root(self, columns_of: Callable[[Block], Array], unit_weight: float = 1.0) -> Array:
+        """The R of the QR factors of some weighted columns, merged block by block."""
+
+        def of_block(block: Block) -> Array:
+            return triangle((columns_of(block) * np.sqrt(block.row_weights / unit_weight)).T)
+
+        return self.reduce(of_block, lambda a, b: triangle(np.vstack([a, b])))
 
     def only_intercept(self) -> "Blocks":
         """The same rows with the first column alone."""

@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from statlin.numerics.blocks.block import Array, Block
+from statlin.numerics.blocks.block import Array
 from statlin.numerics.blocks.coordinates import ROUNDING
 from statlin.numerics.blocks.reduction import Blocks
-from statlin.numerics.linalg import inverse, triangle
+from statlin.numerics.linalg import inverse
 from statlin.numerics.optimisation.submodels import Submodel, Submodels
 
 SLICE = 1e8  # operations of compiled code between two looks at the keyboard
@@ -164,9 +164,6 @@ def _stiffness(root: Array, floors: Array, skip: int) -> tuple[Array, int]:
 
 def _triangle(blocks: Blocks) -> Array:
     """R of the QR factors of the weighted columns and response, which has all their sums of squares."""
-
-    def factor(block: Block) -> Array:
-        columns = np.vstack([block.full(), block.y if block.offset is None else block.y - block.offset])
-        return triangle((columns * np.sqrt(block.row_weights)).T)
-
-    return blocks.reduce(factor, lambda a, b: triangle(np.vstack([a, b])))
+    return blocks.qr_root(
+        lambda block: np.vstack([block.full(), block.y if block.offset is None else block.y - block.offset])
+    )
