@@ -1,5 +1,7 @@
 """A statlin fitter as a scikit-learn estimator."""
 
+import functools
+import inspect
 from collections.abc import Callable
 from typing import Any, Self
 
@@ -7,13 +9,17 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from statlin.core.model import keywords_of
+from statlin.core.model import model_of
+from statlin.core.recipe import keywords_of
 from statlin.data.columns import read_vector, refuse_dask_column
 from statlin.data.frames import Frame
 from statlin.data.sources import as_source
 from statlin.errors import MissingExtraError, StatlinError, counted
-from statlin.evaluation.predictors import Classifier
+from statlin.fits.predictors import Classifier
 from statlin.formula.values import Factor, as_factor, plain
+from statlin.models.discriminant.least_squares import fisher_discriminant, indicator_regression
+from statlin.models.margin_classifier import margin_classifier
+from statlin.models.one_vs_rest import one_vs_rest
 
 try:
     from sklearn.base import BaseEstimator, ClassifierMixin
@@ -24,7 +30,19 @@ except ImportError as error:
 
 
 def _has_probabilities(estimator: "FormulaClassifier") -> bool:
-    return not hasattr(estimator, "result_") or estimator.result_.has_probabilities
+    """Ensembles ask this before fitting. A fitter of the user's own is taken to have them until it is fitted."""
+    if hasattr(estimator, "result_"):
+        return model_of(estimator.result_).estimates.outcome.has_probabilities
+    fitter, options = _unwrapped(estimator)
+    if fitter is margin_classifier:
+        return options.get("loss", inspect.signature(fitter).parameters["loss"].default) == "logistic"
+    return fitter not in (fisher_discriminant, indicator_regression, one_vs_rest)
+
+
+def _unwrapped(estimator: "FormulaClassifier") -> tuple[Callable[..., Any], dict[str, Any]]:
+    """The fitter and all its options, those fixed by ``functools.partial`` included."""
+    fitter, options = estimator.fitter, estimator.get_params()
+    return (fitter.func, fitter.keywords | options) if isinstance(fitter, functools.partial) else (fitter, options)
 
 
 class FormulaClassifier(ClassifierMixin, BaseEstimator):
@@ -55,7 +73,9 @@ class FormulaClassifier(ClassifierMixin, BaseEstimator):
     """
 
     def __init__(self, fitter: Callable[..., Any], right_hand_side: str = ".", **options: Any) -> None:
-        self.fitter, self.right_hand_side, self._options = fitter, right_hand_side, options
+        self.fitter = fitter
+        self.right_hand_side = right_hand_side
+        self._options = options
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         return {"fitter": self.fitter, "right_hand_side": self.right_hand_side, **self._options}
@@ -73,7 +93,7 @@ class FormulaClassifier(ClassifierMixin, BaseEstimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the model. Rows are matched by position, as everywhere in scikit-learn.
 
-        Whole sample weights are counts of rows (``freq=``), and others are prior weights (``weights=``).
+        Whole sample weights are counts of rows (``freq=``), and others are ``sampling_weights=``.
 
         Examples
         --------
@@ -92,8 +112,11 @@ class FormulaClassifier(ClassifierMixin, BaseEstimator):
             raise StatlinError("FormulaClassifier needs a fitter of classes, such as sl.logit or sl.lda.")
         given = np.unique(values[outcome.codes >= 0])
         positions = result.classes.get_indexer([plain(label) for label in given])
-        self.result_, self.classes_, self._positions = result, given[positions >= 0], positions[positions >= 0]
-        self.n_features_in_, self.feature_names_in_ = len(frame.names), np.array(frame.names, dtype=object)
+        self.result_ = result
+        self.classes_ = given[positions >= 0]
+        self._positions = positions[positions >= 0]  # of each among the fit's classes
+        self.n_features_in_ = len(frame.names)
+        self.feature_names_in_ = np.array(frame.names, dtype=object)
         if _is_array(X):
             del self.feature_names_in_
         return self
@@ -102,13 +125,17 @@ class FormulaClassifier(ClassifierMixin, BaseEstimator):
         if sample_weight is None:
             return {}
         weights = np.asarray(sample_weight, dtype=float)
-        role = "weights" if (weights % 1 > 0).any() or self._options.get("freq") is not None else "freq"
-        if self._options.get(role) is not None or role not in (keywords_of(self.fitter) or [role]):
+        fitter, options = _unwrapped(self)
+        if not (weights % 1 > 0).any() and options.get("freq") is None:
+            return {"freq": weights}
+        keywords = keywords_of(fitter)
+        is_taken = options.get("weights") is not None or options.get("sampling_weights") is not None
+        if is_taken or (keywords is not None and "sampling_weights" not in keywords):
             raise StatlinError(
-                "These sample weights would go to the fitter as weights=, which it lacks or has been given "
+                "These sample weights would go to the fitter as sampling_weights=, which it lacks or has been given "
                 "already. Use whole numbers, which count as copies of rows, and no freq=."
             )
-        return {role: weights}
+        return {"sampling_weights": weights}
 
     def _new(self, X: Any) -> Frame:
         """Rows to predict. An array's columns are those of the fit, in their order."""
