@@ -1,22 +1,26 @@
-"""A Dask frame: the same fold, with a task for each partition."""
+"""A Dask frame: the same reduction, with a task for each partition."""
 
 import copy
 import io
-import itertools
 import pickle
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection
 from typing import Any, Self, TypeVar
 
+import numpy as np
 import pandas as pd
 
-from statlin.data.frames import Frame, PandasFrame, Source, clean_names
+from statlin.data.fingerprints import Fingerprint
+from statlin.data.frames import Frame, Source, clean_names
 from statlin.errors import MissingExtraError, StatlinError
 from statlin.numerics.blocks.reduction import add
-from statlin.numerics.threads import on_this_thread
 
 try:
     import cloudpickle
     import dask
+    import dask.dataframe as dd
+    import pyarrow as pa
+
+    from statlin.data import tasks
 except ImportError as error:
     raise MissingExtraError("A Dask frame", "dask", "dask") from error
 
@@ -25,31 +29,52 @@ FAN_IN = 8
 
 
 class Partitions(Source):
-    """Rows that are never all in one place."""
+    """Rows that are never all in one place. Every pass checks that they are the rows of the passes before."""
 
     remote = True
-    starts: Sequence[int] = ()
 
     def __init__(self, data: Any) -> None:
         self.whole = self.data = data.copy()
         self.names = clean_names(data.columns)
+        self.fingerprints: list[Fingerprint] = []  # one for each set of columns that was read; copies share them
 
     def reading(self, names: Collection[str]) -> Self:
         other = copy.copy(self)
         other.data = self.whole[
             [c for c, name in zip(self.whole.columns, clean_names(self.whole.columns)) if name in names]
         ]
-        other.__dict__.pop("tasks", None)
-        return other
-
-    def numbered(self) -> Self:
-        other = copy.copy(self)
-        other.starts = [0, *itertools.accumulate(self.data.map_partitions(len).compute().tolist())]
+        other.__dict__.pop("parts", None)
         return other
 
     def only(self, names: Collection[str], mentioned: Collection[str]) -> Self:
-        other = type(self)(self.reading([*names, *mentioned]).data).reading(names)
-        other.required, other.pickled = self.required, True
+        used = self.reading(names)
+        query = used.data
+        held = _rows_held(query)
+        if held >= self.fingerprints[0].rows:  # the rows are on this machine, so those in use can replace the query
+            used.check()
+            parts = [dask.delayed(part) for part in dask.compute(*query.to_delayed())]
+            query = dd.from_delayed(parts, meta=query._meta, verify_meta=False)
+        elif held:
+            raise _unpicklable("holds rows, with columns that the model may not use")
+        other = type(self)(query)
+        other.names = tuple(name for name in self.names if name in names or name in mentioned)
+        other.required = self.required
+        other.fingerprints = self.fingerprints
+        other.pickled = True
+        return other
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Dask's own pickler is used for the query, which may hold a lambda."""
+        state = {name: value for name, value in vars(self).items() if name not in ("whole", "data", "parts")}
+        return state | {"queries": cloudpickle.dumps((self.whole, self.data))}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.whole, self.data = cloudpickle.loads(state.pop("queries"))
+        vars(self).update(state)
+
+    def __copy__(self) -> Self:
+        other = object.__new__(type(self))
+        vars(other).update(vars(self))
         return other
 
     def in_memory(self, job: str) -> Frame:
@@ -59,67 +84,64 @@ class Partitions(Source):
         )
 
     def reduce(self, work: Callable[[Frame], T], merge: Callable[[T, T], T] = add) -> T:
-        if "tasks" not in self.__dict__:  # optimising the query takes longer than many a pass
-            self.tasks = self.data.to_delayed()
-        job = dask.delayed(_packed((work, merge)), traverse=False)
-        results = [dask.delayed(_run)(part, job) for part in self.tasks]
-        while len(results) > 1:
-            groups = [results[start : start + FAN_IN] for start in range(0, len(results), FAN_IN)]
-            results = [dask.delayed(_merge)(job, *group) for group in groups]
-        (result,) = dask.compute(results[0], optimize_graph=False)
-        if isinstance(result, StatlinError):
-            raise result
-        return result
+        if "parts" not in self.__dict__:  # optimising the query takes longer than many a pass
+            self.parts = self.data.to_delayed()
+        packed_work, packed_merge = (dask.delayed(tasks.packed(job), traverse=False) for job in (work, merge))
+        outcomes = [dask.delayed(tasks.summarise)(part, packed_work) for part in self.parts]
+        while len(outcomes) > 1:
+            groups = [outcomes[start : start + FAN_IN] for start in range(0, len(outcomes), FAN_IN)]
+            outcomes = [dask.delayed(tasks.combine)(packed_merge, *group) for group in groups]
+        (outcome,) = dask.compute(outcomes[0], optimize_graph=False)
+        self._compare(outcome.fingerprint or Fingerprint(0, {}))
+        if outcome.error is not None:
+            raise outcome.error
+        return outcome.value
+
+    def _compare(self, fingerprint: Fingerprint) -> None:
+        if not all(map(fingerprint.agrees_with, self.fingerprints)):
+            raise StatlinError(
+                "The Dask frame has changed since the fit first read it. If its files were rewritten, fit again. "
+                "If its query gives other rows each time, call .persist() on it or write it to Parquet first."
+            )
+        if fingerprint not in self.fingerprints:
+            self.fingerprints.append(fingerprint)
+
+    def check(self) -> None:
+        """Read the columns, if they were ever read, to see that they have not changed."""
+        if self.fingerprints:
+            self.reduce(len)
 
     def per_row(self, work: Callable[[Frame], Any]) -> Any:
-        job = _packed((work, self.starts))
-        meta = _rows(self.data._meta, job)
-        return self.data.map_partitions(
-            _numbered_rows if self.starts else _rows, job, meta=meta, enforce_metadata=False
-        )
+        self.check()  # Dask may cut the lazy result into other partitions, so no task can check its own
+        job = tasks.packed(work)
+        meta = tasks.per_row(self.data._meta, job)
+        return self.data.map_partitions(tasks.per_row, job, meta=meta, enforce_metadata=False)
 
 
-class _Packer(cloudpickle.Pickler):
-    """Work often refers to a fit, and the fit to its data. Those stay behind."""
+class _RowCounter(cloudpickle.Pickler):
+    """Goes through all that a pickle would hold, and counts the rows of the tables and arrays on the way."""
+
+    rows = 0
 
     def reducer_override(self, thing: Any) -> Any:
-        if hasattr(type(thing), "without_rows"):
-            return thing.without_rows()
+        is_table = isinstance(thing, pd.DataFrame | pd.Series | pa.Table)
+        if is_table or (isinstance(thing, np.ndarray) and thing.ndim > 1):
+            self.rows += len(thing)
+            return tuple, ()
         return super().reducer_override(thing)
 
 
-def _packed(job: Any) -> bytes:
-    buffer = io.BytesIO()
-    _Packer(buffer).dump(job)
-    return buffer.getvalue()
-
-
-def _rows(part: pd.DataFrame, job: bytes) -> Any:
-    return on_this_thread(pickle.loads(job)[0], PandasFrame(part))
-
-
-def _numbered_rows(part: pd.DataFrame, job: bytes, partition_info: Any = None) -> Any:
-    (work, starts), frame = pickle.loads(job), PandasFrame(part)
-    frame.start = starts[partition_info["number"]]
-    return on_this_thread(work, frame)
-
-
-def _run(part: pd.DataFrame, job: bytes) -> Any:
-    """Bad data come back as a value, so that the user gets one error and the workers log none."""
+def _rows_held(query: Any) -> int:
+    """How many rows a query carries in itself, as one from ``from_pandas`` does and one that reads files does not."""
+    counter = _RowCounter(io.BytesIO())
     try:
-        return _rows(part, job) if len(part) else None
-    except StatlinError as error:
-        return error
+        counter.dump(query)
+    except (TypeError, pickle.PicklingError) as error:
+        raise _unpicklable("holds an open resource") from error
+    return counter.rows
 
 
-def _merge(job: bytes, *results: Any) -> Any:
-    merge, merged = pickle.loads(job)[1], None
-    for result in results:
-        if isinstance(result, StatlinError):
-            return result
-        if result is not None:
-            try:
-                merged = result if merged is None else merge(merged, result)
-            except StatlinError as error:
-                return error
-    return merged
+def _unpicklable(reason: str) -> StatlinError:
+    return StatlinError(
+        f"This fit cannot be pickled, as its Dask query {reason}. Store it with fit.save(path), which holds no rows."
+    )

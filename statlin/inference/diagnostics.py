@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from statlin.data.fingerprints import uniform_by_row
 from statlin.data.frames import Frame
 from statlin.errors import check_choice
 from statlin.inference.likelihood import Likelihood
@@ -41,12 +42,12 @@ def _quantile_residuals(model: RegressionModel, seed: int) -> Any:
     likelihood = _prepare_rows(model.likelihood_by_row("A quantile residual"))
 
     def label(tails: Array, frame: Frame) -> pd.Series:
-        share = np.random.Generator(np.random.PCG64(seed).advance(frame.start)).random(len(frame))
+        share = uniform_by_row(frame, model.design.reader.columns, seed)
         below, above = tails + (1 - tails.sum(axis=0)).clip(0) * np.array([share, 1 - share])
         quantiles = np.where(below < above, special.ndtri(below), -special.ndtri(above))
         return pd.Series(quantiles, frame.index, name="quantile")
 
-    return model.on_rows(model.training.source.numbered(), True, likelihood.tails, label)
+    return model.on_rows(model.training.source, True, likelihood.tails, label)
 
 
 def _prepare_rows(likelihood: Likelihood) -> Likelihood:
