@@ -15,6 +15,7 @@ from statlin.models.conditional.fit import conditional_logit
 from statlin.models.discriminant.bayes import gaussian_bayes
 from statlin.models.discriminant.least_squares import fisher_discriminant, indicator_regression
 from statlin.models.discriminant.linear import lda
+from statlin.models.discriminant.naive import naive_bayes
 from statlin.models.discriminant.quadratic import qda, rda
 from statlin.models.glm import glm
 from statlin.models.least_squares import ols
@@ -62,6 +63,7 @@ __all__ = [
     "lr_test",
     "margin_classifier",
     "multinomial",
+    "naive_bayes",
     "net_benefit",
     "odds_table",
     "ols",

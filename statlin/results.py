@@ -6,6 +6,12 @@ from statlin.fits.predictors import Classifier, Regressor
 from statlin.fits.regression import Regression
 from statlin.inference.check import Check
 from statlin.models.binomial import BinomialFit
+from statlin.models.discriminant.base import MomentFit
+from statlin.models.discriminant.bayes import BayesClassifier
+from statlin.models.discriminant.gaussian import GaussianFit
+from statlin.models.discriminant.least_squares import FisherFit, IndicatorFit
+from statlin.models.discriminant.linear import LdaFit
+from statlin.models.discriminant.naive import NaiveBayesFit
 from statlin.models.glm import GlmFit
 from statlin.models.least_squares import OlsFit
 from statlin.models.multinomial import MultinomialFit
@@ -13,13 +19,20 @@ from statlin.reports import Report
 from statlin.significance import TestResult
 
 __all__ = [
+    "BayesClassifier",
     "BinomialFit",
     "Check",
     "Classifier",
     "Evaluation",
+    "FisherFit",
     "Fit",
+    "GaussianFit",
     "GlmFit",
+    "IndicatorFit",
+    "LdaFit",
+    "MomentFit",
     "MultinomialFit",
+    "NaiveBayesFit",
     "OlsFit",
     "Regression",
     "Regressor",
