@@ -9,7 +9,7 @@ from statlin.evaluation.roc import delong_test, precision_recall, roc
 from statlin.evaluation.stability import psi
 from statlin.fits.fit import load
 from statlin.imputation.impute import impute
-from statlin.inference.nested import lr_test
+from statlin.inference.nested import anova, lr_test
 from statlin.models.binomial import logit
 from statlin.models.conditional.fit import conditional_logit
 from statlin.models.discriminant.bayes import gaussian_bayes
@@ -40,6 +40,7 @@ __all__ = [
     "SeparationWarning",
     "StatlinError",
     "StatlinWarning",
+    "anova",
     "best_subset",
     "calibration",
     "coef_table",

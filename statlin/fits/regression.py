@@ -14,6 +14,7 @@ from statlin.inference import contrasts, diagnostics, intervals, marginal_effect
 from statlin.inference.check import Check, check
 from statlin.inference.interpretation import Sentences, interpret
 from statlin.inference.regression import RegressionModel
+from statlin.inference.trend import trend_test
 from statlin.numerics.blocks.block import Array
 from statlin.reports import Part, Report
 from statlin.significance import TestResult, ratio
@@ -367,7 +368,8 @@ class Regression(Fit):
         Returns
         -------
         DataFrame
-            ``df``, the ``deviance`` and ``aic`` without the term, ``statistic`` and ``p``. Wald's has no refits.
+            ``df``, the ``deviance`` and ``aic`` without the term, ``statistic`` and ``p``. Least squares adds
+            ``sum_sq`` and ``mean_sq``. Wald's test has only ``df``, ``statistic`` and ``p``.
 
         Examples
         --------
@@ -376,13 +378,30 @@ class Regression(Fit):
         """
         return term_tests.drop1(self._model, test)
 
+    def add1(self, scope: str, test: str | None = None) -> pd.DataFrame:
+        """Test each term of a scope that can be added without breaking marginality.
+
+        Parameters
+        ----------
+        scope : str
+            A formula with the terms to try. Only rows that are complete for them all are used.
+        test : {"lr", "wald"}
+            As in ``drop1``, whose columns the table has, with the ``deviance`` and ``aic`` once the term is in.
+
+        Examples
+        --------
+        >>> sl.logit("chd ~ age", heart).add1(". ~ . + ldl * famhist")["statistic"].round(1).to_dict()
+        {'ldl': 13.1, 'famhist': 18.9}
+        """
+        return term_tests.add1(self._model, scope, test)
+
     def anova(self) -> pd.DataFrame:
         """Test each term given those before it, as R's ``anova`` does.
 
         Returns
         -------
         DataFrame
-            ``df``, the ``deviance`` and ``aic`` once the term is in, ``statistic`` and ``p``.
+            The columns of ``drop1``, with the ``deviance`` and ``aic`` once the term is in.
 
         Examples
         --------
@@ -390,6 +409,25 @@ class Regression(Fit):
         [70.5, 13.1]
         """
         return term_tests.anova(self._model)
+
+    def trend_test(self, factor: str, scores: Mapping[Any, float] | None = None) -> TestResult:
+        """Wald's test for a linear trend in the effects of an ordered factor's levels.
+
+        With equal steps it is the test of the ``.L`` coefficient that R gives an ordered factor.
+
+        Parameters
+        ----------
+        factor : str
+        scores : mapping, optional
+            A number for each level. By default levels that are numbers score themselves, and those of an ordered
+            categorical or a ``cut`` score 1, 2, 3 and so on.
+
+        Examples
+        --------
+        >>> sl.logit("chd ~ cut(age, c(0, 30, 50, 70))", heart).trend_test("age").p < 0.001
+        True
+        """
+        return trend_test(self._model, factor, scores)
 
     def wald_test(self, hypothesis: str | Sequence[str]) -> TestResult:
         """Wald's test of linear hypotheses on the coefficients: chi-squared, or F where intervals use Student's t.

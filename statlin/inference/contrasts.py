@@ -9,7 +9,7 @@ import pandas as pd
 
 from statlin.core.recipe import in_sub_fit
 from statlin.errors import StatlinError, check_choice, check_level, listing, warn
-from statlin.inference.effects import MOST_EFFECTS, Change, Effect, are_determined, effects_for, effects_of
+from statlin.inference.effects import MOST_EFFECTS, Change, Effect, are_determined, averaged_effects, effects_of
 from statlin.inference.intervals import Inference, infer, wald
 from statlin.inference.regression import RegressionModel
 from statlin.inference.scenarios import Scenarios
@@ -98,13 +98,7 @@ def pairwise(model: RegressionModel, name: str, adjust: str, level: float) -> pd
     if len(predictor.levels) * (len(predictor.levels) - 1) / 2 > MOST_EFFECTS:
         raise StatlinError(f"The {len(predictor.levels):,} levels of {name!r} make over {MOST_EFFECTS:,} pairs.")
     changes = [Change(low, high) for low, high in combinations(predictor.levels, 2)]
-    effects = list(effects_for(scenarios, predictor, changes))
-    # As in emmeans: the plain mean over the levels of interacting factors, with numbers at their median.
-    averaged = [
-        effect._replace(given=(), row=np.mean([each.row for each in effects[i :: len(changes)]], axis=0))
-        for i, effect in enumerate(effects[: len(changes)])
-    ]
-    inferred = infer_effects(model, scenarios, averaged, level, None)
+    inferred = infer_effects(model, scenarios, averaged_effects(scenarios, predictor, changes), level, None)
     columns = _with_ratio(model, inferred)
     columns["p"] = np.array([adjusted_p(p, adjust) for p in inferred["p"]])
     return model.table(columns, [f"{change.high} vs {change.low}" for change in changes])

@@ -99,6 +99,15 @@ def effects_for(scenarios: Scenarios, predictor: Predictor, changes: list[Change
         yield Effect(predictor, *change, given, row)
 
 
+def averaged_effects(scenarios: Scenarios, predictor: Predictor, changes: list[Change]) -> list[Effect]:
+    """One effect for each change: as in R's emmeans, the plain mean over the levels of interacting factors."""
+    effects = list(effects_for(scenarios, predictor, changes))
+    return [
+        effect._replace(given=(), row=np.mean([each.row for each in effects[i :: len(changes)]], axis=0))
+        for i, effect in enumerate(effects[: len(changes)])
+    ]
+
+
 def _numeric_change(scenarios: Scenarios, predictor: Predictor, per: Any) -> Change:
     name = predictor.name
     if np.ndim(per):

@@ -26,6 +26,7 @@ from statlin.numerics.optimisation.profile import Profile
 from statlin.numerics.optimisation.submodels import Submodel, Submodels
 from statlin.numerics.threads import one_blas_thread
 from statlin.records import record
+from statlin.reports import Text
 from statlin.significance import TestResult, ratio
 
 
@@ -35,6 +36,14 @@ class Remarks(NamedTuple):
 
     opening: str  # the outcome, and how many rows and events there are
     notes: tuple[str, ...]  # on the standard errors, separation and the like
+
+
+class Finding(NamedTuple):
+    """One line of ``check()``."""
+
+    topic: str
+    needs_attention: bool
+    words: str | Text
 
 
 @dataclass(eq=False)
@@ -152,6 +161,19 @@ class Likelihood:
     @property
     def remarks(self) -> Remarks:
         return Remarks(self.opening(), tuple(note for note in self.notes() if note))
+
+    @property
+    def can_separate(self) -> bool:
+        """Whether some data would leave this model without a finite estimate."""
+        return self.minimum.loss.separable
+
+    def limiting_cases(self) -> float:
+        """For a model of classes, the number of cases that limits how many slopes it can bear."""
+        return float(self.class_cases.min())
+
+    def findings(self) -> list[Finding]:
+        """What ``check()`` says of this kind of model alone."""
+        return []
 
     # Degrees of freedom.
 
@@ -398,6 +420,10 @@ class Likelihood:
         """The likelihood-ratio test of one restricted fit within another, or within the whole fit."""
         value, rank = (self.value, self.rank) if larger is None else (larger.value, larger.rank)
         return TestResult.chi_squared(name, ratio(2 * (smaller.value - value), self.dispersion), rank - smaller.rank)
+
+    def columns_for(self, tests: Sequence[TestResult]) -> dict[str, Array]:
+        """More columns for a table of such tests."""
+        return {}
 
     def overall_test(self) -> TestResult:
         """The likelihood-ratio test of all the terms."""

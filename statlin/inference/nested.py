@@ -1,6 +1,7 @@
-"""The likelihood-ratio test of two fits, and the checks that it is one."""
+"""Tests between fits of which one is a special case of the other, and the checks that it is."""
 
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,9 @@ import pandas as pd
 from statlin.data.frames import Frame
 from statlin.design.rows import RowData, Rows
 from statlin.errors import StatlinError
+from statlin.inference import term_tests
 from statlin.inference.regression import RegressionModel, regression_of
+from statlin.inference.wald import wald_of_columns
 from statlin.numerics.blocks.block import Array, Block
 from statlin.numerics.linalg import solve
 from statlin.significance import TestResult
@@ -30,6 +33,58 @@ def lr_test(small: Any, big: Any) -> TestResult:
     test = larger.likelihood.test_of(restricted)
     name = "Likelihood-ratio test" if test.df_denominator is None else "F test"
     return replace(test, name=f"{name} of {smaller.recipe.formula} within {larger.recipe.formula}")
+
+
+def anova(*fits: Any) -> pd.DataFrame:
+    """Test each of some nested fits against the one before it, as R's ``anova`` does.
+
+    The fits are put in order of size. The test is the likelihood ratio, or for least squares the F test with the
+    largest model's residual variance. With robust errors, a survey or imputations it is Wald's.
+    One fit alone gives ``fit.anova()``.
+
+    Returns
+    -------
+    DataFrame
+        A row for each fit: its ``df_resid``, ``deviance`` and ``aic``, and the ``df``, ``statistic`` and ``p`` of
+        the step to it. For least squares the deviance is the residual sum of squares, and ``sum_sq`` its fall.
+
+    Examples
+    --------
+    >>> sl.anova(sl.ols("sbp ~ age", heart), sl.ols("sbp ~ age + obesity", heart))[["df", "sum_sq", "p"]].round(3)
+                          df    sum_sq      p
+    sbp ~ age            NaN       NaN    NaN
+    sbp ~ age + obesity  1.0  3291.729  0.002
+    """
+    if not fits:
+        raise StatlinError("anova takes one or more fits, as in sl.anova(small, large).")
+    models = [regression_of(fit, "anova") for fit in fits]
+    if len(models) == 1:
+        return term_tests.anova(models[0])
+    models.sort(key=lambda model: model.estimates.figures["n_parameters"])
+    formulas = pd.Index([model.recipe.formula for model in models])
+    if all(model.estimates.covariance.trusts_likelihood for model in models):
+        largest = models[-1].likelihood
+        submodels = [model.likelihood.as_submodel_of(largest) for model in models]
+        for smaller, larger in pairwise(models):
+            check_nested(smaller, larger)
+        tests = [largest.test_of(smaller, larger) for smaller, larger in pairwise(submodels)]
+        no_test = TestResult("", np.nan, np.nan, np.nan)
+        table = term_tests.likelihood_table(largest, formulas, submodels, [no_test, *tests])
+    else:
+        tests = [_wald_of_added_columns(smaller, larger) for smaller, larger in pairwise(models)]
+        table = term_tests.wald_table(formulas[1:], tests).reindex(formulas)
+    table.insert(0, "df_resid", [model.estimates.figures["df_resid"] for model in models])
+    return table
+
+
+def _wald_of_added_columns(smaller: RegressionModel, larger: RegressionModel) -> TestResult:
+    if (smaller.name, smaller.estimates.covariance.name) != (larger.name, larger.estimates.covariance.name):
+        raise StatlinError("The fits must have the same family, link and kind of standard error.")
+    check_nested(smaller, larger)
+    own, more = smaller.design.layout.index, larger.design.layout.index
+    if not own.isin(more).all():
+        raise StatlinError("For Wald's test, each fit must have all the columns of the one before.")
+    return wald_of_columns(larger, np.flatnonzero(~more.isin(own)), "")
 
 
 def check_nested(smaller: RegressionModel, larger: RegressionModel) -> None:

@@ -6,10 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from statlin.errors import check_choice
-from statlin.formula.terms import droppable
+from statlin.core.recipe import sub_fits
+from statlin.data.frames import Source
+from statlin.errors import StatlinError, check_choice, counted, warn
+from statlin.formula.terms import Term, Terms, addable, droppable, revise
 from statlin.inference.likelihood import Likelihood
-from statlin.inference.regression import RegressionModel
+from statlin.inference.regression import RegressionModel, regression_of
 from statlin.inference.wald import wald_of_columns
 from statlin.numerics.optimisation.submodels import Submodel
 from statlin.reports import floor_p
@@ -22,6 +24,7 @@ def likelihood_table(
     """A row for each of some restricted fits, with a test."""
     columns = {
         "df": [test.df for test in tests],
+        **likelihood.columns_for(tests),
         "deviance": [likelihood.deviance_at(fit.value) for fit in fits],
         "aic": [likelihood.criterion_at(fit.value, fit.rank) for fit in fits],
         "statistic": [test.statistic for test in tests],
@@ -51,10 +54,58 @@ def drop1(model: RegressionModel, test: str | None) -> pd.DataFrame:
     return likelihood_table(likelihood, labels, smaller, [likelihood.test_of(fit) for fit in smaller])
 
 
+def add1(model: RegressionModel, scope: str, test: str | None) -> pd.DataFrame:
+    """Test each term of a scope that can be added without breaking marginality, on the rows complete for them all."""
+    test = model.estimates.covariance.term_test if test is None else test
+    check_choice("test", test, ("lr", "wald"))
+    if test == "lr":
+        model.trusted_likelihood("add1", 'add1(scope, test="wald")')
+    if not isinstance(scope, str):
+        raise StatlinError(f'add1 takes a formula with the terms to try, such as ". ~ . + age"; got {scope!r}.')
+    own = model.design.terms
+    whole = revise(own, f". ~ . + ({scope.split('~', 1)[-1]})")
+    own_variables = [{own.variables[v] for v in term} for term in own.terms]
+    present = [term for term in whole.terms if {whole.variables[v] for v in term} in own_variables]
+    offered = addable(present, whole.terms)
+    if not offered:
+        raise StatlinError(f"The scope {scope!r} has no term that the model lacks.")
+    source = model.training.source.requiring(whole.variables)
+    smaller = _refitted(model, whole, present, source)
+    if lost := model.summary.nobs - smaller.summary.nobs:
+        warn(f"The tests leave out {counted(lost, 'row')} of the fit, in which a term of the scope is missing.")
+    tables = []
+    for term in offered:
+        label, larger = whole.labels[whole.terms.index(term)], _refitted(model, whole, [*present, term], source)
+        if test == "wald":
+            tables.append(wald_table([label], [_wald_of_term(larger, whole, term)]))
+        else:
+            likelihood = larger.likelihood
+            result = likelihood.test_of(smaller.likelihood.as_submodel_of(likelihood))
+            tables.append(likelihood_table(likelihood, [label], [likelihood.as_submodel_of(likelihood)], [result]))
+    return pd.concat(tables)
+
+
+def _refitted(model: RegressionModel, terms: Terms, chosen: Sequence[Term], source: Source) -> RegressionModel:
+    """The same model with some of the ``terms``."""
+    with sub_fits():
+        return regression_of(model.recipe.with_formula(revise(terms, terms.text(chosen))).fit(source), "A test")
+
+
+def _wald_of_term(model: RegressionModel, terms: Terms, term: Term) -> TestResult:
+    """Wald's test of one of the ``terms``, in a model that may list its variables in another order."""
+    own, wanted = model.design.terms, {terms.variables[v] for v in term}
+    position = [{own.variables[v] for v in each} for each in own.terms].index(wanted)
+    return wald_of_columns(model, model.design.layout.spans[position], "")
+
+
 def anova(model: RegressionModel) -> pd.DataFrame:
     """Test each term given those before it."""
-    likelihood = model.trusted_likelihood("anova", 'drop1(test="wald") or wald_test')
     terms, layout = model.design.terms, model.design.layout
+    if model.estimates.covariance.term_test == "wald":
+        source = model.training.source.requiring(terms.variables)
+        refits = [_refitted(model, terms, terms.terms[: i + 1], source) for i in range(len(terms.terms))]
+        return wald_table(terms.labels, [_wald_of_term(refit, terms, term) for refit, term in zip(refits, terms.terms)])
+    likelihood = model.trusted_likelihood("anova", 'drop1(test="wald") or wald_test')
     fits = likelihood.restricted([np.arange(span.start) for span in reversed(layout.spans)], chained=True)[::-1]
     fits.append(Submodel(np.arange(len(layout.names)), likelihood.value, likelihood.rank, None))
     tests = [likelihood.test_of(smaller, larger) for smaller, larger in zip(fits, fits[1:])]

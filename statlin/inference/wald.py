@@ -12,7 +12,7 @@ from statlin.numerics.linalg import independent_columns
 from statlin.significance import TestResult
 
 
-def wald_of_columns(model: RegressionModel, columns: range, name: str) -> TestResult:
+def wald_of_columns(model: RegressionModel, columns: range | Array, name: str) -> TestResult:
     """The test that some columns have no effect on any linear predictor."""
     equations, width = model.estimates.coef.shape
     kept = np.intersect1d(columns, model.estimates.coordinates.kept)

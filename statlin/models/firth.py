@@ -31,6 +31,10 @@ class FirthLikelihood(FamilyLikelihood):
         'Search with method="mle", and then use update(method="firth").'
     )
 
+    @property
+    def can_separate(self) -> bool:
+        return False
+
     def objective(self) -> Objective:
         plain = super().objective()
         return FirthObjective(plain.blocks, plain.loss, kept=self.minimum.free)

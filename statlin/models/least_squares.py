@@ -1,5 +1,6 @@
 """Ordinary and weighted least squares."""
 
+from collections.abc import Sequence
 from typing import Any, Unpack
 
 import numpy as np
@@ -14,6 +15,7 @@ from statlin.inference.regression import RegressionModel
 from statlin.inference.standard_errors import errors_for
 from statlin.inference.term_tests import overall_test
 from statlin.models.family_likelihood import FamilyLikelihood
+from statlin.numerics.blocks.block import Array
 from statlin.numerics.losses.families import Gaussian
 from statlin.numerics.optimisation.minimum import estimate
 from statlin.numerics.optimisation.objective import Objective
@@ -44,6 +46,10 @@ class LeastSquaresLikelihood(FamilyLikelihood):
     def test_of(self, smaller: Submodel, larger: Submodel | None = None, name: str = "") -> TestResult:
         test = super().test_of(smaller, larger)
         return TestResult.f(name and "Overall", ratio(test.statistic, test.df), test.df, self.df_resid)
+
+    def columns_for(self, tests: Sequence[TestResult]) -> dict[str, Array]:
+        mean_squares = np.array([test.statistic for test in tests]) * self.dispersion
+        return {"sum_sq": mean_squares * [test.df for test in tests], "mean_sq": mean_squares}
 
 
 @record("least_squares_fit")
