@@ -32,6 +32,8 @@ from statlin.selection.best_subset import best_subset
 from statlin.selection.stepwise import step
 from statlin.tables.coefficients import coef_table
 from statlin.tables.odds import odds_table
+from statlin.tables.subgroups import subgroups
+from statlin.tables.table_one import table_one
 
 __version__ = "0.1.0"
 __all__ = [
@@ -81,5 +83,7 @@ __all__ = [
     "ridge",
     "roc",
     "step",
+    "subgroups",
+    "table_one",
     "tune",
 ]

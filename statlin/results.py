@@ -17,6 +17,8 @@ from statlin.models.least_squares import OlsFit
 from statlin.models.multinomial import MultinomialFit
 from statlin.reports import Report
 from statlin.significance import TestResult
+from statlin.tables.paper import PaperTable
+from statlin.tables.subgroups import Subgroups
 
 __all__ = [
     "BayesClassifier",
@@ -34,8 +36,10 @@ __all__ = [
     "MultinomialFit",
     "NaiveBayesFit",
     "OlsFit",
+    "PaperTable",
     "Regression",
     "Regressor",
     "Report",
+    "Subgroups",
     "TestResult",
 ]
