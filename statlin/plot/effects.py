@@ -64,7 +64,7 @@ def probability(
         raise StatlinError('This model has no probabilities to set beside observed shares. Use show="rug".')
     curves = [sweep.rows(group).each(lambda block: _means(model, block, level)) for group in sweep.groups]
     names = model.design.response.classes if curves[0].shape[1] > 1 else ()
-    ax = _draw(sweep, curves, names, _mean_words(sweep), ax)
+    ax = _draw(sweep, curves, names, _mean_words(sweep), ax, is_crowded=show == "points")
     if show != "none":
         (draw_rug if show == "rug" else draw_points)(ax, sweep, observations(sweep))
     if model.estimates.outcome.has_probabilities:
@@ -182,7 +182,9 @@ def _mean_words(sweep: Sweep) -> str:
     return f"{what} of {wording.event}"
 
 
-def _draw(sweep: Sweep, curves: Curves, classes: tuple[Any, ...], ylabel: str, ax: Axes | None) -> Axes:
+def _draw(
+    sweep: Sweep, curves: Curves, classes: tuple[Any, ...], ylabel: str, ax: Axes | None, is_crowded: bool = False
+) -> Axes:
     """A line with its band for each group and class, or for a factor a point with its interval at each level."""
     model, grid = sweep.scenarios.model, sweep.grid
     if np.isnan(curves).all():
@@ -210,5 +212,5 @@ def _draw(sweep: Sweep, curves: Curves, classes: tuple[Any, ...], ylabel: str, a
     if len(entries) > 1:
         titles = [sweep.wording.response] if classes else []
         titles += [] if sweep.by is None else [sweep.wording.column(sweep.by)]
-        legend(ax, entries, ", ".join(titles))
+        legend(ax, entries, ", ".join(titles), outside=is_crowded)
     return ax

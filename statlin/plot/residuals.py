@@ -157,8 +157,10 @@ def _scatter(ax: Axes, x: pd.Series, y: pd.Series, extremity: pd.Series, labelle
 
 
 def _name_rows(ax: Axes, x: pd.Series, y: pd.Series) -> None:
-    for name, u, v in zip(x.index, x, y):
-        ax.annotate(literal(name), (u, v), (6, 2), textcoords="offset points", fontsize="small")
+    """Names go to the right and the left in turn, since extreme rows often lie together."""
+    for k, (name, u, v) in enumerate(zip(x.index, x, y)):
+        offset, side = ((-6, 0), "right") if k % 2 else ((6, 0), "left")
+        ax.annotate(literal(name), (u, v), offset, textcoords="offset points", fontsize="small", ha=side, va="center")
 
 
 def _smooth(x: Array, y: Array) -> tuple[Array, Array]:

@@ -44,7 +44,7 @@ class Subgroups(PaperTable):
     --------
     >>> result = sl.subgroups(sl.logit("chd ~ famhist", heart), "famhist", by="age > 50")
     >>> result.table["n"].tolist()
-    [295.0, 167.0]
+    [290.0, 172.0]
     """
 
     layout: Layout

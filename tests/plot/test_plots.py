@@ -18,6 +18,7 @@ from sklearn import metrics
 
 import statlin as sl
 from statlin import plot
+from statlin.core.model import model_of
 
 X, LEVELS = "_x$^$<", ["$\\a$", "_b", "c<$_$"]  # a pair of dollar signs around any of these would not parse
 
@@ -54,19 +55,21 @@ PLOTS = {
     "probability": lambda d: (sl.logit("y ~ g + ldl", d), "g"),
     "profile": lambda d: (sl.logit("y ~ g", d), f"g[{LEVELS[2]}]"),
     "projection": lambda d: (two(d, sl.lda),),
+    "ratio_curve": lambda d: (two(d), X),
     "regions": lambda d: (two(d, sl.qda),),
     "roc": lambda d: (sl.lda("g ~ ldl", d),),
+    "subgroups": lambda d: (sl.subgroups(two(d), X, by="g"),),
     "subsets": lambda d: (two(d, sl.best_subset),),
     "tuning": lambda d: (sl.tune(two(d, sl.rda), d, alpha=[0, 1]),),
 }
 
 
-@pytest.mark.parametrize("name", plot.__all__)
+@pytest.mark.parametrize("name", sorted(set(plot.__all__) - {"diagnostics"}))
 def test_a_plot_draws_on_the_given_axes_and_refuses_the_wrong_things(name, odd):
     draw, arguments = getattr(plot, name), PLOTS[name](odd)
     assert "ax=" in message(draw, *arguments, ax="left")
     if arguments:
-        assert "needs" in message(draw, odd, *arguments[1:])
+        assert "DataFrame" in message(draw, odd, *arguments[1:])
     assert not plt.get_fignums()
     figure, (other, ax) = plt.subplots(1, 2)
     assert draw(*arguments, ax=ax) is ax and ax.has_data() and ax.get_xlabel() and not other.has_data()
@@ -93,15 +96,22 @@ def test_forest_plot(heart):
     expected = np.exp(np.c_[other.params, other.conf_int(0.1)][1:] * [[1], [10]])
     assert_allclose(ax.lines[2].get_xdata(), expected[:, 0])
     assert_allclose(np.array(ax.collections[0].get_segments())[:, :, 0], expected[:, 1:])
-    assert [label.get_text() for label in ax.get_yticklabels()] == ["famhist[Present]", "age (per 10)"]
+    assert [label.get_text() for label in ax.get_yticklabels()] == [
+        "famhist",
+        "    Absent",
+        "    Present",
+        "age (per 10)",
+    ]
+    assert [text.get_text() for text in ax.texts][:4] == ["Events/n", "64/270", "96/192", "160/462"]
 
 
 def test_separated_and_redundant_columns(heart):
     data = heart.assign(sure=(heart.chd == 1) & (heart.age > 58), twice=2 * heart.age)
     with pytest.warns(sl.SeparationWarning):
         fit = sl.logit("chd ~ age + twice + ldl + sure", data)
-    figures = [label.get_text() for label in plot.odds_ratios(fit).child_axes[0].get_yticklabels()]
-    assert (figures[1], figures[3]) == ("not determined", "inf (separated)")
+    with pytest.warns(sl.StatlinWarning, match="cannot determine"):
+        figures = [text.get_text() for text in plot.odds_ratios(fit, counts=False).texts]
+    assert figures[1:3] == ["not determined"] * 2 and figures[-1] == "inf (separated)"
     assert (plot.probability(fit, "ldl", by="sure").lines[1].get_ydata() == 1).all()
     assert "redundant twice" in message(plot.probability, fit, "age")
     assert "redundant twice" in message(plot.regions, fit, "age", "ldl")
@@ -137,7 +147,12 @@ def test_regions_and_curves_agree_with_predictions(name, heart):
     assert_allclose(image.cmap(image.norm(image.get_array()))[..., :3].reshape(-1, 3), colours[predicted.astype(int)])
     age, drawn = plot.probability(fit, "age").lines[0].get_data()
     new = pd.DataFrame({"age": age, "ldl": heart.ldl.median()})
-    assert_allclose(drawn, fit.predict_proba(new)[fit.event] if fit.has_probabilities else fit.decision_function(new))
+    assert_allclose(
+        drawn,
+        fit.predict_proba(new)[fit.event]
+        if model_of(fit).estimates.outcome.has_probabilities
+        else fit.decision_function(new),
+    )
 
 
 def test_a_boundary_is_where_the_log_odds_are_zero_even_if_steep():

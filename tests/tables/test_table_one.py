@@ -97,7 +97,7 @@ def test_the_report(heart):
         ("chd ~ ns(age, 3)", {}, "several columns"),
         ("chd ~ name", {}, "too many"),
         ("chd ~ age", {"median": ["agee"]}, "'age'"),
-        ("chd ~ age", {"labels": {"sbp": "x"}}, "sbp"),
+        ("chd ~ age", {"labels": {"agee": "x"}}, "agee"),
         ("chd ~ age", {"subset": "age > 200"}, "No row"),
         ("chd ~ log(alcohol)", {}, "infinite"),
     ],

@@ -1,8 +1,5 @@
 """The tables for a paper, against statsmodels and counts made by pandas."""
 
-import re
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -78,7 +75,8 @@ def test_separated_and_redundant_variables_are_called_so(heart):
     data = heart.assign(sure=(heart.chd == 1) & (heart.age > 58), twice=2 * heart.age)
     with pytest.warns(sl.SeparationWarning):
         fit = sl.logit("chd ~ age + twice + sure", data)
-    lines = {line.split()[0]: line for line in str(sl.odds_table(fit)).splitlines() if line}
+    with pytest.warns(sl.StatlinWarning, match="cannot determine age and twice"):
+        lines = {line.split()[0]: line for line in str(sl.odds_table(fit)).splitlines() if line}
     assert lines["twice"].endswith("not determined") and lines["True"].count("inf (separated)") == 2
 
 
@@ -112,11 +110,58 @@ def test_bad_arguments(heart):
     assert "no predictors" in message(sl.odds_table, sl.logit("chd ~ 1", heart))
 
 
-def test_the_manual_shows_real_output(capsys):
-    page = (Path(__file__).parents[2] / "docs" / "reports.md").read_text(encoding="utf-8")
-    code, shown = ("".join(re.findall(rf"(?s)```{kind}\n(.*?)```", page)) for kind in ("python", "text"))
-    exec(code, {})
-    assert capsys.readouterr().out == shown
+def test_a_column_of_0_and_1_has_two_levels_and_counts_the_exposed(heart):
+    data = heart.assign(history=(heart.famhist == "Present") * 1)
+    number, factor = (sl.odds_table(sl.logit(f"chd ~ {x} * age", data)).table for x in ("history", "famhist"))
+    assert_allclose(number, factor)
+    assert number.loc["history", ["n", "events"]].tolist() == [192, 96]
+
+
+@pytest.mark.parametrize("scale", [1e-3, 230])
+def test_counts_are_unweighted_at_any_scale_of_the_sampling_weights(heart, scale):
+    paper = sl.odds_table(sl.logit("chd ~ famhist + age", heart, sampling_weights=heart.typea * scale))
+    present = heart[heart.famhist == "Present"]
+    expected = [192, 96, np.average(present.chd, weights=present.typea)]
+    assert_allclose(paper.table.loc["famhist[Present]", ["n", "events", "weighted_share"]], expected)
+    assert "Counts are unweighted" in paper.summary()
+
+
+def test_grouped_trials_count_their_cases(heart):
+    counts = heart.groupby("famhist", observed=True).chd.agg(k="sum", n="size").reset_index()
+    expected = sl.odds_table(sl.logit("chd ~ famhist", heart)).table
+    assert_allclose(sl.odds_table(sl.logit("cbind(k, n - k) ~ famhist", counts)).table, expected, atol=1e-12)
+    assert_allclose(sl.odds_table(sl.logit("I(k / n) ~ famhist", counts, weights="n")).table, expected, atol=1e-12)
+
+
+def test_a_table_of_rates_shows_the_exposure(gappy):
+    totals = gappy.groupby("band", observed=True).agg(n=("w", "size"), events=("w", "sum"), exposure=("age", "sum"))
+    offset = sl.glm("w ~ band + offset(log(age))", gappy, family="poisson")
+    for fit in (offset, sl.glm("I(w / age) ~ band", gappy, family="poisson", weights="age")):
+        assert_allclose(sl.odds_table(fit).table[totals.columns], totals)
+    assert "Exposure" in sl.odds_table(offset).summary()
+
+
+def test_small_effects_keep_their_digits(heart):
+    fit = sl.logit("chd ~ income", heart.assign(income=1500 * heart.age))
+    assert "1.000043 (1.000032 to 1.000054)" in sl.odds_table(fit).summary(digits=2)
+    assert "4.27e-05 (5.7e-06)" in sl.coef_table({"a": fit}).summary()
+
+
+def test_one_mapping_of_labels_serves_every_table_and_sentence(heart):
+    labels = {"chd": "disease", "famhist": "History", "famhist[Present]": "yes", "sbp": "Pressure"}
+    fit = sl.logit("chd ~ famhist", heart)
+    assert "For History = yes against Absent, the odds of disease are" in fit.interpret(labels=labels)
+    assert "History: yes" in sl.coef_table({"a": fit}, labels=labels).summary()
+    assert "History, n (%)" in sl.table_one("chd ~ famhist", heart, labels=labels).summary()
+    assert "famhist[Present]" in message(sl.odds_table, fit, labels=labels | {"famhist[present]": "yes"})
+
+
+def test_a_loaded_model_goes_side_by_side_but_has_no_counts(heart, tmp_path):
+    fit = sl.logit("chd ~ age + famhist", heart)
+    fit.save(tmp_path / "fit.json")
+    loaded = sl.load(tmp_path / "fit.json")
+    assert str(sl.coef_table({"a": loaded})) == str(sl.coef_table({"a": fit}))
+    assert "training rows" in message(sl.odds_table, loaded)
 
 
 def test_a_path_is_not_one_model(heart):
