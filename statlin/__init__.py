@@ -9,6 +9,7 @@ from statlin.evaluation.roc import delong_test, precision_recall, roc
 from statlin.evaluation.stability import psi
 from statlin.fits.fit import load
 from statlin.imputation.impute import impute
+from statlin.imputation.pooling import pool
 from statlin.inference.nested import anova, lr_test
 from statlin.models.binomial import logit
 from statlin.models.conditional.fit import conditional_logit
@@ -74,6 +75,7 @@ __all__ = [
     "ordinal",
     "penalty_path",
     "plot",
+    "pool",
     "precision_recall",
     "psi",
     "qda",

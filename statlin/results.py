@@ -4,6 +4,7 @@ from statlin.evaluation.scored import Evaluation
 from statlin.fits.fit import Fit
 from statlin.fits.predictors import Classifier, Regressor
 from statlin.fits.regression import Regression
+from statlin.imputation.imputations import Imputations
 from statlin.inference.check import Check
 from statlin.models.binomial import BinomialFit
 from statlin.models.discriminant.base import MomentFit
@@ -30,6 +31,7 @@ __all__ = [
     "Fit",
     "GaussianFit",
     "GlmFit",
+    "Imputations",
     "IndicatorFit",
     "LdaFit",
     "MomentFit",

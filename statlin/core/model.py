@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -62,6 +62,16 @@ class Model(Generic[E]):
         if self.optional_training is None:
             raise StatlinError(self.why_no_training)
         return self.optional_training
+
+    @property
+    def own_source(self) -> Source:
+        """What to give a fitter, so that it fits another model to the same data."""
+        return self.training.source
+
+    @property
+    def members(self) -> tuple[Self, ...]:
+        """The models that have the training rows: this one, or those that were pooled into it."""
+        return (self,)
 
     @property
     def aliased(self) -> pd.Index:

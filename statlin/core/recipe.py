@@ -71,6 +71,8 @@ class Recipe:
         for name, value in self.options.items():
             if isinstance(value, NotStored):
                 raise StatlinError(f"The model file does not hold what was given as {name}=. Pass it to update again.")
+        if hasattr(type(data), "__pooled_fit__"):  # several imputations
+            return data.__pooled_fit__(self)
         with one_blas_thread:
             result = inspect.unwrap(self.fitter)(self.formula, data, **self.options)
         return self.sign(result)

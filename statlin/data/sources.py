@@ -35,6 +35,10 @@ def as_source(data: Any) -> Source:
 def _other_source(data: Any) -> Source:
     import narwhals.stable.v2 as nw
 
+    if hasattr(type(data), "__pooled_fit__"):
+        raise StatlinError(
+            "Only a regression takes all the imputations at once. Here, give one frame, such as completed[0]."
+        )
     if nw.dependencies.is_polars_dataframe(data):
         return PolarsFrame(data)
     if nw.dependencies.is_pyarrow_table(data):

@@ -1,6 +1,8 @@
 """From a formula, data and options to the training rows and their design. Whatever is ambiguous is refused."""
 
-from collections.abc import Mapping
+import contextlib
+import contextvars
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any, TypedDict
 
@@ -30,6 +32,18 @@ from statlin.numerics.blocks.reduction import add
 
 MOST_COEFFICIENTS = 5_000
 PILOT_ROWS, PILOT_CELLS = 100_000, 10_000_000
+
+_shared: contextvars.ContextVar[Mapping[Node, Any] | None] = contextvars.ContextVar("shared", default=None)
+
+
+@contextlib.contextmanager
+def sharing(learned: Mapping[Node, Any]) -> Iterator[None]:
+    """Fits of one formula that are made meanwhile take these knots and centres, and learn none of their own."""
+    token = _shared.set(learned)
+    try:
+        yield
+    finally:
+        _shared.reset(token)
 
 
 class DataOptions(TypedDict, total=False):
@@ -232,6 +246,8 @@ def _learn(reader: Reader, nodes: tuple[Node, ...], source: Source, roles: Roles
     def counts(frame: Frame) -> Array | None:
         return None if roles.freq is None else np.nan_to_num(as_numbers(frame.column(roles.freq)))
 
+    if (learned := _shared.get()) is not None:
+        return replace(reader, learned=learned)
     if roles.condition is None:
         return reader.learn(nodes, source, counts)
     for_subset = reader.learn((roles.condition,), source, counts)

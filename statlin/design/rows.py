@@ -85,11 +85,14 @@ class Rows:
 
     def each(self, work: Callable[[Block], Array], missing: Any = np.nan) -> Array:
         """What ``work`` gives for each row along its last axis, with a place for the rows that are not used."""
-        found = np.concatenate(self.reduce(lambda block: [work(block)]), axis=-1)
+        return self.placed(np.concatenate(self.reduce(lambda block: [work(block)]), axis=-1), missing)
+
+    def placed(self, values: Array, missing: Any = np.nan) -> Array:
+        """Values for the used rows, along the last axis, at their places among all the rows."""
         if self.used is None:
-            return found
-        placed = np.full((*found.shape[:-1], self.size), missing, dtype=found.dtype)
-        placed[..., self.used] = found
+            return values
+        placed = np.full((*values.shape[:-1], self.size), missing, dtype=values.dtype)
+        placed[..., self.used] = values
         return placed
 
     @property

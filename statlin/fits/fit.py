@@ -87,11 +87,13 @@ class Fit(Reportable):
             terms = revise(model.design.terms, formula)
             for name in (name for node in terms.removed for name in names_in(node)):
                 if data is None and name not in self.formula:  # a misspelt name is an error even where it is removed
-                    model.training.source.position(name)
+                    model.own_source.position(name)
             recipe = recipe.with_formula(terms)
         elif data is not None:  # no search chose the terms on these rows
             recipe = replace(recipe, selection=None)
-        refit = recipe.changed(**options).fit(model.training if data is None else data)
+        if data is None:
+            data = model.optional_training or model.own_source
+        refit = recipe.changed(**options).fit(data)
         if recipe.selection:
             refit._model.choice = model.choice
         return refit

@@ -1,1 +1,1 @@
-"""Multiple imputation by chained equations."""
+"""Multiple imputation, and the pooling of the fits to its completed frames."""

@@ -8,10 +8,12 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from statlin.core.recipe import Recipe
 from statlin.data.arrow import ArrowFrame, PolarsFrame
 from statlin.data.columns import date_words
 from statlin.data.frames import Frame, PandasFrame, clean_names
 from statlin.errors import agreeing, counted, listing
+from statlin.imputation.pooling import fit_and_pool
 from statlin.imputation.variables import Variable
 from statlin.numerics.blocks.block import Array
 from statlin.reports import Part, Percent, Report, Reportable, Table, Text
@@ -128,6 +130,9 @@ class Imputations(Reportable, Sequence[Any]):
         table = nw.from_native(self._original, eager_only=True)
         spelling = dict(zip(clean_names(table.columns), table.columns))
         return table.with_columns(table[spelling[name]][rows] for name, rows in sources.items()).to_native()
+
+    def __pooled_fit__(self, recipe: Recipe) -> Any:
+        return fit_and_pool(recipe, self)
 
     @property
     def table(self) -> pd.DataFrame:

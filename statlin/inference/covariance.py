@@ -68,6 +68,10 @@ class Covariance:
         """More columns for ``tidy``, such as degrees of freedom that differ between the coefficients."""
         return {}
 
+    def combined(self, estimates: Array, errors: Array) -> tuple[Array, Array, Array]:
+        """Pool a row of estimates and standard errors from each of a model's members. Gives their df too."""
+        raise NotImplementedError
+
     def test(self, name: str, rows: Array, gaps: Array) -> TestResult:
         """Wald's test that some sums, which miss their targets by ``gaps``, are on them: chi-squared, or F."""
         matrix, df = rows @ self.matrix @ rows.T, len(gaps)

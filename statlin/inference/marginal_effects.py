@@ -1,5 +1,6 @@
 """Marginal means and marginal effects: predictions averaged over the training rows, with delta-method errors."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -25,19 +26,34 @@ LEVELS_AT_ONCE = 8
 def marginal_means(model: RegressionModel, name: Any, by: Any, at: Any, level: float) -> pd.DataFrame:
     """The mean prediction with every row set to each level of a predictor, or with no name as the rows are."""
     check_level(level)
-    population = Population.of(model, by, at if not isinstance(at, dict) else _single_values(at, name))
-    if name is None:
-        averages, labels = population.average(lambda frame, rows: population.totals(frame, rows)[None]), ["overall"]
-    else:
-        predictor = population.scenarios.named(name)
-        chosen = at.get(name) if isinstance(at, dict) else None
-        if chosen is None and predictor.levels is None:
-            raise StatlinError(f"{name!r} is a number, so say where, as in at={{{name!r}: [40, 60]}}.")
-        labels = list(predictor.levels or ()) if chosen is None else np.ravel(np.array(chosen, dtype=object)).tolist()
-        averages = _at_levels(population, predictor) if chosen is None else _at_values(population, name, labels)
+    populations = _populations(model, by, at if not isinstance(at, dict) else _single_values(at, name))
+    labels, averages = zip(*(_means(population, name, at) for population in populations))
     inferred = _inferred(model, averages, level)
-    index = pd.Index(labels, name=name)
-    return _table(population, {key: inferred[key] for key in ("estimate", "se", "lower", "upper")}, index, "mean")
+    index = pd.Index(labels[0], name=name)
+    return _table(populations[0], {key: inferred[key] for key in ("estimate", "se", "lower", "upper")}, index, "mean")
+
+
+def _populations(model: RegressionModel, by: Any, at: Any = None) -> list[Population]:
+    """The training rows; for a pooled fit, those of each imputation."""
+    populations = [Population.of(member, by, at) for member in model.members]
+    if len({population.groups.values for population in populations}) > 1:
+        raise StatlinError(
+            f"Some groups of {by!r} have rows in some imputations and none in others. Merge rare groups."
+        )
+    return populations
+
+
+def _means(population: Population, name: Any, at: Any) -> tuple[list[Any], Average]:
+    if name is None:
+        return ["overall"], population.average(lambda frame, rows: population.totals(frame, rows)[None])
+    predictor = population.scenarios.named(name)
+    chosen = at.get(name) if isinstance(at, dict) else None
+    if chosen is not None:
+        values = np.ravel(np.array(chosen, dtype=object)).tolist()
+        return values, _at_values(population, name, values)
+    if predictor.levels is None:
+        raise StatlinError(f"{name!r} is a number, so say where, as in at={{{name!r}: [40, 60]}}.")
+    return list(predictor.levels), _at_levels(population, predictor)
 
 
 def _single_values(at: dict[str, Any], name: Any) -> dict[str, Any]:
@@ -48,7 +64,16 @@ def marginal_effects(model: RegressionModel, level: float, by: Any, scale: str) 
     """The average change in the mean, by predictor: a slope, or each level against the reference."""
     check_level(level)
     check_choice("scale", scale, ("difference", "ratio"))
-    population = Population.of(model, by)
+    populations = _populations(model, by)
+    labels, effects = zip(*(_effects(population, scale) for population in populations))
+    inferred = _inferred(model, effects, level)
+    if scale == "ratio":
+        inferred |= {name: exponentiated(inferred[name]) for name in ("estimate", "lower", "upper")}
+        inferred["se"] = inferred["se"] * inferred["estimate"]
+    return _table(populations[0], inferred, pd.Index(labels[0]), "effect")
+
+
+def _effects(population: Population, scale: str) -> tuple[list[str], Average]:
     labels: list[str] = []
     effects: list[Average] = []
     linear_slopes = _linear_slopes(population) if scale == "difference" else {}
@@ -66,20 +91,25 @@ def marginal_effects(model: RegressionModel, level: float, by: Any, scale: str) 
         effects.append(averages.at(slice(1, None)) - averages.at(slice(1)))
     if not effects:
         effects = [population.average(lambda frame, rows: population.totals(frame, rows)[None]).at(slice(0))]
-    inferred = _inferred(model, Average(*map(np.concatenate, zip(*effects))), level)
-    if scale == "ratio":
-        inferred |= {name: exponentiated(inferred[name]) for name in ("estimate", "lower", "upper")}
-        inferred["se"] = inferred["se"] * inferred["estimate"]
-    return _table(population, inferred, pd.Index(labels), "effect")
+    return labels, Average(*map(np.concatenate, zip(*effects)))
 
 
-def _inferred(model: RegressionModel, averages: Average, level: float) -> Inference:
-    """Wald's statistics, in the shape (labels, groups, means). Rows at the limit leave no standard error."""
-    values, estimates = averages.value, model.estimates
+def _inferred(model: RegressionModel, averages: Sequence[Average], level: float) -> Inference:
+    """Wald's statistics in the shape (labels, groups, means), from the averages of each of a model's members."""
+    each = [_with_errors(member, own) for member, own in zip(model.members, averages)]
+    values, se, df = each[0]
+    if len(each) > 1:
+        estimates, errors, _ = zip(*each)
+        values, se, df = model.estimates.covariance.combined(np.array(estimates), np.array(errors))
+    return {name: column.reshape(averages[0].value.shape) for name, column in wald(values, se, df, level).items()}
+
+
+def _with_errors(model: RegressionModel, averages: Average) -> tuple[Array, Array, Any]:
+    """Averages as a vector, their standard errors and their df. Rows at the limit leave no standard error."""
+    values, estimates = averages.value.ravel(), model.estimates
     rows = np.nan_to_num(averages.gradient).reshape(values.size, len(estimates.parameters))
-    regular = np.where(averages.at_limit == 0, values, np.nan).ravel()
-    inferred = wald(values.ravel(), estimates.standard_errors(regular, rows), estimates.covariance.df_of(rows), level)
-    return {name: column.reshape(values.shape) for name, column in inferred.items()}
+    regular = np.where(averages.at_limit.ravel() == 0, values, np.nan)
+    return values, estimates.standard_errors(regular, rows), estimates.covariance.df_of(rows)
 
 
 def _table(population: Population, columns: Inference, labels: pd.Index, noun: str) -> pd.DataFrame:

@@ -1,9 +1,9 @@
 """A regression's model: estimates with their covariance, and while it has its training rows, their likelihood."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -20,7 +20,9 @@ from statlin.inference.covariance import EVERYWHERE, Covariance
 from statlin.inference.likelihood import Likelihood, Remarks
 from statlin.numerics.blocks.block import Array, Block
 from statlin.records import record
+from statlin.reports import Part
 
+MANY_DROPPED = 0.05  # of the rows
 NO_RESIDUALS = (
     "Some robust standard errors are NaN: they rest on rows or clusters that the model fits exactly, which leave no "
     'residual to measure. Merge rare levels, use more clusters, or refit with cov="classical" and no cluster.'
@@ -51,6 +53,14 @@ class RegressionEstimates(LinearEstimates):
     def coefficient_errors(self) -> Array:
         """The standard errors of `coefficients`."""
         return _rooted(self.coefficients, self._coefficient_variances, self.covariance)
+
+    def ancillary_as_in(self, other: Self, ancillary: Array) -> Array:
+        """Ancillary parameters of this fit, on the scale that they have in a fit of the same model to other data."""
+        return ancillary
+
+    def with_means_of(self, members: Sequence[Self]) -> Self:
+        """For pooled estimates: with whatever is no parameter, such as each group's effects, averaged too."""
+        return self
 
     def averaged(self, design: Design, frame: Frame, rows: Rows) -> Rows:
         """`completed`, for marginal means and effects."""
@@ -136,6 +146,14 @@ class RegressionModel(Model[RegressionEstimates]):
     def remarks(self) -> Remarks:
         """The report's opening sentence and its notes."""
         return self.estimates.figures["remarks"]
+
+    def facts(self, opening: str) -> list[Part]:
+        facts, summary = super().facts(opening), self.summary
+        many_dropped = summary.dropped >= max(10, MANY_DROPPED * (summary.nobs + summary.dropped))
+        in_memory = self.optional_training is not None and not self.training.source.remote
+        if many_dropped and in_memory and not summary.missing.keys().isdisjoint(self.design.predictor_columns):
+            facts.append("Dropping so many rows can bias the fit. To keep them, give sl.impute(data) as the data.")
+        return facts
 
     def trusted_likelihood(self, what: str, instead: str) -> Likelihood:
         """The likelihood, unless the standard errors say not to trust it."""

@@ -16,7 +16,10 @@ HEADINGS = {"n": "n", "events": "Events", "exposure": "Exposure", "weighted_shar
 
 
 def count_cases(scenarios: Scenarios, factors: Sequence[Predictor]) -> Counts:
-    """Arrays with an axis for the equations, and one for each factor. Counts ignore sampling weights."""
+    """Arrays with an axis for the equations, and one for each factor.
+
+    Counts ignore sampling weights. Those of a pooled fit are means over its imputations.
+    """
     model = scenarios.model
     shape = tuple(len(factor.levels or ()) for factor in factors)
 
@@ -32,7 +35,7 @@ def count_cases(scenarios: Scenarios, factors: Sequence[Predictor]) -> Counts:
             [[np.bincount(cells[known], row[known], size) for row in amount] for amount in _amounts(scenarios, rows)]
         )
 
-    sums = model.training.reduce(tally)
+    sums = np.mean([member.training.reduce(tally) for member in model.members], axis=0)
     n, events, exposure, weight, weighted_events = sums.reshape(*sums.shape[:2], *shape)
     design, outcome = model.design, model.estimates.outcome
     has_events = bool(outcome.equations(design.response)) or (bool(design.response.classes) and not outcome.by_class)

@@ -124,7 +124,7 @@ def subgroups(
 
 def _as_variable(model: RegressionModel, name: str) -> Node:
     """One of ``by`` as a variable of a formula."""
-    if clean_name(name) in model.training.source.names:
+    if clean_name(name) in model.own_source.names:
         return Name(clean_name(name))
     node = parse_expression(name)
     return node if isinstance(node, Name | Call) else parse_expression(f"I({name})")
@@ -145,7 +145,7 @@ def _with_interaction(model: RegressionModel, treatment: Predictor, name: str) -
         )
     formula = revise(terms, f". ~ . + ({' + '.join(map(spell, own))}) * {spell(node)}")
     with sub_fits():
-        larger: Any = model_of(model.recipe.with_formula(formula).fit(model.training.source.requiring(terms.variables)))
+        larger: Any = model_of(model.recipe.with_formula(formula).fit(model.own_source.requiring(terms.variables)))
     v = larger.design.terms.variables.index(node)
     levels = larger.design.levels[v]
     factor = (
