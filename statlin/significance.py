@@ -63,6 +63,11 @@ class TestResult(Reportable):
         return Report(self.name, [self.words()])
 
 
+def as_f_test(name: str, test: TestResult, df_denominator: float) -> TestResult:
+    """A χ² test whose statistic was scaled by an estimated dispersion, as an F test."""
+    return TestResult.f(name, ratio(test.statistic, test.df), test.df, df_denominator)
+
+
 def critical_value(level: float, df: Any = None) -> Any:
     """The multiple of a standard error for a two-sided interval: normal, or t if there are ``df``."""
     check_level(level)

@@ -15,7 +15,7 @@ from statlin.numerics.blocks.block import Array
 from statlin.records import record
 
 MOST_CLASSES = 500
-ResponseKind = Literal["binary", "classes", "ordered", "numbers", "counts", "any"]
+ResponseKind = Literal["binary", "fraction", "classes", "ordered", "numbers", "counts", "any"]
 
 
 class OneClassError(StatlinError):
@@ -95,7 +95,7 @@ class Response:
     kind: Literal["binary", "classes", "numbers"]
     classes: tuple[Any, ...] = ()
     order: tuple[int, ...] = ()
-    grouped: Literal["counts", "proportion"] | None = None
+    grouped: Literal["counts", "proportion", "fraction"] | None = None  # a fraction is a proportion without totals
     is_count: bool = False  # a number of events, or their rate
     is_ordered: bool = False  # the classes run from lowest to highest
 
@@ -132,12 +132,12 @@ class Response:
             trials = value.columns.sum(axis=0)
             y = value.columns[self.order[0]] / np.where(trials > 0, trials, 1)
             return y, trials
-        if self.grouped == "proportion":
-            y = as_numbers(value)
-            if weights is None and np.isin(y if rows is None else y[rows], (0, 1), invert=True).any():
+        if self.grouped:
+            y, has_totals = as_numbers(value), self.grouped == "proportion"
+            if has_totals and weights is None and np.isin(y if rows is None else y[rows], (0, 1), invert=True).any():
                 raise StatlinError(f"{self.name!r} is a proportion, so these rows need their totals as weights.")
             check_amounts(np.minimum(y, 1 - y), f"the proportion {self.name!r} or 1 minus it", frame, whole=False)
-            return y if self.order[0] == 0 else 1 - y, weights
+            return y if self.order[0] == 0 else 1 - y, weights if has_totals else None
         if self.kind == "numbers":
             if isinstance(value, Factor) and not value.is_logical:
                 raise _not_numbers(self.name, value.levels)
@@ -162,11 +162,16 @@ def learn_response(
     if wanted == "any":
         two = seen.form == "counts" or levels is not None and len(levels.values) == 2
         wanted = "binary" if two else "classes" if seen.form == "factor" else "numbers"
-    if seen.form == "counts" or (proportion and wanted == "binary" and weighted):
+    may_lack_totals = wanted == "fraction"
+    wanted = "binary" if may_lack_totals else wanted
+    if seen.form == "counts" or (proportion and wanted == "binary" and (weighted or may_lack_totals)):
         if wanted != "binary":
             raise StatlinError(f"{name} is a grouped response, which only the binomial models take.")
         failure = 0 if event is None else 1 - find_level(event, (0, 1), name)
-        return Response(name, "binary", (0, 1), (failure, 1 - failure), "proportion" if proportion else "counts")
+        grouped: Any = "counts"
+        if proportion:
+            grouped = "proportion" if weighted else "fraction"
+        return Response(name, "binary", (0, 1), (failure, 1 - failure), grouped)
     if wanted in ("numbers", "counts"):
         if levels is not None and seen.form == "factor" and not all(type(v) is bool for v in levels.values):
             levels.check_typing(name)
@@ -174,7 +179,8 @@ def learn_response(
         return Response(name, "numbers", is_count=wanted == "counts")
     if proportion and wanted == "binary":
         raise StatlinError(
-            f"{name!r} looks like a proportion. Give the totals with weights=, or write cbind(successes, failures)."
+            f"{name!r} looks like a proportion. Give the totals with weights=, or write cbind(successes, failures). "
+            'Without totals, use sl.glm with family="quasibinomial".'
         )
     if levels is None or len(levels.values) > MOST_CLASSES or (seen.fractional and len(levels.values) > 20):
         raise StatlinError(

@@ -101,16 +101,15 @@ def _of_the_residuals(model: RegressionModel) -> Iterator[Finding]:
     yield from _curvature(residuals)
 
     excess = 1.0  # the variance over what the model allows
-    if likelihood.minimum.loss.has_dispersion:
+    if likelihood.has_dispersion:
         if trusts_variance and not np.isnan(p := residuals.variance()):
             words = Text("the test that it is as the model assumes has p {}.", P(p, in_sentence=True))
             yield _advised("Variance", words, p < ALARM, 'For standard errors that hold, use update(cov="HC3").')
     elif response.grouped or not response.classes:
         excess = likelihood.pearson / likelihood.df_resid
-        families = '"quasibinomial"' if response.classes else '"negative_binomial" or "quasipoisson"'
         words = Text("Pearson's chi-squared is {} per df.", excess)
         is_large = excess > max(1.2, 1 + 3 * np.sqrt(2 / likelihood.df_resid))
-        yield _advised("Dispersion", words, is_large and trusts_variance, f"Use sl.glm with family={families}.")
+        yield _advised("Dispersion", words, is_large and trusts_variance, likelihood.overdispersion_remedy)
 
     if not model.training.source.remote:
         yield from _influence(model, max(excess, 1.0))

@@ -72,7 +72,7 @@ def studentised(likelihood: Likelihood, block: Block) -> Array:
     hat, left = _hat(likelihood, block)
     pearson, deviance = (likelihood.residuals(block, kind)[0] for kind in ("pearson", "deviance"))
     residual = np.sign(deviance) * np.sqrt(deviance**2 + hat * pearson**2 / left)
-    if likelihood.minimum.loss.has_dispersion:
+    if likelihood.has_dispersion:
         return ratio(residual, _scale_without(likelihood, deviance, left))
     return residual
 

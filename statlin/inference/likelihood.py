@@ -143,7 +143,7 @@ class Likelihood:
     def opening(self) -> str:
         """The first sentence of the report."""
         response, rows = self.training.design.response, counted(self.training.summary.nobs, "row")
-        if not response.classes:
+        if not response.classes or response.grouped == "fraction":
             return f"The mean of {response.name}, in {rows}."
         if self.outcome.by_class:
             return f"The {len(response.classes)} classes of {response.name}, in {rows}."
@@ -171,6 +171,14 @@ class Likelihood:
         """For a model of classes, the number of cases that limits how many slopes it can bear."""
         return float(self.class_cases.min())
 
+    @property
+    def overdispersion_remedy(self) -> str:
+        """What ``check()`` advises if the responses vary more than the model allows."""
+        families = (
+            '"quasibinomial"' if self.training.design.response.classes else '"negative_binomial" or "quasipoisson"'
+        )
+        return f"Use sl.glm with family={families}."
+
     def findings(self) -> list[Finding]:
         """What ``check()`` says of this kind of model alone."""
         return []
@@ -195,7 +203,7 @@ class Likelihood:
     @property
     def n_parameters(self) -> int:
         """As the AIC counts them."""
-        return self.rank + self.minimum.loss.has_dispersion
+        return self.rank + self.has_dispersion
 
     @property
     def sample_size(self) -> float:
@@ -211,6 +219,11 @@ class Likelihood:
         return self.training.summary.nobs - self.null_rank
 
     # The covariance.
+
+    @property
+    def has_dispersion(self) -> bool:
+        """Whether the variance has a factor that is estimated."""
+        return self.minimum.loss.has_dispersion
 
     @property
     def dispersion(self) -> float:
@@ -233,7 +246,7 @@ class Likelihood:
 
     def model_covariance(self) -> Covariance:
         """The covariance if the likelihood is right."""
-        df = self.df_resid if self.minimum.loss.has_dispersion else None
+        df = self.df_resid if self.has_dispersion else None
         note = "Standard errors: classical." if self.training.design.roles.weights else ""
         return Covariance(self.bread * self.dispersion, df, note=note)
 

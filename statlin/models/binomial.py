@@ -15,6 +15,7 @@ from statlin.inference.regression import RegressionModel
 from statlin.inference.standard_errors import Classical, errors_for
 from statlin.models.family_likelihood import FamilyLikelihood
 from statlin.models.firth import FirthLikelihood
+from statlin.models.quasi import QuasiLikelihood
 from statlin.numerics.losses.families import Binomial
 from statlin.numerics.optimisation.firth import estimate_firth
 from statlin.numerics.optimisation.minimum import by_gradient_descent, estimate
@@ -44,16 +45,21 @@ class BinomialFit(Regression, Classifier):
         return pseudo_r2(self._model)
 
 
-def fit_binomial(training: Training, family: Binomial, cov: str | None, solver: str = "newton") -> BinomialFit:
-    """Fit two classes by maximum likelihood."""
+def fit_binomial(
+    training: Training, family: Binomial, cov: str | None, solver: str = "newton", is_quasi: bool = False
+) -> BinomialFit:
+    """Fit two classes by maximum likelihood, or by quasi-likelihood."""
     errors = errors_for(training, cov)
     objective = Objective(training.blocks(), family)
     minimum = estimate(objective)
     if solver == "gradient" and not (minimum.limit and minimum.limit.complete):
         minimum = by_gradient_descent(minimum, objective.blocks)
     remedies = 'method="firth" or sl.ridge' if family.link == "logit" else 'sl.logit with method="firth" or sl.ridge'
-    likelihood = FamilyLikelihood(training, minimum, Probability(family.link), errors, remedies)
+    kind = QuasiLikelihood if is_quasi else FamilyLikelihood
+    likelihood = kind(training, minimum, Probability(family.link), errors, "fewer terms" if is_quasi else remedies)
     name = NAMES.get(family.link, f"Binomial regression with the {family.link} link")
+    if is_quasi:
+        name = f"Quasi-binomial regression with the {family.link} link"
     return BinomialFit(RegressionModel.of(name, likelihood))
 
 

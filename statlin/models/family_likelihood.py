@@ -4,9 +4,13 @@ from functools import cached_property
 
 import numpy as np
 
-from statlin.inference.likelihood import Likelihood
+from statlin.core.recipe import in_sub_fit
+from statlin.errors import counted, warn
+from statlin.inference.likelihood import Finding, Likelihood
 from statlin.numerics.blocks.block import Array, Block
 from statlin.numerics.losses.families import Family
+
+ON_A_WALL = 1e-8
 
 
 class FamilyLikelihood(Likelihood):
@@ -20,11 +24,50 @@ class FamilyLikelihood(Likelihood):
 
     @cached_property
     def dispersion(self) -> float:
-        if not self.family.has_dispersion:
+        if not self.has_dispersion:
             return 1.0
         if self.df_resid <= 0:
             return np.nan
         return (2 * self.value if self.family.quadratic else self.pearson) / self.df_resid
+
+    @cached_property
+    def rows_on_the_boundary(self) -> int:
+        """The rows whose mean is at the end of its range, where a link such as the identity lets it get."""
+        if not self.family.bounded:
+            return 0
+
+        def count(block: Block) -> int:
+            side, level = self.family.walls(block.y)
+            return int(block.copies @ ((side != 0) & (np.abs(self.estimates.scores(block)[0] - level) < ON_A_WALL)))
+
+        return self.blocks().reduce(count)
+
+    def boundary_note(self) -> str:
+        """What the fit says of a maximum on the boundary, if it is there."""
+        if not self.rows_on_the_boundary:
+            return ""
+        edge = "a probability of 0 or 1" if self.outcome.has_probabilities else "a mean of 0"
+        if self.outcome.has_probabilities and self.family.link == "log":
+            edge = "a probability of 1"
+        remedy = "sl.logit and marginal_effects()" if self.outcome.has_probabilities else "the log link"
+        return (
+            f"The maximum lies on the boundary: it gives {counted(self.rows_on_the_boundary, 'row')} {edge}. "
+            f'Standard errors there are too small. Use confint(method="profile"), or {remedy}.'
+        )
+
+    def announce(self) -> None:
+        super().announce()
+        if not in_sub_fit.get() and (note := self.boundary_note()):
+            warn(note)
+
+    def notes(self) -> list[str]:
+        return [*super().notes(), self.boundary_note()]
+
+    def findings(self) -> list[Finding]:
+        if not self.family.bounded:
+            return []
+        note = self.boundary_note()
+        return [Finding("Boundary", bool(note), note or "every fitted mean lies inside its range.")]
 
     def variance(self, mean: Array) -> Array:
         return self.family.variance(mean)

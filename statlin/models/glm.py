@@ -5,21 +5,27 @@ from typing import Any, Unpack
 import numpy as np
 
 from statlin.core.outcomes import Mean
-from statlin.core.recipe import fitter, in_sub_fit
+from statlin.core.recipe import fitter
 from statlin.design.prepare import RegressionOptions, prepare
 from statlin.design.training import Training
-from statlin.errors import StatlinError, warn
+from statlin.errors import StatlinError, check_choice
 from statlin.fits.predictors import Regressor
 from statlin.fits.regression import Regression
 from statlin.inference.regression import RegressionModel
 from statlin.inference.standard_errors import Classical, errors_for
 from statlin.models.binomial import fit_binomial
+from statlin.models.counts import CountLikelihood, outcome_of_counts
 from statlin.models.family_likelihood import FamilyLikelihood
 from statlin.models.least_squares import LeastSquaresLikelihood
+from statlin.models.negative_binomial import NegativeBinomialLikelihood
+from statlin.models.quasi import QuasiCountLikelihood
 from statlin.numerics.losses.families import Binomial, Family, Gamma, Gaussian, Poisson, family_named
 from statlin.numerics.optimisation.minimum import estimate
 from statlin.numerics.optimisation.objective import Objective
 from statlin.records import record
+from statlin.reports import Coefficient, Part, StandardError, Text
+
+COUNT_FAMILIES = {"poisson": "Poisson", "quasipoisson": "Quasi-Poisson", "negative_binomial": "Negative binomial"}
 
 
 @record("glm_fit")
@@ -33,21 +39,39 @@ class GlmFit(Regression, Regressor):
     """
 
 
-class PoissonLikelihood(FamilyLikelihood):
-    """Counts, or rates with their exposure."""
+@record("negative_binomial_fit")
+class NegativeBinomialFit(GlmFit):
+    """A regression of counts with the variance mean + mean^2 / theta. It has all that `GlmFit` has.
 
-    def announce(self) -> None:
-        super().announce()
-        design, seen = self.training.design, self.training.summary.response
-        is_count = design.roles.weight_kind == "totals" or (seen is not None and not seen.fractional)
-        if not is_count and self.errors == Classical() and not in_sub_fit.get():
-            warn(
-                f"{design.response.name!r} is not a count, so Poisson standard errors do not hold. "
-                'Use cov="HC3", or an offset.'
-            )
+    Attributes
+    ----------
+    theta, theta_se : float
+        Without overdispersion theta is infinite, and the fit is the Poisson's.
+
+    Examples
+    --------
+    >>> round(sl.glm("round(alcohol) ~ age", heart, family="negative_binomial").theta, 1)
+    0.4
+    """
+
+    @property
+    def theta(self) -> float:
+        return self._model.estimates.figures["theta"]
+
+    @property
+    def theta_se(self) -> float:
+        return self._model.estimates.figures["theta_se"]
+
+    def _closing(self) -> list[Part]:
+        theta, se = self.theta, self.theta_se
+        if np.isinf(theta):
+            return super()._closing()
+        error = None if np.isnan(se) else Text(" (standard error {})", StandardError(theta, se))
+        line = Text("Theta {}{}; the variance is mean + mean^2 / theta", Coefficient(theta, se), error)
+        return [line, *super()._closing()]
 
 
-def _check_range(training: Training, family: Family) -> None:
+def _check_range(training: Training, family: Family, family_name: str) -> None:
     """Refuse a response that the family cannot have."""
     seen = training.summary.response
     assert seen is not None
@@ -59,20 +83,26 @@ def _check_range(training: Training, family: Family) -> None:
         return
     name = training.design.response.name
     raise StatlinError(
-        f"The {family.name} family needs values {needs}; {name!r} runs from {seen.low:g} to {seen.high:g}."
+        f"The {family_name} family needs values {needs}; {name!r} runs from {seen.low:g} to {seen.high:g}."
     )
 
 
-def _fit_numbers(training: Training, family: Family, cov: str | None) -> GlmFit:
-    _check_range(training, family)
-    errors = errors_for(training, cov)
+def _fit_counts(training: Training, family: Poisson, name: str, errors: Classical) -> GlmFit:
+    outcome = outcome_of_counts(training, family.link)
+    title = f"{COUNT_FAMILIES[name]} regression with the {family.link} link"
+    if name == "negative_binomial":
+        return NegativeBinomialFit(RegressionModel.of(title, NegativeBinomialLikelihood.of(training, outcome, errors)))
+    kind = QuasiCountLikelihood if name == "quasipoisson" else CountLikelihood
     minimum = estimate(Objective(training.blocks(), family))
-    kind: type[FamilyLikelihood] = LeastSquaresLikelihood if family.quadratic else FamilyLikelihood
+    return GlmFit(RegressionModel.of(title, kind(training, minimum, outcome, errors, remedies="fewer terms")))
+
+
+def _fit_measurements(training: Training, family: Family, errors: Classical) -> GlmFit:
+    minimum = estimate(Objective(training.blocks(), family))
+    kind = LeastSquaresLikelihood if family.quadratic else FamilyLikelihood
     outcome = Mean(family.link, least=-np.inf if isinstance(family, Gaussian) else 0.0)
-    if isinstance(family, Poisson):
-        kind, outcome = PoissonLikelihood, Mean(family.link, "rate", least=0.0)
-    name = f"{family.name.capitalize()} regression with the {family.link} link"
-    return GlmFit(RegressionModel.of(name, kind(training, minimum, outcome, errors, remedies="fewer terms")))
+    title = f"{family.name.capitalize()} regression with the {family.link} link"
+    return GlmFit(RegressionModel.of(title, kind(training, minimum, outcome, errors)))
 
 
 @fitter
@@ -92,24 +122,35 @@ def glm(
     ----------
     formula, data, event, cov, **options
         As in `logit`.
-    family : {"gaussian", "binomial", "poisson", "gamma"}
+    family : str
+        "gaussian", "gamma", "binomial", "poisson" or "negative_binomial"; or "quasibinomial" or "quasipoisson",
+        which estimate a dispersion. The quasi-binomial also takes a proportion without its totals.
     link : str, optional
-        The first of each list is the default. Binomial: logit, probit, cloglog. Poisson: log, identity, sqrt.
-        Gamma: inverse, log, identity. Gaussian: identity, log, inverse.
+        The first of each list is the default. Binomial: logit, probit, cloglog, log, identity. Poisson: log,
+        identity, sqrt. Negative binomial: log. Gamma: inverse, log, identity. Gaussian: identity, log, inverse.
 
     Returns
     -------
-    BinomialFit or GlmFit
+    BinomialFit, GlmFit or NegativeBinomialFit
 
     Examples
     --------
     >>> sl.glm("chd ~ age", heart, family="binomial", link="probit").coef.round(3).tolist()
     [-2.132, 0.039]
     """
-    loss = family_named(family, link)
+    name = family.lower() if isinstance(family, str) else family  # R spells one of them Gamma
+    check_choice("family", name, ("gaussian", "gamma", "binomial", "quasibinomial", *COUNT_FAMILIES))
+    if name == "negative_binomial":
+        check_choice("link", "log" if link is None else link, ("log",))
+    loss = family_named("poisson" if name in COUNT_FAMILIES else name.removeprefix("quasi"), link)
     if isinstance(loss, Binomial):
-        return fit_binomial(prepare(formula, data, "binary", event=event, **options), loss, cov)
+        is_quasi = name == "quasibinomial"
+        training = prepare(formula, data, "fraction" if is_quasi else "binary", event=event, **options)
+        return fit_binomial(training, loss, cov, is_quasi=is_quasi)
     if event is not None:
         raise StatlinError('event= needs family="binomial".')
     training = prepare(formula, data, "counts" if isinstance(loss, Poisson) else "numbers", **options)
-    return _fit_numbers(training, loss, cov)
+    _check_range(training, loss, name)
+    if isinstance(loss, Poisson):
+        return _fit_counts(training, loss, name, errors_for(training, cov))
+    return _fit_measurements(training, loss, errors_for(training, cov))

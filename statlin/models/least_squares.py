@@ -22,7 +22,7 @@ from statlin.numerics.optimisation.objective import Objective
 from statlin.numerics.optimisation.submodels import Submodel
 from statlin.records import record
 from statlin.reports import Figure, Part, Text, count
-from statlin.significance import TestResult, ratio
+from statlin.significance import TestResult, as_f_test, ratio
 
 
 class LeastSquaresLikelihood(FamilyLikelihood):
@@ -44,8 +44,7 @@ class LeastSquaresLikelihood(FamilyLikelihood):
         }
 
     def test_of(self, smaller: Submodel, larger: Submodel | None = None, name: str = "") -> TestResult:
-        test = super().test_of(smaller, larger)
-        return TestResult.f(name and "Overall", ratio(test.statistic, test.df), test.df, self.df_resid)
+        return as_f_test(name and "Overall", super().test_of(smaller, larger), self.df_resid)
 
     def columns_for(self, tests: Sequence[TestResult]) -> dict[str, Array]:
         mean_squares = np.array([test.statistic for test in tests]) * self.dispersion
