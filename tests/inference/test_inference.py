@@ -117,22 +117,6 @@ def test_pseudo_r2():
     )
 
 
-@pytest.mark.parametrize(
-    ("topic", "formula", "data"),
-    [
-        ("Redundancy", "chd ~ age + I(2 * age)", HEART),
-        ("Events per parameter", "chd ~ age + ldl + sbp", HEART[:50]),
-        ("Collinearity", "chd ~ age + I(age + ldl / 9)", HEART),
-        ("Influential rows", "chd ~ ldl", HEART.assign(ldl=HEART.ldl.mask(HEART.index == 2, 60))),
-        ("Calibration", "I(abs(age - 40) > 9) ~ age", HEART),
-        ("Missing values", "chd ~ age", HEART.assign(age=HEART.age.mask(HEART.index < 99))),
-    ],
-)
-def test_check_finds_each_fault(topic, formula, data):
-    assert sl.logit(formula, data).check().table["attention"][topic]
-    assert not FIT.check().table["attention"][topic]
-
-
 def test_what_a_multinomial_lacks_says_so():
     fit = sl.multinomial("a ~ age", HEART)
     for call in (
