@@ -5,7 +5,9 @@ nav:
   - data.md
   - Models:
       - regression.md
+      - effects.md
       - inference.md
+      - surveys.md
       - discriminant.md
       - margins.md
       - penalties.md
@@ -38,4 +40,4 @@ plugins:
             show_source: false
             show_bases: false
             force_inspection: true
-            filters: ["!^_", "!^(name|remedies|has_probabilities|separation_note)$"]
+            filters: ["!^_"]

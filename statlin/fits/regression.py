@@ -516,4 +516,5 @@ class Regression(Fit):
 
 def pseudo_r2(model: RegressionModel) -> pd.Series:
     """The measures of fit of a model of classes."""
-    return pd.Series({**model.estimates.figures["measures"], "tjur": model.likelihood.tjur()})
+    figures = model.estimates.figures
+    return pd.Series({**figures["measures"], "tjur": figures["tjur"]})

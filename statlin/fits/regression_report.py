@@ -81,7 +81,8 @@ def deviance_lines(model: RegressionModel) -> list[Part]:
         count(figures["df_null"]),
         test and Text("; {} {}", test.name, test.words()),
     )
-    names = {"loglik": "Log-likelihood", "aic": "AIC", "bic": "BIC"}
+    # A survey's weighted likelihood is no true one, so its AIC would mislead.
+    names = {} if model.design.roles.is_survey else {"loglik": "Log-likelihood", "aic": "AIC", "bic": "BIC"}
     shown = [Text("{} {}", name, Figure(figures[key])) for key, name in names.items() if not np.isnan(figures[key])]
     if "mcfadden" in figures["measures"]:
         shown.append(Text("McFadden R-squared {}", figures["measures"]["mcfadden"]))

@@ -70,6 +70,7 @@ class Likelihood:
         "n_parameters",
         "history",
         "measures",
+        "tjur",
         "interval_method",
         "remarks",
     )
@@ -390,8 +391,11 @@ class Likelihood:
         nagelkerke = ratio(cox_snell, -np.expm1(-2 * self.null_value / n))
         return {"mcfadden": 1 - ratio(self.value, self.null_value), "cox_snell": cox_snell, "nagelkerke": nagelkerke}
 
+    @cached_property
     def tjur(self) -> float:
         """The mean probability of a class among its cases, less that among the others; averaged over the classes."""
+        if not self.outcome.has_probabilities:
+            return np.nan
 
         def sums(block: Block) -> Array:
             mean, observed = block.weighted(self.outcome.mean(self.estimates.scores(block))), self.observed(block)

@@ -73,7 +73,8 @@ def anova(*fits: Any) -> pd.DataFrame:
     else:
         tests = [_wald_of_added_columns(smaller, larger) for smaller, larger in pairwise(models)]
         table = term_tests.wald_table(formulas[1:], tests).reindex(formulas)
-    table.insert(0, "df_resid", [model.estimates.figures["df_resid"] for model in models])
+    df_resid = [model.estimates.covariance.df or model.estimates.figures["df_resid"] for model in models]
+    table.insert(0, "df_resid", df_resid)
     return table
 
 

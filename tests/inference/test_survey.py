@@ -131,7 +131,8 @@ def test_a_subset_is_the_filtered_frame(fitter):
 
 
 @pytest.mark.parametrize(
-    ("subset", "cause"), [("age", "True or False"), ("age > 99", "No row"), ("agee > 3", "'age'"), (ROW, "True or False")]
+    ("subset", "cause"),
+    [("age", "True or False"), ("age > 99", "No row"), ("agee > 3", "'age'"), (ROW, "True or False")],
 )
 def test_a_bad_subset_is_named(subset, cause):
     assert cause in message(sl.logit, "chd ~ ldl", HEART, subset=subset)
