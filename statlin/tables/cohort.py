@@ -104,13 +104,22 @@ class Cohort:
         """The share of the total weight that some rows have."""
         return self.weights[rows].sum() / self.weights.sum()
 
-    def headings(self, labels: Mapping[str, str]) -> list[str]:
-        """The name of each column."""
+    @property
+    def keys(self) -> list[str]:
+        """The name of each column in the frame."""
         if self.by is None:
             return ["Overall"]
-        name, words = self.by.name, self.by.words(labels)
-        levels = as_factor(self.by.values).levels
-        return ["Overall", *(labels.get(f"{name}[{level}]", f"{words} = {level}") for level in levels)]
+        return ["Overall", *(f"{self.by.name} = {level}" for level in as_factor(self.by.values).levels)]
+
+    def headings(self, labels: Mapping[str, str]) -> list[str]:
+        """The words over each column. A number or a truth value needs its variable's name."""
+        if self.by is None:
+            return ["Overall"]
+        headings = ["Overall"]
+        for level in as_factor(self.by.values).levels:
+            plain = level if isinstance(level, str) else f"{self.by.words(labels)} = {level}"
+            headings.append(labels.get(f"{self.by.name}[{level}]", plain))
+        return headings
 
 
 def _values(frame: Frame, reader: Reader, node: Node, used: Array) -> Column:

@@ -18,9 +18,8 @@ from statlin.inference.effects import Effect, effects_of
 from statlin.inference.regression import RegressionModel, regression_of
 from statlin.inference.scenarios import Predictor, Scenarios
 from statlin.inference.wald import wald_of_columns
-from statlin.inference.wording import Wording, columns_of
+from statlin.inference.wording import Wording
 from statlin.reports import P, Part, Report, Table, floor_p
-from statlin.reports.labels import checked_labels
 from statlin.tables.counts import count_cases
 from statlin.tables.lines import INDENT, Line, compared, comparison_name, short_heading
 from statlin.tables.paper import PaperTable
@@ -103,8 +102,7 @@ def subgroups(
         per = {predictor.name: per}
     changes = [effect for effect in effects_of(scenarios, per) if effect.predictor.key == predictor.key]
     refits = {name: _with_interaction(model, predictor, name) for name in names}
-    known = [model.design.response.name, *model.design.predictor_columns, *names]
-    wording = Wording(scenarios, checked_labels(labels, known, columns_of(model)))
+    wording = Wording.of(scenarios, labels)
 
     blocks = [] if changes[0].given else [_overall(model, wording, changes, level)]
     for name, (larger, factor) in refits.items():

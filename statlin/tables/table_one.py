@@ -160,7 +160,7 @@ def _frame(cohort: Cohort, lines: list[Line]) -> pd.DataFrame:
     index = [line.key for line in keyed]
     by_column = zip(*(line.statistics or () for line in keyed))
     parts = [pd.DataFrame(list(statistics), index, STATISTICS, dtype=float) for statistics in by_column]
-    frame = pd.concat(parts, axis=1, keys=cohort.headings({}))
+    frame = pd.concat(parts, axis=1, keys=cohort.keys)
     if cohort.has_comparison:
         frame["smd", ""] = [line.smd for line in keyed]
     return frame
