@@ -14,6 +14,7 @@ nav:
       - selection.md
   - evaluation.md
   - reports.md
+  - plots.md
   - large-data.md
   - interop.md
   - coming-from.md
