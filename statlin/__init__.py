@@ -21,6 +21,7 @@ from statlin.models.discriminant.quadratic import qda, rda
 from statlin.models.glm import glm
 from statlin.models.least_squares import ols
 from statlin.models.margin_classifier import margin_classifier
+from statlin.models.mixed.fitter import mixed
 from statlin.models.multinomial import multinomial
 from statlin.models.one_vs_rest import one_vs_rest
 from statlin.models.ordinal import ordinal
@@ -66,6 +67,7 @@ __all__ = [
     "logit",
     "lr_test",
     "margin_classifier",
+    "mixed",
     "multinomial",
     "naive_bayes",
     "net_benefit",

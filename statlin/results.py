@@ -15,6 +15,7 @@ from statlin.models.discriminant.linear import LdaFit
 from statlin.models.discriminant.naive import NaiveBayesFit
 from statlin.models.glm import GlmFit
 from statlin.models.least_squares import OlsFit
+from statlin.models.mixed.fits import MixedBinomialFit, MixedFit, MixedGlmFit
 from statlin.models.multinomial import MultinomialFit
 from statlin.reports import Report
 from statlin.significance import TestResult
@@ -34,6 +35,9 @@ __all__ = [
     "Imputations",
     "IndicatorFit",
     "LdaFit",
+    "MixedBinomialFit",
+    "MixedFit",
+    "MixedGlmFit",
     "MomentFit",
     "MultinomialFit",
     "NaiveBayesFit",

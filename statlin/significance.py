@@ -37,6 +37,7 @@ class TestResult(Reportable):
     df: float
     p: float
     df_denominator: float | None = None
+    notes: tuple[str, ...] = ()
 
     @classmethod
     def chi_squared(cls, name: str, statistic: float, df: float) -> "TestResult":
@@ -60,7 +61,7 @@ class TestResult(Reportable):
         return Text("F = {} on {} and {} df, p {}", statistic, count(self.df), count(self.df_denominator), p)
 
     def _report(self) -> Report:
-        return Report(self.name, [self.words()])
+        return Report(self.name, [self.words(), *self.notes])
 
 
 def as_f_test(name: str, test: TestResult, df_denominator: float) -> TestResult:

@@ -1,6 +1,6 @@
 """The usable rows of one frame, cut into blocks on demand. The whole design is never built."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
@@ -39,6 +39,7 @@ class Rows:
     size: int
     used: Array | None = None
     data: RowData = RowData()
+    replaced: Mapping[str, Any] | None = None  # columns of the frame that had other values when these were computed
 
     def __len__(self) -> int:
         return self.size if self.used is None else len(self.used)

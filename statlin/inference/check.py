@@ -61,6 +61,8 @@ def check(model: RegressionModel) -> Check:
     is_remote = model.training.source.remote
     with sub_fits():
         findings = [*_of_the_estimates(model), *model.likelihood.findings()]
+        if model.likelihood.has_one_predictor:
+            findings += _collinearity(model)
         if model.likelihood.has_leverage:
             findings += _of_the_residuals(model)
     left_out = "Influence and calibration are not checked on a Dask frame. Use influence(), or check a sample."
@@ -93,7 +95,6 @@ def _of_the_estimates(model: RegressionModel) -> Iterator[Finding]:
 
 
 def _of_the_residuals(model: RegressionModel) -> Iterator[Finding]:
-    yield from _collinearity(model)
     likelihood, response = model.likelihood, model.design.response
     if likelihood.df_resid <= 0 or likelihood.value <= likelihood.perfect_value:
         return

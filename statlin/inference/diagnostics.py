@@ -39,7 +39,7 @@ def residuals(model: RegressionModel, kind: str, seed: int) -> Any:
 
 def _quantile_residuals(model: RegressionModel, seed: int) -> Any:
     """The normal quantile of a uniform draw between the probabilities below and up to each response."""
-    likelihood = _prepare_rows(model.likelihood_by_row("A quantile residual"))
+    likelihood = _prepare_rows(model.likelihood_by_row("A quantile residual", leverage=False))
 
     def label(tails: Array, frame: Frame) -> pd.Series:
         share = uniform_by_row(frame, model.design.reader.columns, seed)
@@ -111,7 +111,7 @@ def influence(model: RegressionModel, dfbetas: bool) -> pd.DataFrame:
 @one_blas_thread
 def vif(model: RegressionModel) -> pd.DataFrame:
     """Generalised variance inflation by term: det(R_term) det(R_rest) / det(R), for the estimates' correlations R."""
-    likelihood = model.likelihood_by_row("Variance inflation")
+    likelihood = model.likelihood_by_row("Variance inflation", leverage=False)
     design, estimates = model.design, model.estimates
     usable = np.isfinite(estimates.coefficients[0])
     usable[: design.layout.intercept] = False

@@ -82,7 +82,7 @@ def profile_each(
     likelihood: Likelihood, rows: Array, wanted: Array, columns: Inference, level: float | None, with_p: bool
 ) -> None:
     """Put the profile likelihood's limits and p-values in the place of Wald's."""
-    scale = likelihood.dispersion
+    scale = likelihood.value_scale
     for k, j in np.argwhere(wanted & ~np.isnan(scale)):
         value = float(columns["estimate"][k, j])
         profile = profile_of(likelihood, rows[j], k, value)

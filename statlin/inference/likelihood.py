@@ -268,8 +268,13 @@ class Likelihood:
     # Single rows.
 
     @property
+    def has_one_predictor(self) -> bool:
+        """Whether a row has one linear predictor, which gives the distribution of its response."""
+        return self.has_leverage
+
+    @property
     def has_leverage(self) -> bool:
-        """Whether a row has one linear predictor, and so a leverage."""
+        """Whether the rows are independent too, so that each has a leverage."""
         return self.minimum.loss.predictors == 1 and not len(self.minimum.ancillary)
 
     def working_weights(self, block: Block) -> Array:
@@ -323,6 +328,11 @@ class Likelihood:
     @property
     def value(self) -> float:
         return self.minimum.value
+
+    @property
+    def value_scale(self) -> float:
+        """What a rise in the value is divided by, to give a fall in the log-likelihood."""
+        return self.dispersion
 
     @cached_property
     def null_value(self) -> float:
@@ -448,6 +458,10 @@ class Likelihood:
 
     def as_submodel_of(self, larger: "Likelihood") -> Submodel:
         """This fit as a restriction of a larger one to the same rows, or an error if they cannot be compared."""
-        if type(self) is not type(larger) or self.minimum.loss != larger.minimum.loss:
+        return larger.submodel_from(self)
+
+    def submodel_from(self, smaller: "Likelihood") -> Submodel:
+        """`as_submodel_of`, as the larger fit sees it."""
+        if type(smaller) is not type(self) or smaller.minimum.loss != self.minimum.loss:
             raise StatlinError("The two fits must have the same family, link and method.")
-        return Submodel(np.arange(0), self.value, self.rank, None)
+        return Submodel(np.arange(0), smaller.value, smaller.rank, None)

@@ -9,7 +9,7 @@ import pandas as pd
 
 from statlin.data.frames import Frame
 from statlin.design.rows import RowData, Rows
-from statlin.errors import StatlinError
+from statlin.errors import StatlinError, warn
 from statlin.inference import term_tests
 from statlin.inference.regression import RegressionModel, regression_of
 from statlin.inference.wald import wald_of_columns
@@ -27,12 +27,20 @@ def lr_test(small: Any, big: Any) -> TestResult:
     2
     """
     models = [regression_of(fit, "lr_test") for fit in (small, big)]
+    models, notes = comparable(models, for_test=True)
     smaller, larger = sorted(models, key=lambda model: model.trusted_likelihood("lr_test", "wald_test").rank)
     restricted = smaller.likelihood.as_submodel_of(larger.likelihood)
     check_nested(smaller, larger)
     test = larger.likelihood.test_of(restricted)
     name = "Likelihood-ratio test" if test.df_denominator is None else "F test"
-    return replace(test, name=f"{name} of {smaller.recipe.formula} within {larger.recipe.formula}")
+    name += f" of {smaller.recipe.formula} within {larger.recipe.formula}"
+    return replace(test, name=name, notes=(*notes, *test.notes))
+
+
+def comparable(models: list[RegressionModel], for_test: bool) -> tuple[list[RegressionModel], list[str]]:
+    """Models whose likelihoods can be set side by side, and notes on any refits that this took."""
+    pairs = [model.comparable_with(models, for_test) for model in models]
+    return [model for model, _ in pairs], list(dict.fromkeys(note for _, note in pairs if note))
 
 
 def anova(*fits: Any) -> pd.DataFrame:
@@ -60,12 +68,16 @@ def anova(*fits: Any) -> pd.DataFrame:
     models = [regression_of(fit, "anova") for fit in fits]
     if len(models) == 1:
         return term_tests.anova(models[0])
+    models, notes = comparable(models, for_test=True)
+    for note in notes:
+        warn(note)
     models.sort(key=lambda model: model.estimates.figures["n_parameters"])
     formulas = pd.Index([model.recipe.formula for model in models])
     if all(model.estimates.covariance.trusts_likelihood for model in models):
         largest = models[-1].likelihood
         submodels = [model.likelihood.as_submodel_of(largest) for model in models]
         for smaller, larger in pairwise(models):
+            smaller.likelihood.as_submodel_of(larger.likelihood)
             check_nested(smaller, larger)
         tests = [largest.test_of(smaller, larger) for smaller, larger in pairwise(submodels)]
         no_test = TestResult("", np.nan, np.nan, np.nan)

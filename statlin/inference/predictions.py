@@ -35,12 +35,13 @@ def augment(model: RegressionModel, new: Any, level: float, interval: str) -> pd
     def label(values: Array, frame: Frame) -> pd.DataFrame:
         if variance:  # a new response also varies about its mean, by less the more it weighs
             own = variance if weights is None else ratio(variance, as_numbers(frame.column(weights)))
-            reach = np.hypot(values[2] - values[0], multiple * np.sqrt(own))
+            reach = np.hypot(values[2] - values[0], multiple * np.sqrt(own + values[3]))
             values = np.array([values[0], values[0] - reach, values[0] + reach])
         data = frame.to_pandas().rename(columns={name: f"{name}_data" for name in names})
         return data.assign(**dict(zip(names, values)))
 
     def work(block: Block) -> Array:
-        return mean_with_interval(model, block, level).reshape(len(names), len(block))
+        values = mean_with_interval(model, block, level).reshape(len(names), len(block))
+        return np.vstack([values, estimates.unseen_variance(block)]) if variance else values
 
     return model.on_rows(source.reading(source.names), new is None, work, label)

@@ -66,6 +66,10 @@ class RegressionEstimates(LinearEstimates):
         """`completed`, for marginal means and effects."""
         return self.completed(design, frame, rows)
 
+    def unseen_variance(self, block: Block) -> Array:
+        """For each row, the variance of the random effects that its scores average over."""
+        return np.zeros(len(block))
+
     @property
     def has_plain_mean(self) -> bool:
         """Whether the mean is a function of x'b for every x, with b as it is held here. Averages are then quick."""
@@ -166,9 +170,13 @@ class RegressionModel(Model[RegressionEstimates]):
             )
         return likelihood
 
-    def likelihood_by_row(self, what: str) -> Likelihood:
-        """The likelihood, if it gives each row one linear predictor and a leverage."""
-        if not self.likelihood.has_leverage:
+    def comparable_with(self, models: Sequence["RegressionModel"], for_test: bool) -> tuple["RegressionModel", str]:
+        """This model with a likelihood that can be set beside those of some others, and a note if that took a refit."""
+        return self, ""
+
+    def likelihood_by_row(self, what: str, leverage: bool = True) -> Likelihood:
+        """The likelihood, if it gives each row one linear predictor, and a ``leverage`` if that is needed."""
+        if not (self.likelihood.has_leverage if leverage else self.likelihood.has_one_predictor):
             raise StatlinError(
                 f"{what} is not defined for a {self.name.lower()}: it needs independent rows with one linear "
                 "predictor each, as in sl.logit."

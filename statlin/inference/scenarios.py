@@ -255,7 +255,7 @@ class Scenarios:
         for v in variables:
             values[v] = design.array_of(v, namespace.evaluate(design.terms.variables[v]), checked=rows.mask)
         offset = np.sum([*map(namespace.evaluate, design.terms.offsets)], axis=0) if design.terms.offsets else None
-        return replace(rows, values=values, data=rows.data._replace(offset=offset))
+        return replace(rows, values=values, data=rows.data._replace(offset=offset), replaced={predictor.key: column})
 
 
 def as_column(values: Any, name: str) -> Column:

@@ -3,6 +3,7 @@
 from statlin.plot.decisions import boundaries, canonical, regions
 from statlin.plot.effects import probability, ratio_curve
 from statlin.plot.forest import odds_ratios, subgroups
+from statlin.plot.groups import random_effects
 from statlin.plot.likelihood import links, profile
 from statlin.plot.margin_losses import losses, margins, objective
 from statlin.plot.penalties import cv_curve, path
@@ -33,6 +34,7 @@ __all__ = [
     "probability",
     "profile",
     "projection",
+    "random_effects",
     "ratio_curve",
     "regions",
     "roc",

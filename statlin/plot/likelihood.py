@@ -38,7 +38,7 @@ def profile(fit: Any, name: str, *, level: float = 0.95, ax: Axes | None = None)
     grid = np.linspace(known[0] - reach * (1 + np.isinf(ends[0])), known[-1] + reach * (1 + np.isinf(ends[1])), 41)
     height = critical_value(level) ** 2
     ax = canvas(ax, xlabel=f"Coefficient of {name}", ylabel="Rise in scaled deviance")
-    rises = [2 * curve.rise(value)[0] / likelihood.dispersion for value in grid]
+    rises = [2 * curve.rise(value)[0] / likelihood.value_scale for value in grid]
     entries = [(ax.plot(grid, rises, color=colour(0))[0], "Profile")]
     if np.isfinite(se):
         entries.append((ax.plot(grid, ((grid - centre) / se) ** 2, ":", color=colour(1))[0], "Wald"))

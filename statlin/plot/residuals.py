@@ -24,7 +24,7 @@ def binned_residuals(fit: Any, x: str | None = None, *, bins: int | None = None,
     >>> ax = sl.plot.binned_residuals(sl.logit("chd ~ age + ldl", heart), "age")
     """
     model = regression_of(fit, "This plot")
-    likelihood, estimates = model.likelihood_by_row("This plot"), model.estimates
+    likelihood, estimates = model.likelihood_by_row("This plot", leverage=False), model.estimates
     frame = model.training.source.in_memory("This plot")
 
     def work(block: Block) -> Array:

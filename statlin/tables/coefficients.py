@@ -10,6 +10,7 @@ import pandas as pd
 from statlin.core.model import Model, data_facts, model_of
 from statlin.errors import StatlinError, listing
 from statlin.fits.fit import Fit
+from statlin.inference.nested import comparable
 from statlin.inference.regression import RegressionModel
 from statlin.inference.wording import columns_of
 from statlin.reports import Coefficient, Figure, Report, StandardError, Table, Text, count
@@ -39,9 +40,13 @@ def coef_table(fits: Mapping[Any, Any], *, labels: Mapping[str, str] | None = No
     if not given or not all(isinstance(fit, Fit) and hasattr(fit, "coef") for fit in given):
         raise StatlinError('coef_table takes a mapping from names to fits with coefficients: {"Crude": a, "Full": b}.')
     models = {name: model_of(fit) for name, fit in fits.items()}
+    regressions = {name: model for name, model in models.items() if isinstance(model, RegressionModel)}
+    refits, refit_notes = comparable(list(regressions.values()), for_test=False)
+    models |= dict(zip(regressions, refits))
     columns: dict[str, pd.DataFrame] = {}
     figures = []
     for name, fit in fits.items():
+        fit = fit if models[name] is model_of(fit) else type(fit)(models[name])
         coef = pd.DataFrame(fit.coef)
         se = pd.DataFrame(fit.se) if isinstance(models[name], RegressionModel) else coef * np.nan
         for k in coef:
@@ -56,7 +61,7 @@ def coef_table(fits: Mapping[Any, Any], *, labels: Mapping[str, str] | None = No
     rows = [[_term_words(term, labels), *(each.get(term) for each in cells)] for term in numbers.index]
     names = dict.fromkeys(name for each in figures for name in each)
     rows += [[name, *(each.get(name) for each in figures)] for name in names]
-    return PaperTable(numbers, Report("Coefficients", [Table(["", *columns], rows), *_notes(models)]))
+    return PaperTable(numbers, Report("Coefficients", [Table(["", *columns], rows), *_notes(models), *refit_notes]))
 
 
 def _term_words(name: str, labels: Mapping[str, str]) -> str:

@@ -5,22 +5,48 @@ from collections.abc import Sequence
 import numpy as np
 
 from statlin.numerics.blocks.block import Array
-from statlin.numerics.linalg import solve
-from statlin.numerics.mixed.likelihood import Evaluation, Likelihood
+from statlin.numerics.linalg import inverse, solve
+from statlin.numerics.mixed.likelihood import Evaluation, Integral
 from statlin.numerics.mixed.quadrature import MOST_NODES, Quadrature
-from statlin.numerics.mixed.search import Optimum, search
+from statlin.numerics.mixed.search import Optimum, positive_definite, search
 
 LADDER = (5, 7, 11, 15, 21, 31, 45, 67, 101, 151, 211, MOST_NODES)
 
 
-def maximise(likelihood: Likelihood, exact: bool = True) -> Optimum:
+def maximise(likelihood: Integral, exact: bool = True) -> Optimum:
     """The estimates, from rough ones."""
     point = likelihood.at(likelihood.start(), precise=True)
     optimum = search(likelihood, point, likelihood.hessian(point, exact=False), exact=exact)
     return _on_boundary(likelihood, optimum) if exact else optimum
 
 
-def off_boundary(likelihood: Likelihood, parameters: Array) -> Array:
+def maximise_without_effects(likelihood: Integral) -> Optimum:
+    """The estimates with Λ held at zero."""
+    start = likelihood.start()
+    start[likelihood.theta] = 0.0
+    point = likelihood.at(start, precise=True)
+    free = np.delete(np.eye(len(start)), likelihood.theta, axis=1)
+    if not free.size:
+        return Optimum(point, np.zeros((0, 0)), [point.value], True)
+    return search(likelihood, point, likelihood.hessian(point, exact=False), free, exact=False)
+
+
+def inverse_information(likelihood: Integral, optimum: Optimum) -> tuple[Array, Array]:
+    """The covariance of β̂ if the other parameters were known, and R such that RRᵀ is what they add to that of all.
+
+    On the boundary some directions of θ leave ΛΛᵀ as it is. They have no curvature, and are left out.
+    """
+    fixed, hessian = likelihood.fixed, optimum.hessian
+    given_others = inverse(positive_definite(hessian[:fixed, :fixed]))
+    assert given_others is not None
+    following = np.concatenate([-given_others @ hessian[:fixed, fixed:], np.eye(len(hessian) - fixed)])
+    following *= likelihood.scales(optimum.point.parameters)
+    curvatures, directions = np.linalg.eigh(following.T @ hessian @ following)
+    curved = curvatures > 1e-4 + 1e-9 * curvatures[-1]
+    return given_others, following @ directions[:, curved] / np.sqrt(curvatures[curved])
+
+
+def off_boundary(likelihood: Integral, parameters: Array) -> Array:
     """Parameters from which a search can leave a variance of zero, where the gradient always vanishes."""
     moved, places = parameters.copy(), boundary_places(likelihood, parameters)
     least = 0.3 * likelihood.scales(parameters)[places - likelihood.fixed]
@@ -28,14 +54,14 @@ def off_boundary(likelihood: Likelihood, parameters: Array) -> Array:
     return moved
 
 
-def boundary_places(likelihood: Likelihood, parameters: Array) -> Array:
+def boundary_places(likelihood: Integral, parameters: Array) -> Array:
     """The parameters whose zero is the edge of the model: the diagonal of Λ, and the negative binomial's κ."""
     rows, columns = likelihood.design.entries
     places = likelihood.fixed + np.flatnonzero(rows == columns)
     return np.append(places, len(parameters) - 1) if likelihood.has_overdispersion else places
 
 
-def _on_boundary(likelihood: Likelihood, optimum: Optimum) -> Optimum:
+def _on_boundary(likelihood: Integral, optimum: Optimum) -> Optimum:
     """Set to exactly zero what the search has brought next to it."""
     parameters, fixed = optimum.point.parameters, likelihood.fixed
     negligible = np.abs(parameters[fixed:]) < 1e-2 * likelihood.scales(parameters)

@@ -14,7 +14,7 @@ from statlin.numerics.linalg import inverse
 from statlin.numerics.mixed.design import RandomDesign
 from statlin.numerics.mixed.elimination import Elimination
 from statlin.numerics.mixed.groups import Groups
-from statlin.numerics.mixed.likelihood import Evaluation, Likelihood, moment_variances
+from statlin.numerics.mixed.likelihood import Evaluation, Integral, moment_variances
 
 
 class Products(NamedTuple):
@@ -29,7 +29,7 @@ class Products(NamedTuple):
     precision: Elimination
 
 
-class Gaussian(Likelihood):
+class Gaussian(Integral):
     """The full or the restricted (REML) likelihood, for ``n`` observations with these precision weights.
 
     The response comes as its residuals from ``plain``, the coefficients of least squares, so that nothing cancels.
@@ -106,7 +106,7 @@ class Gaussian(Likelihood):
         """The combination of [X y] that is y − Xβ."""
         return np.append(self.plain - parameters[: self.fixed], 1.0)
 
-    def at(self, parameters: Array, near: Evaluation | None = None, precise: bool = False) -> Evaluation:
+    def _at(self, parameters: Array, near: Evaluation | None, precise: bool) -> Evaluation:
         theta = parameters[self.theta]
         products = near.state if near and np.array_equal(near.state.theta, theta) else self._products(theta)
         contrast, variance = self._contrast(parameters), self.residual_sd(parameters) ** 2
@@ -127,6 +127,9 @@ class Gaussian(Likelihood):
 
     def modes(self, point: Evaluation) -> tuple[Array, Elimination]:
         return self._contrast(point.parameters) @ point.state.modes, point.state.precision
+
+    def mode_slopes(self, point: Evaluation) -> Array:
+        return -point.state.modes[:-1]
 
     def covariance_slopes(self, point: Evaluation, covariance: Array) -> Array:
         """The derivative of the covariance of β̂, σ²(XᵀV⁻¹X)⁻¹, by each θ and by log σ."""

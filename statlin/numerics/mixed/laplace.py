@@ -11,7 +11,7 @@ import numpy as np
 from statlin.numerics.blocks.block import Array
 from statlin.numerics.mixed.design import RandomDesign
 from statlin.numerics.mixed.elimination import Elimination
-from statlin.numerics.mixed.likelihood import Evaluation, Likelihood, moment_variances
+from statlin.numerics.mixed.likelihood import Evaluation, Integral, moment_variances
 from statlin.numerics.mixed.responses import Response, RowTerms
 
 LONGEST_MOVE = 4.0  # of a linear predictor, in one of Newton's steps towards the mode
@@ -32,7 +32,7 @@ class Mode(NamedTuple):
     step: Array
 
 
-class Laplace(Likelihood):
+class Laplace(Integral):
     """The likelihood for the fixed columns X, given as rows, that starts from the coefficients of a plain fit."""
 
     def __init__(
@@ -70,6 +70,10 @@ class Laplace(Likelihood):
 
     def modes(self, point: Evaluation) -> tuple[Array, Elimination]:
         return point.state.u + point.state.step, point.state.precision
+
+    def mode_slopes(self, point: Evaluation) -> Array:
+        mode = point.state
+        return -mode.precision.solve(self.design.sums(mode.columns, self.columns * mode.terms.curvature))
 
     def _predicted(self, base: Array, root: Array, columns: Array, near: Mode) -> Array:
         """The mode, if the loss were the quadratic that it is at a mode nearby."""
@@ -112,7 +116,7 @@ class Laplace(Likelihood):
             u, eta, value = trial_u, trial_eta, trial_value
         return None if near is None else self.find_mode(parameters, None, precise)
 
-    def at(self, parameters: Array, near: Evaluation | None = None, precise: bool = False) -> Evaluation:
+    def _at(self, parameters: Array, near: Evaluation | None, precise: bool) -> Evaluation:
         mode = self.find_mode(parameters, near, precise)
         if mode is None:
             return Evaluation(parameters, math.inf, np.full(len(parameters), np.nan), None)

@@ -1,6 +1,7 @@
 """What every likelihood of a mixed model offers: a value, a gradient, and a Hessian by differences of that."""
 
 import math
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -23,7 +24,7 @@ class Evaluation(NamedTuple):
     state: Any  # the work that an evaluation nearby can start from
 
 
-class Likelihood:
+class Integral:
     """Minus the log-likelihood, with the random effects integrated out.
 
     Its parameters are the fixed coefficients β, then θ, which fills Λ, then any parameter of the response's own.
@@ -36,9 +37,15 @@ class Likelihood:
     largest_theta = 100.0
     has_residual_sd = False  # whether the last parameter is log σ
     has_overdispersion = False  # whether the last parameter is the negative binomial's κ
+    on_evaluation: Callable[[], Any] | None = None  # for a progress bar
 
     def at(self, parameters: Array, near: Evaluation | None = None, precise: bool = False) -> Evaluation:
         """The value and gradient. Differences of gradients need them ``precise``."""
+        if self.on_evaluation is not None:
+            self.on_evaluation()
+        return self._at(parameters, near, precise)
+
+    def _at(self, parameters: Array, near: Evaluation | None, precise: bool) -> Evaluation:
         raise NotImplementedError
 
     def start(self) -> Array:
@@ -55,6 +62,10 @@ class Likelihood:
 
     def modes(self, point: Evaluation) -> tuple[Array, Elimination]:
         """The most likely u, and its precision H, both on the scale on which the effects are Λu."""
+        raise NotImplementedError
+
+    def mode_slopes(self, point: Evaluation) -> Array:
+        """The derivative of the most likely u by each fixed coefficient."""
         raise NotImplementedError
 
     def residual_sd(self, parameters: Array) -> float:
@@ -74,6 +85,16 @@ class Likelihood:
         """The covariance of the effects."""
         root = self.root(parameters) * self.residual_sd(parameters)
         return root @ root.T
+
+    def covariance_jacobian(self, parameters: Array) -> Array:
+        """The derivative of that covariance by each parameter after β."""
+        root, variance = self.root(parameters), self.residual_sd(parameters) ** 2
+        halves = np.zeros((len(parameters) - self.fixed, *root.shape))
+        for half, row, column in zip(halves, *self.design.entries):
+            half[row] = root[:, column] * variance
+        if self.has_residual_sd:
+            halves[-1] = self.covariance(parameters)
+        return halves + halves.transpose(0, 2, 1)
 
     def scales(self, parameters: Array) -> Array:
         """For each parameter after β, the size of a large change."""
@@ -113,19 +134,11 @@ class Likelihood:
             hessian[:fixed, :fixed] = self._fixed_root.T @ np.array([change(d)[:fixed] for d in directions])
         return (hessian + hessian.T) / 2
 
-    def effects(self, point: Evaluation) -> tuple[Array, list[Array]]:
-        """The modes Λu, and for each factor the conditional covariance of each group's effects, with groups last."""
-        design, (modes, precision) = self.design, self.modes(point)
-        root, sd = self.root(point.parameters), self.residual_sd(point.parameters)
-        effects, covariances = [], []
-        for factor, span in zip(design.factors, design.spans):
-            effects.append(root[span, span] @ np.array([modes[run] for run in design.runs[span]]))
-            products = [
-                root[span] @ precision.inverse_times(np.broadcast_to(row[:, None], design.columns.shape))
-                for row in root[span]
-            ]
-            covariances.append(np.array(products)[..., factor.groups.members] * sd**2)
-        return np.concatenate([each.ravel() for each in effects]), covariances
+    def conditional_covariances(self, point: Evaluation) -> Array:
+        """The covariance of each row's effects given the data, with the design's rows along the last axis."""
+        precision, shape = self.modes(point)[1], self.design.columns.shape
+        root = self.root(point.parameters) * self.residual_sd(point.parameters)
+        return np.array([root @ precision.inverse_times(np.broadcast_to(row[:, None], shape)) for row in root])
 
 
 def moment_variances(design: RandomDesign, score: Array, curvature: Array) -> Array:

@@ -7,13 +7,14 @@ and the spring's force is the profile's slope there.
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
 from statlin.errors import ConvergenceError
 from statlin.numerics.blocks.block import Array
 from statlin.numerics.mixed.estimation import off_boundary
-from statlin.numerics.mixed.likelihood import Evaluation, Likelihood
+from statlin.numerics.mixed.likelihood import Evaluation, Integral
 from statlin.numerics.mixed.search import Optimum, positive_definite, search
 
 Quantity = Callable[[Array], tuple[float, Array]]  # its value and its gradient
@@ -25,7 +26,7 @@ def coefficient(row: Array) -> Quantity:
     return lambda parameters: (float(row @ parameters[: len(row)]), np.pad(row, (0, len(parameters) - len(row))))
 
 
-def standard_deviation(likelihood: Likelihood, combination: Array) -> Quantity:
+def standard_deviation(likelihood: Integral, combination: Array) -> Quantity:
     """The standard deviation of a linear combination of one row's effects."""
     rows, columns = likelihood.design.entries
 
@@ -42,15 +43,57 @@ def standard_deviation(likelihood: Likelihood, combination: Array) -> Quantity:
 
 
 def last_parameter(parameters: Array) -> tuple[float, Array]:
-    """The response's own parameter: log σ, or κ."""
+    """log σ."""
     return float(parameters[-1]), np.eye(len(parameters))[-1]
+
+
+def overdispersion(parameters: Array) -> tuple[float, Array]:
+    """The negative binomial's κ, whose sign means nothing."""
+    value, gradient = last_parameter(parameters)
+    return abs(value), math.copysign(1.0, value) * gradient
+
+
+def correlation_limits(
+    likelihood: Integral, optimum: Optimum, first: Array, second: Array, height: float
+) -> tuple[float, float]:
+    """The profile limits of the correlation of two linear combinations of a row's effects."""
+    from scipy.optimize import brentq
+
+    sds = [standard_deviation(likelihood, each) for each in (first, second)]
+    if any(profile_limits(likelihood, optimum, sd, height, 0.0)[0] == 0 for sd in sds):
+        return -1.0, 1.0  # as a variance goes to zero, every correlation fits equally well
+
+    def correlation(parameters: Array) -> tuple[float, Array]:
+        (a, by_a), (b, by_b) = (sd(parameters) for sd in sds)
+        covariance = first @ likelihood.covariance(parameters) @ second
+        by_covariance = np.pad(likelihood.covariance_jacobian(parameters) @ second @ first, (likelihood.fixed, 0))
+        return covariance / (a * b), (by_covariance - covariance * (by_a / a + by_b / b)) / (a * b)
+
+    centre, hessian = correlation(optimum.point.parameters)[0], positive_definite(optimum.hessian)
+
+    def limit(side: float) -> float:
+        rests = {centre: optimum.point}
+
+        def excess(target: float) -> float:
+            if target not in rests:
+                sprung = _Sprung(likelihood, correlation, target, 1e4 * STIFFNESS)
+                rests[target] = _at_rest(sprung, rests[min(rests, key=lambda known: abs(known - target))], hessian)
+            return math.sqrt(max(rests[target].value - optimum.point.value, 0.0)) - math.sqrt(height)
+
+        stages = np.linspace(centre, side, 5)
+        for inner, outer in pairwise(stages):
+            if excess(outer) > 0:
+                return brentq(excess, inner, outer, xtol=1e-5)
+        return side
+
+    return limit(-1.0), limit(1.0)
 
 
 @dataclass(frozen=True)
 class _Sprung:
     """A likelihood with the spring added. The state of an evaluation is the evaluation without it."""
 
-    likelihood: Likelihood
+    likelihood: Integral
     quantity: Quantity
     target: float
     stiffness: float
@@ -83,7 +126,7 @@ class _Sprung:
 
 
 def profile_limits(
-    likelihood: Likelihood, optimum: Optimum, quantity: Quantity, height: float, least: float = -math.inf
+    likelihood: Integral, optimum: Optimum, quantity: Quantity, height: float, least: float = -math.inf
 ) -> tuple[float, float]:
     """The values of a quantity, which cannot be below ``least``, at which the profile has risen by ``height``."""
     hessian = positive_definite(optimum.hessian)
@@ -120,7 +163,8 @@ def profile_limits(
             distance = min(following if safe else min((inner + outer) / 2, 3 * distance), room + 0.1 * error)
         raise ConvergenceError('A profile limit could not be found. Use method="wald".')
 
-    return limit(-1) if centre > least else least, limit(1)
+    with np.errstate(all="ignore"):
+        return limit(-1) if centre > least else least, limit(1)
 
 
 def _at_rest(sprung: _Sprung, near: Evaluation, hessian: Array) -> Evaluation:

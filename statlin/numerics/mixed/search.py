@@ -27,7 +27,7 @@ class Optimum(NamedTuple):
 
     point: Evaluation
     hessian: Array  # exact if that was asked for, and otherwise the one that the search was given
-    steps: int
+    history: list[float]  # the value at each step
     converged: bool
 
 
@@ -42,14 +42,16 @@ def search(
     curvature = positive_definite(restricted(hessian, free))
     stale = 0  # the steps since the curvature was last computed
     renewals = 0
+    history = []
     for steps in range(MOST_STEPS if math.isfinite(point.value) else 0):
+        history.append(point.value)
         if surface.diverges(point.parameters):
-            return Optimum(point, hessian, steps, False)
+            return Optimum(point, hessian, history, False)
         gradient = point.gradient @ axes
         step = _newton_step(curvature, gradient)
         decrement = -float(gradient @ step)
         if not exact and decrement < 1e-9:
-            return Optimum(point, hessian, steps, True)
+            return Optimum(point, hessian, history, True)
         if exact and decrement < NEARLY:
             point = _descend(surface, point, axes @ step, precise=True) or surface.at(point.parameters, point, True)
             hessian = surface.hessian(point)
@@ -63,10 +65,10 @@ def search(
             if decrement < NEARLY / 10:
                 if decrement > DONE:
                     point = _descend(surface, point, axes @ step) or point
-                return Optimum(point, hessian, steps + 1, True)
+                return Optimum(point, hessian, [*history, point.value], True)
         trial = _descend(surface, point, axes @ step)
         if trial is None and not stale and steps:
-            return Optimum(point, surface.hessian(point) if exact else hessian, steps, decrement < 1e-3)
+            return Optimum(point, surface.hessian(point) if exact else hessian, history, decrement < 1e-3)
         stale += 1
         if trial is not None:
             taken = step * _share_taken(point, trial, axes @ step)
@@ -80,7 +82,7 @@ def search(
         point = surface.at(point.parameters, point, precise=True)
         renewals += 1  # if rough Hessians have not been enough, pay for exact ones
         curvature, stale = positive_definite(restricted(surface.hessian(point, exact=renewals > 2), free)), 0
-    return Optimum(point, hessian, MOST_STEPS, False)
+    return Optimum(point, hessian, history, False)
 
 
 def _share_taken(point: Evaluation, trial: Evaluation, step: Array) -> float:

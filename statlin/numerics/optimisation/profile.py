@@ -2,6 +2,7 @@
 
 import functools
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -97,16 +98,21 @@ class Profile:
 
     def open_limit(self, side: int, height: float) -> float:
         """The limit on one side of an infinite estimate; infinite too if the loss never rises that far."""
-        from scipy.optimize import brentq
+        return open_limit(lambda value: self.rise(value)[0], self.error, side, height)
 
-        @functools.cache
-        def excess(value: float) -> float:
-            return min(self.rise(value)[0], 1e300) - height
 
-        before, beyond = 0.0, excess(0.0) > 0
-        for reach in self.error * 2.0 ** np.arange(-1, 16):
-            value = -side * reach if beyond else side * reach
-            if (excess(value) > 0) != beyond:
-                return brentq(excess, before, value, xtol=1e-9 * self.error)
-            before = value
-        return math.nan if beyond else side * math.inf
+def open_limit(rise: Callable[[float], float], scale: float, side: int, height: float) -> float:
+    """Where a profile that falls towards infinity has risen by ``height``. ``scale`` is a typical step."""
+    from scipy.optimize import brentq
+
+    @functools.cache
+    def excess(value: float) -> float:
+        return min(rise(value), 1e300) - height
+
+    before, beyond = 0.0, excess(0.0) > 0
+    for reach in scale * 2.0 ** np.arange(-1, 16):
+        value = -side * reach if beyond else side * reach
+        if (excess(value) > 0) != beyond:
+            return brentq(excess, before, value, xtol=1e-9 * scale)
+        before = value
+    return math.nan if beyond else side * math.inf

@@ -1,0 +1,1 @@
+"""Mixed models: regressions whose coefficients vary between groups of rows."""
