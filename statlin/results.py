@@ -7,16 +7,20 @@ from statlin.fits.regression import Regression
 from statlin.imputation.imputations import Imputations
 from statlin.inference.check import Check
 from statlin.models.binomial import BinomialFit
+from statlin.models.conditional.fit import ConditionalFit
 from statlin.models.discriminant.base import MomentFit
 from statlin.models.discriminant.bayes import BayesClassifier
 from statlin.models.discriminant.gaussian import GaussianFit
 from statlin.models.discriminant.least_squares import FisherFit, IndicatorFit
 from statlin.models.discriminant.linear import LdaFit
 from statlin.models.discriminant.naive import NaiveBayesFit
-from statlin.models.glm import GlmFit
+from statlin.models.glm import GlmFit, NegativeBinomialFit
 from statlin.models.least_squares import OlsFit
+from statlin.models.margin_classifier import MarginFit
 from statlin.models.mixed.fits import MixedBinomialFit, MixedFit, MixedGlmFit
 from statlin.models.multinomial import MultinomialFit
+from statlin.models.one_vs_rest import OneVsRestFit
+from statlin.models.ordinal import OrdinalFit
 from statlin.reports import Report
 from statlin.significance import TestResult
 from statlin.tables.paper import PaperTable
@@ -27,6 +31,7 @@ __all__ = [
     "BinomialFit",
     "Check",
     "Classifier",
+    "ConditionalFit",
     "Evaluation",
     "FisherFit",
     "Fit",
@@ -35,13 +40,17 @@ __all__ = [
     "Imputations",
     "IndicatorFit",
     "LdaFit",
+    "MarginFit",
     "MixedBinomialFit",
     "MixedFit",
     "MixedGlmFit",
     "MomentFit",
     "MultinomialFit",
     "NaiveBayesFit",
+    "NegativeBinomialFit",
     "OlsFit",
+    "OneVsRestFit",
+    "OrdinalFit",
     "PaperTable",
     "Regression",
     "Regressor",

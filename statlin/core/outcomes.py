@@ -48,7 +48,7 @@ class Outcome:
 
     def subject(self, response: Response, equation: int) -> str:
         """What the coefficients of one equation are about, in words."""
-        return f"{response.name} = {response.event}" if response.classes else response.name
+        return response.event_words if response.classes else response.name
 
     def scores(self, predictors: Array) -> Array:
         """A linear map from the predictors, among which each ancillary parameter is a constant row."""
@@ -228,7 +228,8 @@ class ClassProbabilities(Outcome):
         return response.coded_classes[1:] if self.against_base else response.coded_classes
 
     def subject(self, response: Response, equation: int) -> str:
-        return f"{response.name} = {self.equations(response)[equation]} against {response.coded_classes[0]}"
+        pair = f"{self.equations(response)[equation]} against {response.coded_classes[0]}"
+        return pair if response.grouped else f"{response.name} = {pair}"
 
     def scores(self, predictors: Array) -> Array:
         return self._softmax.complete(predictors)

@@ -79,8 +79,6 @@ def read_cases(
     values = values[: len(terms.nodes)]
     if isinstance(values[-1], Basis):
         assert terms.response is not None
-        if len(values[-1].columns) != 2:
-            raise StatlinError(f"{label(terms.response)} must be one column, or cbind(successes, failures).")
         for counts in values[-1].columns:
             check_amounts(counts, label(terms.response), frame, whole=True)
         weights = product(weights, values[-1].columns.sum(axis=0))

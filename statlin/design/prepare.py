@@ -16,7 +16,7 @@ from statlin.design.design import Design
 from statlin.design.layout import Shape, lay_out
 from statlin.design.levels import Levels
 from statlin.design.reader import Reader
-from statlin.design.response import ResponseKind, learn_response
+from statlin.design.response import ResponseKind, learn_class_counts, learn_response
 from statlin.design.rows import spread_evenly
 from statlin.design.summary import DataSummary
 from statlin.design.survey import Survey
@@ -136,16 +136,19 @@ def _prepare(
         summary = replace(summary, response=summary.response.in_order(order, label(terms.response)))
         assert summary.response is not None
     is_ratio = weights is not None and is_divided_by(terms.response, roles.weights)
-    response = learn_response(
-        label(terms.response),
-        summary.response,
-        kind,
-        weighted=weights is not None,
-        is_ratio=is_ratio,
-        event=event,
-        base=base,
-        is_fold=source.is_fold,
-    )
+    if kind == "class counts" and summary.response.form == "counts":
+        response = learn_class_counts(terms.response, summary.response, base)
+    else:
+        response = learn_response(
+            label(terms.response),
+            summary.response,
+            kind,
+            weighted=weights is not None,
+            is_ratio=is_ratio,
+            event=event,
+            base=base,
+            is_fold=source.is_fold,
+        )
     roles, summary = settle_weights(roles, response, summary, is_ratio, source.is_fold)
     if roles.is_survey and not source.is_fold:
         Survey.of(roles, summary).check(roles)

@@ -10,12 +10,14 @@ import pandas as pd
 from statlin.data.frames import Frame
 from statlin.design.levels import Levels, codes_among
 from statlin.errors import StatlinError, counted, listing
+from statlin.formula.syntax import Call, Node, label
 from statlin.formula.values import Basis, Factor, Value, as_factor, as_level, as_numbers, find_level
 from statlin.numerics.blocks.block import Array
 from statlin.records import record
 
 MOST_CLASSES = 500
-ResponseKind = Literal["binary", "fraction", "classes", "ordered", "numbers", "counts", "any"]
+# "fraction" is "binary" or a proportion without totals; "class counts" is "classes" or a column of counts for each.
+ResponseKind = Literal["binary", "fraction", "classes", "class counts", "ordered", "numbers", "counts", "any"]
 
 
 class OneClassError(StatlinError):
@@ -32,12 +34,13 @@ class ResponseSummary:
     high: float = 1.0
     fractional: bool = False
     has_order: bool = True  # False for text and plain categoricals
+    width: int = 1  # the columns of counts
 
     @classmethod
     def of(cls, value: Value, rows: Array | None, weights: Array | None, wanted: ResponseKind) -> "ResponseSummary":
         """Look at some rows (None for all)."""
         if isinstance(value, Basis):
-            return cls("counts", None)
+            return cls("counts", None, width=len(value.columns))
         if isinstance(value, Factor):
             return cls("factor", Levels.of(value, rows, weights), has_order=value.ordered or value.is_logical)
         if rows is not None:
@@ -60,7 +63,7 @@ class ResponseSummary:
             levels = None  # a measurement, whose values must not pile up from partition to partition
         ends = min(self.low, other.low), max(self.high, other.high)
         fractional = self.fractional or other.fractional
-        return ResponseSummary(self.form, levels, *ends, fractional, self.has_order and other.has_order)
+        return ResponseSummary(self.form, levels, *ends, fractional, self.has_order and other.has_order, self.width)
 
     def in_order(self, order: Any, name: str) -> "ResponseSummary":
         """With the classes from lowest to highest: as ``order`` lists them, or in an order of their own."""
@@ -97,14 +100,11 @@ class Response:
     order: tuple[int, ...] = ()
     grouped: Literal["counts", "proportion", "fraction"] | None = None  # a fraction is a proportion without totals
     is_count: bool = False  # a number of events, or their rate
-    is_ordered: bool = False  # the classes run from lowest to highest
 
     @property
-    def requested(self) -> ResponseKind:
-        """What to ask `prepare` for, to get this response again."""
-        if self.is_ordered:
-            return "ordered"
-        return "counts" if self.is_count else self.kind
+    def has_class_counts(self) -> bool:
+        """Whether there is a column of counts for each class. y then has each row's shares, side by side."""
+        return self.grouped is not None and self.kind == "classes"
 
     @property
     def coded_classes(self) -> tuple[Any, ...]:
@@ -119,9 +119,15 @@ class Response:
     @property
     def event_words(self) -> str:
         """The event as a report names it."""
-        if self.grouped:
+        if self.grouped and not self.has_class_counts:
             return f"{'success' if self.event else 'failure'} in {self.name}"
         return f"{self.name} = {self.event}"
+
+    def shares(self, y: Array) -> Array:
+        """For each class, in the solver's order, its share of each row's cases."""
+        if self.has_class_counts:
+            return y.T
+        return np.array([1 - y, y]) if self.grouped else np.arange(len(self.classes))[:, None] == y
 
     def encode(
         self, value: Value, weights: Array | None, frame: Frame, rows: Array | None, lenient: bool
@@ -130,8 +136,8 @@ class Response:
         if self.grouped == "counts":
             assert isinstance(value, Basis)
             trials = value.columns.sum(axis=0)
-            y = value.columns[self.order[0]] / np.where(trials > 0, trials, 1)
-            return y, trials
+            counts = value.columns[list(self.order)] if self.has_class_counts else value.columns[self.order[0]]
+            return (counts / np.where(trials > 0, trials, 1)).T, trials
         if self.grouped:
             y, has_totals = as_numbers(value), self.grouped == "proportion"
             if has_totals and weights is None and np.isin(y if rows is None else y[rows], (0, 1), invert=True).any():
@@ -162,11 +168,15 @@ def learn_response(
     if wanted == "any":
         two = seen.form == "counts" or levels is not None and len(levels.values) == 2
         wanted = "binary" if two else "classes" if seen.form == "factor" else "numbers"
+    if seen.form == "counts" and seen.width != 2:
+        raise StatlinError(
+            f"{name} must be one column, or cbind(successes, failures). Only sl.multinomial takes more columns."
+        )
     may_lack_totals = wanted == "fraction"
     wanted = "binary" if may_lack_totals else wanted
     if seen.form == "counts" or (proportion and wanted == "binary" and (weighted or may_lack_totals)):
         if wanted != "binary":
-            raise StatlinError(f"{name} is a grouped response, which only the binomial models take.")
+            raise StatlinError(f"{name} is a grouped response, which only the binomial and multinomial models take.")
         failure = 0 if event is None else 1 - find_level(event, (0, 1), name)
         grouped: Any = "counts"
         if proportion:
@@ -203,13 +213,22 @@ def learn_response(
         if len(classes) > 2:
             raise StatlinError(f"event= needs two classes, and {name!r} has {len(classes)}.")
         first = 1 - find_level(event, classes, repr(name))
-    return Response(
-        name,
-        "binary" if wanted == "binary" else "classes",
-        classes,
-        (first, *(k for k in range(len(classes)) if k != first)),
-        is_ordered=wanted == "ordered",
-    )
+    return Response(name, "binary" if wanted == "binary" else "classes", classes, _with_first(first, len(classes)))
+
+
+def learn_class_counts(response: Node, seen: ResponseSummary, base: Any) -> Response:
+    """The response ``cbind(a, b, c)``, whose columns count the cases of the classes a, b and c."""
+    name = label(response)
+    is_cbind = isinstance(response, Call) and response.function == "cbind"
+    classes = tuple(map(label, response.arguments)) if is_cbind else ()  # type: ignore[union-attr]
+    if len(set(classes)) != seen.width or not 2 <= seen.width <= MOST_CLASSES:
+        raise StatlinError(f"{name} must name a different column of counts for each class, as in cbind(a, b, c).")
+    first = 0 if base is None else find_level(base, classes, name)
+    return Response(name, "classes", classes, _with_first(first, len(classes)), "counts")
+
+
+def _with_first(first: int, classes: int) -> tuple[int, ...]:
+    return (first, *(k for k in range(classes) if k != first))
 
 
 def check_amounts(values: Array, name: str, frame: Frame, whole: bool) -> None:

@@ -120,8 +120,9 @@ def vif(model: RegressionModel) -> pd.DataFrame:
         to_coef[hidden[1:]] -= to_coef[hidden[0]]
         usable[hidden[0]] = False
     # The covariance is R R'. Working with R avoids squaring its condition number.
-    spread = np.sqrt(likelihood.minimum.metric.diagonal())
-    sizes, vectors = np.linalg.eigh(likelihood.bread * np.outer(spread, spread))
+    own = estimates.place_of(0)
+    spread = np.sqrt(likelihood.minimum.metric.diagonal())[own]
+    sizes, vectors = np.linalg.eigh(likelihood.bread[own, own] * np.outer(spread, spread))
     root = to_coef[usable] / np.where(spread > 0, spread, 1) @ (vectors * np.sqrt(sizes.clip(0)))
     root = triangle((root / np.linalg.norm(root, axis=1, keepdims=True)).T)
     dual, rows = invert_upper(root).T, []

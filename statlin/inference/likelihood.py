@@ -111,7 +111,7 @@ class Likelihood:
         def totals(block: Block) -> Array:
             weights = weights_of(block)
             if response.grouped:
-                return np.array([weights @ (1 - block.y), weights @ block.y])
+                return response.shares(block.y) @ weights
             return np.bincount(block.y.astype(np.intp), weights, len(response.classes))
 
         return self.training.blocks().reduce(totals)
@@ -208,16 +208,16 @@ class Likelihood:
 
     @property
     def sample_size(self) -> float:
-        """The n of the BIC."""
+        """The n of the degrees of freedom and of the BIC."""
         return self.training.summary.nobs
 
     @property
     def df_resid(self) -> float:
-        return self.training.summary.nobs - self.rank
+        return self.sample_size - self.rank
 
     @property
     def df_null(self) -> float:
-        return self.training.summary.nobs - self.null_rank
+        return self.sample_size - self.null_rank
 
     # The covariance.
 
@@ -290,7 +290,7 @@ class Likelihood:
         """The response in the shape of the mean: as it is, or as an indicator for each class."""
         if not self.outcome.by_class:
             return block.y[None]
-        return np.arange(len(self.training.design.response.classes))[:, None] == block.y
+        return self.training.design.response.shares(block.y)
 
     def variance(self, mean: Array) -> Array:
         """What Pearson's residuals are scaled by."""

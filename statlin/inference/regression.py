@@ -178,7 +178,7 @@ class RegressionModel(Model[RegressionEstimates]):
         """The likelihood, if it gives each row one linear predictor, and a ``leverage`` if that is needed."""
         if not (self.likelihood.has_leverage if leverage else self.likelihood.has_one_predictor):
             raise StatlinError(
-                f"{what} is not defined for a {self.name.lower()}: it needs independent rows with one linear "
+                f"{what} is not defined for this model ({self.name}): it needs independent rows with one linear "
                 "predictor each, as in sl.logit."
             )
         return self.likelihood

@@ -20,7 +20,7 @@ def describe_separation(estimates: LinearEstimates, minimum: Minimum, training: 
     sentences = [f"Quasi-complete separation: {subject} no finite estimate."]
     advice = "Merge rare levels"
     if len(perfect) > 1:
-        sizes = training.blocks().reduce(lambda block: np.bincount(block.y, minlength=len(perfect)))
+        sizes = training.blocks().reduce(lambda block: np.count_nonzero(design.response.shares(block.y), axis=1))
         alone = [name for name, n, size in zip(design.response.coded_classes, perfect, sizes) if n == size]
         if alone:
             noun = "class" if len(alone) == 1 else "classes"

@@ -43,6 +43,8 @@ def to_statsmodels(fit: Any) -> Any:
         raise StatlinError("statsmodels has no equivalent of a Firth fit, or of the limit of a separated one.")
     if not isinstance(likelihood, FamilyLikelihood | MultinomialLikelihood):
         raise StatlinError("to_statsmodels takes a fit from sl.logit, sl.glm, sl.ols or sl.multinomial.")
+    if design.response.has_class_counts:
+        raise StatlinError("statsmodels has no multinomial model of counts. Give each class a row, with freq=.")
     frame = model.training.source.in_memory("to_statsmodels")
     rows = model.training.rows(frame)
     copies = _copies(model, rows.block(), len(kept))
@@ -93,12 +95,15 @@ def _refit(model: RegressionModel, block: Block, x: pd.DataFrame) -> Any:
         y = y if block.offset is None else y - block.offset
         return (sm.OLS(y, x) if (weights == 1).all() else sm.WLS(y, x, weights)).fit()
     family = likelihood.family
-    if response.grouped and block.trials is not None and not family.has_dispersion:
+    if response.grouped and block.trials is not None and not likelihood.has_dispersion:
         y = pd.DataFrame({"successes": y * block.trials, "failures": (1 - y) * block.trials})
         weights = weights / block.trials
     glm = sm.GLM(y, x, _family(sm.families, family), offset=block.offset, var_weights=weights)
     return glm.fit(
-        start_params=start, tol=1e-12, scale="X2" if family.has_dispersion else None, use_t=family.has_dispersion
+        start_params=start,
+        tol=1e-12,
+        scale="X2" if likelihood.has_dispersion else None,
+        use_t=likelihood.has_dispersion,
     )
 
 

@@ -52,7 +52,7 @@ class FamilyLikelihood(Likelihood):
         remedy = "sl.logit and marginal_effects()" if self.outcome.has_probabilities else "the log link"
         return (
             f"The maximum lies on the boundary: it gives {counted(self.rows_on_the_boundary, 'row')} {edge}. "
-            f'Standard errors there are too small. Use confint(method="profile"), or {remedy}.'
+            f'Standard errors do not hold there. Use confint(method="profile"), or {remedy}.'
         )
 
     def announce(self) -> None:

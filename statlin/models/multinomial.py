@@ -3,18 +3,20 @@
 from typing import Any, Unpack
 
 import pandas as pd
+from scipy import special
 
 from statlin.core.outcomes import ClassProbabilities
 from statlin.core.recipe import fitter
 from statlin.design.design import Design
 from statlin.design.prepare import MOST_COEFFICIENTS, RegressionOptions, prepare
-from statlin.errors import StatlinError, counted
+from statlin.errors import StatlinError, agreeing, counted
 from statlin.fits.predictors import Classifier
 from statlin.fits.regression import Regression, pseudo_r2
 from statlin.inference.likelihood import Likelihood
 from statlin.inference.regression import RegressionModel
 from statlin.inference.standard_errors import errors_for
-from statlin.numerics.losses.loss import Softmax
+from statlin.numerics.blocks.block import Array, Block
+from statlin.numerics.losses.loss import GroupedSoftmax, Softmax
 from statlin.numerics.optimisation.minimum import estimate
 from statlin.numerics.optimisation.objective import Objective
 from statlin.records import record
@@ -58,10 +60,34 @@ class MultinomialLikelihood(Likelihood):
     def opening(self) -> str:
         response = self.training.design.response
         rows, parameters = counted(self.training.summary.nobs, "row"), counted(self.n_parameters, "parameter")
+        base = f"{response.name} = {response.coded_classes[0]}"
+        if response.grouped:
+            base, rows = response.coded_classes[0], f"{counted(self.sample_size, 'case')} in {rows}"
         return (
-            f"Odds of each class against the base, {response.name} = {response.coded_classes[0]}, "
+            f"Odds of each class against the base, {base}, "
             f"with {len(response.classes)} classes, {rows} and {parameters}."
         )
+
+
+class GroupedMultinomialLikelihood(MultinomialLikelihood):
+    """A column of counts for each class. As in ``nnet::multinom``, the figures are those of the single cases."""
+
+    def announce(self) -> None:
+        empty = [name for name, n in zip(self.training.design.response.coded_classes, self.class_weights) if not n]
+        if empty and not self.training.source.is_fold:
+            raise StatlinError(
+                f"{agreeing(empty, 'has', 'have', quote=True)} no cases. Take such columns out of cbind."
+            )
+        super().announce()
+
+    @property
+    def sample_size(self) -> float:
+        return round(self.class_cases.sum())
+
+    def row_deviances(self, block: Block) -> Array:
+        """Against the row's own shares."""
+        shares, probabilities = block.y.T, self.outcome.mean(self.estimates.scores(block))
+        return 2 * special.rel_entr(shares, probabilities).sum(axis=0)
 
 
 def refuse_offset(design: Design) -> None:
@@ -79,7 +105,7 @@ def multinomial(
     Parameters
     ----------
     formula, data, **options
-        As in `logit`.
+        As in `logit`. The response holds the classes, or is ``cbind(a, b, c)`` with a column of counts for each.
     base : label, optional
         The class that the others are set against. By default the first.
     cov : {"classical", "HC0", "HC1"}, optional
@@ -89,10 +115,11 @@ def multinomial(
     >>> sl.multinomial("y ~ .", train).evaluate(test).errors
     237
     """
-    training = prepare(formula, data, "classes", base=base, **options)
+    training = prepare(formula, data, "class counts", base=base, **options)
     design, errors = training.design, errors_for(training, cov, has_leverage=False)
     refuse_offset(design)
-    loss = Softmax(len(design.response.classes))
+    is_grouped = design.response.has_class_counts
+    loss = (GroupedSoftmax if is_grouped else Softmax)(len(design.response.classes))
     size = loss.predictors * len(design.centre)
     if size > MOST_COEFFICIENTS:
         raise StatlinError(
@@ -100,5 +127,6 @@ def multinomial(
             f"{size:,} coefficients; the limit is {MOST_COEFFICIENTS:,}. Merge classes, or use sl.lda."
         )
     minimum = estimate(Objective(training.blocks(), loss))
-    likelihood = MultinomialLikelihood(training, minimum, ClassProbabilities(loss.classes, against_base=True), errors)
+    kind = GroupedMultinomialLikelihood if is_grouped else MultinomialLikelihood
+    likelihood = kind(training, minimum, ClassProbabilities(loss.classes, against_base=True), errors)
     return MultinomialFit(RegressionModel.of("Multinomial logistic regression", likelihood))

@@ -15,10 +15,10 @@ from statlin.design.response import Response
 from statlin.errors import check_choice, counted
 from statlin.fits.predictors import Classifier
 from statlin.fits.regression import Regression, pseudo_r2
-from statlin.inference.likelihood import Likelihood
+from statlin.inference.likelihood import Finding, Likelihood
 from statlin.inference.regression import RegressionEstimates, RegressionModel
 from statlin.inference.standard_errors import errors_for
-from statlin.models.proportional_odds import proportional_odds_test
+from statlin.models.proportional_odds import proportional_odds_findings, proportional_odds_test
 from statlin.numerics.blocks.block import Array, Block
 from statlin.numerics.losses.cumulative import CUMULATIVE_LINKS, Cumulative, log_interval
 from statlin.numerics.losses.loss import FAR
@@ -122,6 +122,18 @@ class OrdinalLikelihood(Likelihood):
     def has_leverage(self) -> bool:
         return False
 
+    @property
+    def has_one_predictor(self) -> bool:
+        return True
+
+    def tails(self, block: Block) -> Array:
+        probabilities = self.outcome.mean(self.estimates.scores(block))
+        classes = np.arange(len(probabilities))[:, None]
+        return np.array([(probabilities * side).sum(axis=0) for side in (classes < block.y, classes > block.y)])
+
+    def findings(self) -> list[Finding]:
+        return proportional_odds_findings(self)
+
     def opening(self) -> str:
         response, rows = self.training.design.response, counted(self.training.summary.nobs, "row")
         classes = response.classes
@@ -180,7 +192,7 @@ class OrdinalFit(Regression, Classifier):
         >>> sl.ordinal("cut(ldl, c(0, 3, 5, 20)) ~ adiposity", heart).proportional_odds_test()["df"].tolist()
         [1]
         """
-        return proportional_odds_test(self._model)
+        return proportional_odds_test(self._model.likelihood)
 
     def _closing(self) -> list[Part]:
         with sub_fits():  # printing warns of nothing

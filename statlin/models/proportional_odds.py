@@ -10,8 +10,8 @@ from statlin.core.recipe import in_sub_fit
 from statlin.design.design import Design
 from statlin.design.prepare import MOST_COEFFICIENTS
 from statlin.errors import StatlinError, listing, warn
-from statlin.inference.likelihood import Likelihood
-from statlin.inference.regression import RegressionModel
+from statlin.inference.check import ALARM
+from statlin.inference.likelihood import Finding, Likelihood
 from statlin.inference.term_tests import wald_table
 from statlin.numerics.blocks.block import Array, Block
 from statlin.numerics.linalg import inverse
@@ -20,13 +20,16 @@ from statlin.numerics.optimisation.minimum import Minimum, first_point
 from statlin.numerics.optimisation.newton import minimise
 from statlin.numerics.optimisation.objective import Objective
 from statlin.numerics.threads import one_blas_thread
-from statlin.significance import TestResult
+from statlin.reports import P, Text
+from statlin.significance import TestResult, adjusted_p
+
+MOST_CHECKED = 200  # coefficients that check() adds to test the terms, over all of them
 
 
 @one_blas_thread
-def proportional_odds_test(model: RegressionModel) -> pd.DataFrame:
+def proportional_odds_test(likelihood: Likelihood) -> pd.DataFrame:
     """A test for each term."""
-    likelihood, design = model.likelihood, model.design
+    design = likelihood.training.design
     if len(design.response.classes) < 3:
         raise StatlinError("Two classes have only one threshold, so there are no odds to compare.")
     kept = likelihood.minimum.coordinates.kept
@@ -38,6 +41,20 @@ def proportional_odds_test(model: RegressionModel) -> pd.DataFrame:
             "rows for the thresholds to stay finite and in order. Merge rare classes or rare levels."
         )
     return wald_table(design.terms.labels, tests)
+
+
+def proportional_odds_findings(likelihood: Likelihood) -> list[Finding]:
+    """For ``check()``: the term that fits worst, with Holm's adjustment for the number of terms."""
+    if not 0 < likelihood.slopes * len(likelihood.minimum.ancillary) <= MOST_CHECKED:
+        return []
+    table = proportional_odds_test(likelihood).dropna()
+    if table.empty:
+        return []
+    p = float(adjusted_p(table["p"].to_numpy(), "holm").min())
+    words = Text("the strongest sign against them is in {}, with p {}.", table["p"].idxmin(), P(p, in_sentence=True))
+    if p < ALARM:
+        words = Text("{} See proportional_odds_test(), and try another link or sl.multinomial.", words)
+    return [Finding("Equal effects at all thresholds", p < ALARM, words)]
 
 
 def _columns(design: Design, term: tuple[int, ...]) -> Array:

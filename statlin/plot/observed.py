@@ -52,9 +52,10 @@ def draw_rug(ax: Axes, sweep: Sweep, seen: Observations) -> None:
         return
     few = spread_evenly(len(seen.y), MOST_POINTS, run=1)
     places, y = seen.places[few], seen.y[few]
-    rugs = [(places, 0.0)]
-    if len(sweep.scenarios.design.response.classes) == 2:
-        rugs = [(places[y < 1], 0.0), (places[y > 0], 1 - RUG_HEIGHT)]
+    response, rugs = sweep.scenarios.design.response, [(places, 0.0)]
+    if len(response.classes) == 2:
+        others, events = response.shares(y) > 0
+        rugs = [(places[others], 0.0), (places[events], 1 - RUG_HEIGHT)]
     limits = ax.dataLim.frozen()
     for ticks, foot in rugs:
         ax.vlines(ticks, foot, foot + RUG_HEIGHT, "0.2", transform=ax.get_xaxis_transform(), linewidth=0.5, alpha=0.4)
@@ -86,7 +87,7 @@ def draw_points(ax: Axes, sweep: Sweep, seen: Observations) -> None:
 
 def _draw_shares(ax: Axes, sweep: Sweep, seen: Observations) -> None:
     response = sweep.scenarios.design.response
-    outcomes = [seen.y] if len(response.classes) == 2 else [seen.y == k for k in np.argsort(response.order)]
+    outcomes = response.shares(seen.y)[[1] if len(response.classes) == 2 else np.argsort(response.order)]
     for group in np.unique(seen.groups):
         own = seen.groups == group
         places, weights = seen.places[own], seen.weights[own]

@@ -54,7 +54,9 @@ def _amounts(scenarios: Scenarios, rows: Rows) -> list[Array]:
     response, data, used = scenarios.design.response, rows.data, rows.selector
     equations = scenarios.model.estimates.outcome.equations(response)
     y = data.y[used]
-    outcomes = np.array([y == response.coded_classes.index(label) for label in equations] if equations else [y])
+    outcomes = (
+        response.shares(y)[[response.coded_classes.index(label) for label in equations]] if equations else y[None]
+    )
     copies = np.ones(len(rows)) if data.freq is None else data.freq[used]
     trials = copies if data.trials is None else copies * data.trials[used]
     exposure = trials * np.exp(data.offset[used]) if response.is_count and data.offset is not None else trials

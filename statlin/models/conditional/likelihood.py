@@ -8,12 +8,12 @@ import numpy as np
 
 from statlin.core.estimates import Deferred
 from statlin.design.training import Training
-from statlin.errors import agreeing, counted, listing
+from statlin.errors import StatlinError, agreeing, counted, listing
 from statlin.inference.covariance import Covariance
 from statlin.inference.likelihood import Likelihood
 from statlin.inference.standard_errors import Classical
 from statlin.models.conditional.estimates import ConditionalEstimates
-from statlin.models.conditional.sets import MatchedTraining, is_informative, set_factors
+from statlin.models.conditional.sets import MatchedTraining, is_informative, set_factors, set_nodes
 from statlin.numerics.blocks.block import Array, Block
 from statlin.numerics.optimisation.objective import Objective
 from statlin.numerics.optimisation.submodels import Submodel, Submodels
@@ -123,6 +123,10 @@ class ConditionalLikelihood(Likelihood):
     def has_leverage(self) -> bool:
         return False
 
+    @property
+    def has_one_predictor(self) -> bool:
+        return True
+
     @cached_property
     def covariance(self) -> Covariance:
         if self.errors == Classical():
@@ -138,3 +142,8 @@ class ConditionalLikelihood(Likelihood):
     def submodels(self, training: Training | None = None) -> Submodels:
         blocks = MatchedTraining.of(training or self.training).blocks()
         return MatchedSubmodels(Objective(blocks, self.minimum.loss))
+
+    def as_submodel_of(self, larger: Likelihood) -> Submodel:
+        if {*set_nodes(self.training.design)} != {*set_nodes(larger.training.design)}:
+            raise StatlinError("The two fits must have the same sets in strata().")
+        return super().as_submodel_of(larger)

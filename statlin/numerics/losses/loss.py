@@ -196,6 +196,31 @@ class Softmax(Loss):
         return np.where(drift < drift.max(axis=0) - tolerance, -np.inf, self.complete(eta))
 
 
+class GroupedSoftmax(Softmax):
+    """The multinomial loss of one case, for y with a row's share of each class side by side."""
+
+    def rowwise(self, eta: Array, y: Array) -> tuple[Array, Array, Array]:
+        eta, shares = self.complete(eta), y.T
+        shifted = eta - eta.max(axis=0)
+        odds = np.exp(shifted)
+        total = odds.sum(axis=0)
+        loss = np.log(total) - (shares * np.where(shares > 0, shifted, 0.0)).sum(axis=0)
+        probability = odds / total
+        score, largest = shares - probability, (y.argmax(axis=1), np.arange(len(y)))
+        score[largest] = 0.0
+        score[largest] = -score.sum(axis=0)  # this does not cancel where the probability is near 1
+        return loss[None], score[-self.predictors :], probability
+
+    def margins(self, eta: Array, y: Array) -> Array:
+        return super().margins(eta, y.argmax(axis=1)) * (y.T == 0)
+
+    def residual_sizes(self, eta: Array, y: Array) -> Array:
+        return np.where(y.T > 0, np.inf, self.mean(eta))
+
+    def perfect_rows(self, y: Array, apart: Array) -> Array:
+        return super().perfect_rows(y.argmax(axis=1), apart)
+
+
 def softmax(scores: Array) -> Array:
     """Probabilities from a row of log-scores per class."""
     odds = np.exp(scores - scores.max(axis=0))

@@ -134,6 +134,7 @@ def _frequencies(variance: Array, sets: Sets) -> tuple[Array, Array]:
     return 2 * np.pi * steps / period, weights
 
 
+@dataclass(frozen=True)
 class Matched(Loss):
     """The conditional logistic loss. Its y is a `Sets`, whose rows share one weight, and its curvature a `Chances`.
 
