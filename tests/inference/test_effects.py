@@ -84,7 +84,7 @@ def test_multinomial_marginal_effects_agree_with_statsmodels():
 def test_marginal_effects_go_through_transforms_interactions_and_weights():
     peer = smf.glm("sbp ~ np.log(ldl) * a + age + I(age**2)", HEART, var_weights=HEART.w, family=sm.families.Poisson())
     peer = peer.fit(tol=1e-12)
-    fit = sl.glm("sbp ~ log(ldl) * a + age + I(age^2)", HEART, family="poisson", weights="w")
+    fit = sl.glm("sbp ~ log(ldl) * a + age + I(age^2)", HEART, family="poisson", freq="w")
     changes = {
         "ldl": ({"ldl": HEART.ldl + 1e-5}, {"ldl": HEART.ldl - 1e-5}, 2e-5),
         "a[r]": ({"a": "r"}, {"a": "p"}, 1),

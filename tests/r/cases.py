@@ -92,12 +92,15 @@ for y, family, links in [
     ("obesity", "Gamma", ["inverse", "log", "identity"]),
     ("obesity", "gaussian", ["identity", "log", "inverse"]),
 ]:
+    # R's prior weights on an event or a count are the totals of a proportion or a rate. Its Poisson AIC differs.
+    left = f"I({y} * w / w)" if family in ("binomial", "poisson") else y
     for link in links:
         add(
             f"{family} {link}",
-            f"sl.glm('{y} ~ {RHS}', d, family='{family}', link='{link}', weights='w')",
+            f"sl.glm('{left} ~ {RHS}', d, family='{family}', link='{link}', weights='w')",
             f"GLM({y} ~ {RHS}, {family}('{link}'), d, weights = w)",
-            *(COEF, SE, P, AIC, DEVIANCES, *RESIDUALS, INFLUENCE, *ROBUST, CLUSTERED, ANOVA, VIF),
+            *(COEF, SE, P, DEVIANCES, *RESIDUALS, INFLUENCE, *ROBUST, CLUSTERED, ANOVA, VIF),
+            *([] if family == "poisson" else [AIC]),
             ("f.drop1()[['df', 'deviance']]", "t(drop1(f)[-1, 1:2])"),
             rtol=1e-5,
         )
@@ -172,7 +175,7 @@ add(
 )
 add(
     "multinomial",
-    "sl.multinomial('a ~ age * b + ldl', d, weights='w')",
+    "sl.multinomial('a ~ age * b + ldl', d, freq='w')",
     "multinom(a ~ age * b + ldl, d, weights = w, reltol = 1e-15, maxit = 5000, trace = FALSE)",
     *(
         ("f.coef", "coef(f)"),
