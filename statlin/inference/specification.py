@@ -71,18 +71,34 @@ class Residuals:
         likelihood = self.model.likelihood
         information = _joined([block.weighted(likelihood.working_weights(block)) for block in blocks])
         unexplained = added - self._fitted(blocks, added * information)
-        pearson = _joined([likelihood.residuals(block, "pearson")[0] for block in blocks])
-        copies = _joined([block.copies for block in blocks])
+        pearson, leverage, copies = self._by_row(blocks)
         direction = np.sign(self.model.estimates.outcome.jacobian(eta)[0, 0])
-        scores = unexplained * direction * pearson * np.sqrt(information / copies)  # of one copy of each row
-        model_based = unexplained**2 @ information
-        empirical = scores**2 @ copies
+        columns = unexplained * direction * np.sqrt(information / copies)  # on the scale of Pearson's residuals
+        sizes = columns**2 @ copies
+        is_new = sizes > 1e-6 * (added**2 @ information)  # else the model has that column already
+        sizes = np.where(is_new, sizes, np.nan)
+        scores = columns @ (pearson * copies)
+
+        # The residuals once each column is in, inflated for their leverage as in HC3.
+        remaining = pearson - (scores / sizes)[:, None] * columns
+        left = np.maximum(1 - leverage - columns**2 / sizes[:, None], 0.01)
+        terms = columns * remaining / left
+        variances = terms**2 @ copies
         if self.model.design.roles.cluster:
             clusters = np.unique(_joined([block.cluster for block in blocks]), return_inverse=True)[1]
-            by_cluster = [np.sum(np.bincount(clusters, each * copies) ** 2) for each in scores]
-            empirical = np.maximum(empirical, by_cluster)
-        z = ratio(scores @ copies, np.sqrt(np.maximum(model_based * likelihood.dispersion, empirical)))
-        return np.where(model_based > 1e-6 * (added**2 @ information), z, np.nan)  # else the model has that column
+            by_cluster = [np.sum(np.bincount(clusters, each * copies) ** 2) for each in terms]
+            variances = np.maximum(variances, by_cluster)
+        dispersion = likelihood.dispersion
+        if likelihood.minimum.loss.has_dispersion:
+            dispersion = dispersion * ratio(remaining**2 @ copies, pearson**2 @ copies)
+        return ratio(scores, np.sqrt(np.maximum(variances, sizes * dispersion)))
+
+    def _by_row(self, blocks: list[Block]) -> tuple[Array, Array, Array]:
+        """Pearson's residuals, the leverages, and how many rows each row stands for."""
+        likelihood = self.model.likelihood
+        pearson = _joined([likelihood.residuals(block, "pearson")[0] for block in blocks])
+        leverage = _joined([likelihood.leverage(block) for block in blocks])
+        return pearson, leverage, _joined([block.copies for block in blocks])
 
     def _fitted(self, blocks: list[Block], values: Array) -> Array:
         """X (X'WX)^-1 X'v, for each row v of ``values``."""
@@ -98,15 +114,14 @@ class Residuals:
         """
         model, likelihood = self.model, self.model.likelihood
         blocks = [likelihood.in_coordinates(block) for block in self._blocks()]
-        pearson = _joined([likelihood.residuals(block, "pearson")[0] for block in blocks])
-        left = 1 - _joined([likelihood.leverage(block) for block in blocks])
-        copies = _joined([block.copies for block in blocks])
-        is_free = left > 0.01  # a row that is fitted exactly says nothing of its variance
+        pearson, leverage, copies = self._by_row(blocks)
+        is_free = leverage < 0.99  # a row that is fitted exactly says nothing of its variance
         counted = copies * is_free
         if counted.sum() < 10:
             return np.nan
-        centred = (pearson - _median(pearson, counted)) / np.sqrt(np.where(is_free, left, 1))
+        centred = (pearson - _median(pearson, counted)) / np.sqrt(np.where(is_free, 1 - leverage, 1))
         sizes = _normalised_ranks(np.abs(centred), counted)
+        sizes /= np.sqrt(_variance_of_sizes(sizes, centred, counted))
         means = _normalised_ranks(_joined([model.estimates.scores(block)[0] for block in blocks]), counted)
         along_mean = two_sided_p((sizes * means) @ counted / np.sqrt(counted.sum()))
         weights = _joined([block.weight_of_one * likelihood.working_weights(block) for block in blocks])
@@ -136,6 +151,18 @@ def _standardised(values: Array) -> Array:
     low, high = np.quantile(values[:, :: max(values.shape[1] // 5_000, 1)], [0.01, 0.99], axis=1)[..., None]
     half_range = np.where(high > low, (high - low) / 2, 1.0)
     return (values.clip(low, high) - (low + high) / 2) / half_range
+
+
+def _variance_of_sizes(sizes: Array, residuals: Array, counts: Array) -> float:
+    """The variance of the sizes' ranks, allowing for the error of the coefficients, which skewness passes on to them.
+
+    If a shift of the residuals e moves the mean rank at the rate m, it is the variance of rank - m e.
+    """
+    distances = np.abs(residuals)
+    order, shift = np.argsort(distances), np.average(distances, weights=counts) / 4
+    above, below = (np.interp(np.abs(residuals + each), distances[order], sizes[order]) for each in (shift, -shift))
+    corrected = sizes - ratio(np.average(above - below, weights=counts), 2 * shift) * residuals
+    return max(float(np.cov(corrected, aweights=counts, ddof=0)), 1.0)
 
 
 def _median(values: Array, counts: Array) -> float:
