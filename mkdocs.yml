@@ -3,6 +3,7 @@ nav:
   - Start: index.md
   - formulas.md
   - data.md
+  - missing.md
   - Models:
       - regression.md
       - effects.md

@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import statsmodels.api as sm
-from harness import Line, close, duration, measure, predictors, race
+from harness import InR, Line, close, duration, measure, predictors, race
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis, QuadraticDiscriminantAnalysis
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
+from sklearn.naive_bayes import GaussianNB
 
 import statlin as sl
 
@@ -89,3 +90,26 @@ def wide_rda() -> Iterator[Line]:
     data = _classes(100, 4000, 4)
     seconds = measure(lambda: sl.rda("y ~ .", data, gamma=0.5).predict(data))[0]
     yield Line("RDA, fit and predict, 100 x 4,000", duration(seconds), goal="seconds", met=seconds < 10)
+
+
+def _naive_bayes(rows: int, columns: int, goal: float, with_r: bool) -> list[Line]:
+    data = _classes(rows, columns, 3)
+
+    def in_scikit_learn() -> np.ndarray:
+        x = data.drop(columns="y")
+        return GaussianNB().fit(x, data["y"]).predict(x)
+
+    def nearly_all_agree(ours: Any, theirs: Any) -> bool:  # scikit-learn divides a variance by n, not n - 1
+        return np.mean(np.asarray(ours) == theirs) > 0.98
+
+    peers: dict[str, Any] = {"scikit-learn": in_scikit_learn}
+    if with_r:
+        timed = "predict(e1071::naiveBayes(y ~ ., d), d)"
+        peers["e1071"] = InR(data, timed, "as.integer(result) - 1", "d$y <- factor(d$y)")
+    job = f"Naive Bayes, fit and predict, {rows:,} x {columns}"
+    return race(job, lambda: sl.naive_bayes("y ~ .", data).predict(data), peers, goal, nearly_all_agree)
+
+
+def naive_bayes() -> Iterator[Line]:
+    yield from _naive_bayes(1_000_000, 50, 3, with_r=False)
+    yield from _naive_bayes(400, 5, 1, with_r=True)

@@ -14,6 +14,7 @@ CLASSIFIERS = {
     "lda": sl.lda,
     "qda": sl.qda,
     "rda": sl.rda,
+    "naive_bayes": sl.naive_bayes,
     "fisher": sl.fisher_discriminant,
     "indicator": sl.indicator_regression,
     "hinge": partial(sl.margin_classifier, loss="hinge", lam=0.05),

@@ -66,6 +66,8 @@ def _remarks(members: Sequence[RegressionModel]) -> Remarks:
         "fraction of missing information. Measures of fit are means over the imputations.",
         *first.notes,
     ]
+    if members[0].estimates.figures["interval_method"] != "wald":
+        notes.append("That holds for a single fit: pooled intervals and p-values are Wald's.")
     if separated := [member for member in members if member.estimates.is_limit]:
         notes += [note for note in separated[0].remarks.notes if note not in notes]
         notes.append(f"There is separation in {len(separated):,} of the {len(members):,} imputations.")

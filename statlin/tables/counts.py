@@ -36,6 +36,8 @@ def count_cases(scenarios: Scenarios, factors: Sequence[Predictor]) -> Counts:
         )
 
     sums = np.mean([member.training.reduce(tally) for member in model.members], axis=0)
+    if len(model.members) > 1:
+        sums[:2] = sums[:2].round()  # cases and events are whole
     n, events, exposure, weight, weighted_events = sums.reshape(*sums.shape[:2], *shape)
     design, outcome = model.design, model.estimates.outcome
     has_events = bool(outcome.equations(design.response)) or (bool(design.response.classes) and not outcome.by_class)

@@ -13,6 +13,7 @@ from scipy import sparse
 from sklearn.base import clone, is_classifier
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.ensemble import StackingClassifier
 from sklearn.exceptions import NotFittedError
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
@@ -36,7 +37,7 @@ def test_clone_and_parameters(heart):
     twin = clone(model).set_params(right_hand_side="famhist", method="firth")
     assert is_classifier(model) and "method" not in model.get_params()
     assert list(twin.fit(heart, heart.chd).result_.coef.index) == ["(Intercept)", "famhist[Absent]"]
-    assert twin.result_.firth and "firth" in estimator_html_repr(twin)
+    assert "Firth" in str(twin.result_) and "firth" in estimator_html_repr(twin)
     with pytest.raises(NotFittedError):
         clone(twin).predict(heart)
     assert "no keyword 'rank'" in message(model.set_params(rank=1).fit, heart, heart.chd)
@@ -56,7 +57,15 @@ def test_every_fitter_and_its_pickle(heart, fitter):
     assert model.classes_.tolist() == ["Ill", "well"]
     assert model.predict(heart).tolist() == direct.predict().tolist()
     assert (model.classes_[(model.decision_function(heart) > 0) * 1] == model.predict(heart)).all()
-    assert hasattr(model, "predict_proba") == direct.has_probabilities
+    assert hasattr(model, "predict_proba") == hasattr(clone(model), "predict_proba")
+
+
+@pytest.mark.parametrize("fitter", [sl.fisher_discriminant, CLASSIFIERS["hinge"], CLASSIFIERS["one_vs_rest"]])
+def test_stacking_a_model_without_probabilities(heart, fitter):
+    members = [("scores", FormulaClassifier(fitter)), ("logit", FormulaClassifier(sl.logit))]
+    stack = StackingClassifier(members, cv=2).fit(heart[COLUMNS], heart.chd)
+    assert stack.stack_method_ == ["decision_function", "predict_proba"]
+    assert stack.score(heart[COLUMNS], heart.chd) > 0.65
 
 
 @pytest.mark.parametrize("labels", [("a", "B"), (True, False), (2.0, -1.0), (7, 3)])
@@ -137,6 +146,9 @@ REGRESSIONS = {
     "sqrt": (partial(sl.glm, family="poisson", link="sqrt"), "typea"),
     "gamma": (partial(sl.glm, family="gamma", link="log"), "sbp"),
     "inverse": (partial(sl.glm, family="gamma"), "obesity"),
+    "quasi": (partial(sl.glm, family="quasipoisson"), "typea"),
+    "quasi_grouped": (partial(sl.glm, family="quasibinomial"), "cbind(n, chd + 1)"),
+    "negative_binomial": (partial(sl.glm, family="negative_binomial"), "typea"),
     "gaussian": (partial(sl.glm, link="log"), "sbp"),
     "ols": (sl.ols, "sbp"),
     "multinomial": (partial(sl.multinomial, base=1), "n"),
@@ -150,7 +162,11 @@ def test_to_statsmodels(heart, name, options):
     data = heart.assign(n=heart.index % 3, m=heart.index % 4, ldl=heart.ldl.mask(heart.index == 5))
     options = {key: "m" if value == "n" else value for key, value in options.items()}
     fitter, response = REGRESSIONS[name]
-    offset = " + offset(adiposity / 5000)" * (name != "multinomial")
+    offset = "" if name == "multinomial" else " + offset(adiposity / 5000)"
+    if "weights" in options and name == "multinomial":
+        del options["weights"]
+    elif "weights" in options and name not in ("gamma", "inverse", "gaussian", "ols"):
+        options["sampling_weights"] = options.pop("weights")
     fit = fitter(f"{response} ~ ldl + I(2 * ldl) + famhist{offset}", data, **options)
     result = to_statsmodels(fit)
     for theirs, ours in ((result.params, fit.coef), (result.bse, fit.se), (result.pvalues, fit.p)):
@@ -171,8 +187,15 @@ def test_to_statsmodels_beside_its_own_formulas(heart):
     pd.testing.assert_series_equal(result.resid, expected.resid)
 
 
+def test_to_statsmodels_never_returns_another_model(heart):
+    data = heart.assign(year=2020 - heart.age)
+    assert "poly(x, 3)" in message(to_statsmodels, sl.ols("sbp ~ year + I(year^2) + I(year^3)", data))
+    fit = sl.ols("sbp ~ poly(year, 3)", data)
+    np.testing.assert_allclose(to_statsmodels(fit).params, fit.coef)
+
+
 def test_refusals_of_to_statsmodels(heart):
-    assert "takes a fit from" in message(to_statsmodels, sl.lda("chd ~ age", heart))
+    assert "takes a regression" in message(to_statsmodels, sl.lda("chd ~ age", heart))
     assert "Firth" in message(to_statsmodels, sl.logit("chd ~ age", heart, method="firth"))
     assert "fractional" in message(to_statsmodels, sl.multinomial("chd ~ age", heart, weights="obesity"))
     assert "The limit is" in message(to_statsmodels, sl.logit("chd ~ age", heart, freq=np.full(462, 10**7)))

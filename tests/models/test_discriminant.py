@@ -138,3 +138,47 @@ def test_folds_read_the_labels_of_priors_as_the_fit_does(heart, labels):
 
 def test_indicator_regression_refuses_more_columns_than_rows():
     assert "sl.rda(gamma=0.5)" in message(sl.indicator_regression, "y ~ .", TRAIN[:8])
+
+
+@pytest.mark.parametrize("fitter", [sl.lda, sl.qda])
+def test_moments_of_nearly_collinear_and_redundant_columns(fitter):
+    data = TRAIN[["y", "x1", "x2"]].assign(close=TRAIN.x1 + 1e-5 * TRAIN.x3, total=TRAIN.x1 + TRAIN.x2, x4=TRAIN.x4)
+    fit, classes = fitter("y ~ .", data), data.groupby("y", observed=True)
+    assert fit.aliased.tolist() == ["total"]
+    assert_allclose(fit.means, classes.mean(), atol=1e-8)
+    assert_allclose(fit.covariance, (data.drop(columns="y") - classes.transform("mean")).cov() * 527 / 517, atol=1e-8)
+
+
+@pytest.mark.parametrize(
+    ("fitter", "names"),
+    [
+        (sl.lda, ["coef", "scaling", "structure", "canonical", "centroids", "covariance"]),
+        (sl.qda, ["means", "priors", "covariance"]),
+        (sl.rda, ["means", "counts"]),
+        (sl.fisher_discriminant, ["direction", "ratio"]),
+        (sl.indicator_regression, ["coef"]),
+        (sl.naive_bayes, ["means", "deviations", "priors"]),
+    ],
+)
+def test_a_loaded_model_and_a_subset(fitter, names, heart, tmp_path):
+    formula = "chd ~ ldl + famhist + ns(age, 2)"
+    fitter(formula, heart, subset="sbp > 120").save(tmp_path / "model.json")
+    loaded, expected = sl.load(tmp_path / "model.json"), fitter(formula, heart[heart.sbp > 120])
+    for name in names:
+        assert_allclose(getattr(loaded, name), getattr(expected, name))
+    assert_allclose(loaded.decision_function(heart), expected.decision_function(heart))
+
+
+def test_a_loaded_bayes_rule(tmp_path):
+    rule = sl.gaussian_bayes({"b": [0, 0], "a": [1, 2]}, [np.eye(2), [[2, 1], [1, 1]]], [0.3, 0.7])
+    rule.save(tmp_path / "rule.json")
+    loaded = sl.load(tmp_path / "rule.json")
+    assert loaded.simulate(9).equals(rule.simulate(9)) and loaded.nobs == 0
+    assert_allclose(loaded.predict_proba([[1, 1]]), rule.predict_proba([[1, 1]]))
+    assert "known parameters" in message(loaded.predict)
+
+
+def test_tidy_has_the_coefficients():
+    fit = sl.lda("y ~ x1 + x2", TRAIN)
+    tidy = fit.tidy()
+    assert_allclose(tidy.pivot(index="term", columns="class", values="estimate"), fit.coef)

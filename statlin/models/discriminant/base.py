@@ -61,8 +61,8 @@ def class_table(model: Model, values: Array, columns: pd.Index) -> pd.DataFrame:
 
 
 def long_form(coef: pd.DataFrame) -> pd.DataFrame:
-    """Coefficients with a column for each class, as the one column ``estimate``."""
-    return coef.rename_axis(columns="class").unstack().to_frame("estimate")
+    """Coefficients with a column for each class, as the columns ``class``, ``term`` and ``estimate``."""
+    return coef.rename_axis(index="term", columns="class").unstack().reset_index(name="estimate")
 
 
 def opening_parts(model: Model, classes: dict[str, pd.Series]) -> list[Part]:

@@ -67,11 +67,11 @@ class FisherFit(MomentFit):
         Examples
         --------
         >>> sl.fisher_discriminant("chd ~ ldl + age", heart).tidy().round(2)
-             estimate
-        ldl      0.95
-        age      0.31
+          term  estimate
+        0  ldl      0.95
+        1  age      0.31
         """
-        return self.direction.to_frame("estimate")
+        return self.direction.rename_axis("term").reset_index(name="estimate")
 
     def transform(self, new: Any = None) -> pd.Series:
         """The projection of new rows, or of the training rows, on the direction.
@@ -134,7 +134,7 @@ class IndicatorFit(MomentFit):
         Examples
         --------
         >>> sl.indicator_regression("y ~ .", train).tidy().shape
-        (121, 1)
+        (121, 3)
         """
         return long_form(self.coef)
 

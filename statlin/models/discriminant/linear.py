@@ -123,7 +123,7 @@ class LdaFit(GaussianFit):
         Examples
         --------
         >>> sl.lda("chd ~ age", heart).tidy().shape
-        (4, 1)
+        (4, 3)
         """
         return long_form(self.coef)
 

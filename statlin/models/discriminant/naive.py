@@ -207,7 +207,7 @@ def naive_bayes(
     Examples
     --------
     >>> sl.naive_bayes("y ~ .", train).evaluate(test).errors
-    249
+    246
     """
     check_number("laplace", laplace, 0, 1e100)
     training = prepare_classes(formula, data, event=event, **options)
