@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
@@ -12,10 +13,11 @@ from statlin.data.frames import Frame, Source
 from statlin.data.sources import as_source
 from statlin.design.descriptions import Description, Key, describe, may_be_indicators
 from statlin.design.design import Design
+from statlin.design.ranges import Ranges
 from statlin.design.rows import Rows
 from statlin.design.summary import DataSummary
 from statlin.design.training import Training
-from statlin.errors import StatlinError, counted, listing, warn
+from statlin.errors import StatlinError, check_choice, counted, listing, warn
 from statlin.numerics.blocks.block import Array, Block
 from statlin.records import record
 from statlin.reports import Part
@@ -61,6 +63,7 @@ class Model(Generic[E]):
         """The training rows, or an error that says why there are none."""
         if self.optional_training is None:
             raise StatlinError(self.why_no_training)
+        self.optional_training.check()
         return self.optional_training
 
     @property
@@ -85,6 +88,24 @@ class Model(Generic[E]):
             self.descriptions |= describe(self.training, wanted)
         return {key: self.descriptions[key] for key in keys}
 
+    @cached_property
+    def ranges(self) -> Ranges:
+        """Those of the numeric predictors in the training rows."""
+        columns = self.design.predictor_columns
+        if not self.summary.rows:
+            return Ranges({})
+        if self.summary.ranges is not None:
+            return self.summary.ranges
+        if all(name in self.descriptions for name in columns):
+            numbers = {name: seen for name in columns if not (seen := self.descriptions[name]).is_factor}
+            return Ranges({name: (seen.quantile(0), seen.quantile(1)) for name, seen in numbers.items()})
+        return self.training.reduce(lambda frame, rows: Ranges.of(frame, columns, rows.used))
+
+    def returned_to(self) -> None:
+        """Note that the caller has had control, and may have edited the arrays under the training rows."""
+        if self.optional_training is not None and self.optional_training.watch is not None:
+            self.optional_training.watch.is_due = True
+
     def indicators(self, columns: Iterable[str]) -> dict[str, tuple[Any, ...]]:
         """Of some columns, the numeric ones that take two values one apart, each with those values."""
         columns = [name for name in columns if name not in self.design.dates]
@@ -99,11 +120,21 @@ class Model(Generic[E]):
         return as_source(new).reading([*self.design.predictor_columns, *more])
 
     def per_row(
-        self, new: Any, work: Callable[[Block], Array], label: Callable[[Array, pd.Index], Any], missing: Any = np.nan
+        self,
+        new: Any,
+        work: Callable[[Block], Array],
+        label: Callable[[Array, pd.Index], Any],
+        missing: Any = np.nan,
+        unseen: str = "raise",
     ) -> Any:
         """``work`` on blocks in the solver's coordinates, as a labelled object with a row for each row given."""
         return self.on_rows(
-            self.source(new), new is None, work, lambda values, frame: label(values, frame.index.view()), missing
+            self.source(new),
+            new is None,
+            work,
+            lambda values, frame: label(values, frame.index.view()),
+            missing,
+            unseen,
         )
 
     def on_rows(
@@ -113,19 +144,20 @@ class Model(Generic[E]):
         work: Callable[[Block], Array],
         label: Callable[[Array, Frame], Any],
         missing: Any = np.nan,
+        unseen: str = "raise",
     ) -> Any:
         """`per_row`, for a label that needs the whole frame."""
-        coordinates = self.estimates.coordinates
+        coordinates, lenient = self.estimates.coordinates, is_lenient(unseen)
 
         def on_frame(frame: Frame) -> Any:
-            rows = self.training_rows(frame) if is_training else self.new_rows(frame)
+            rows = self.training_rows(frame) if is_training else self.new_rows(frame, lenient)
             return label(rows.each(lambda block: work(coordinates.block(block)), missing), frame)
 
         return source.per_row(on_frame)
 
-    def new_rows(self, frame: Frame) -> Rows:
+    def new_rows(self, frame: Frame, lenient: bool = False) -> Rows:
         """The rows of a frame that can be predicted."""
-        return self.determined(self.estimates.completed(self.design, frame, self.design.rows(frame)))
+        return self.determined(self.estimates.completed(self.design, frame, self.design.rows(frame, lenient)))
 
     def training_rows(self, frame: Frame) -> Rows:
         """The complete rows of the training data or of a partition, with their responses, even if they weigh 0."""
@@ -169,6 +201,12 @@ class Model(Generic[E]):
         if len(self.aliased):
             facts.append(f"Redundant, given the columns before, and left out: {listing(self.aliased, 20)}.")
         return [" ".join([opening, *facts[:1]]), *facts[1:]]
+
+
+def is_lenient(unseen: str) -> bool:
+    """Whether a row that the design cannot take, as with a new level, is to get NaN rather than raise."""
+    check_choice("unseen", unseen, ("raise", "nan"))
+    return unseen == "nan"
 
 
 def model_of(fit: Any) -> Model[Any]:

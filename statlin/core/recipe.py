@@ -88,7 +88,7 @@ class Recipe:
 
     def changed(self, **options: Any) -> "Recipe":
         """The recipe with some options replaced."""
-        return replace(self, options={**self.options, **_checked(self.fitter, options)})
+        return replace(self, options={**self.options, **_checked(self.fitter, options, self.formula)})
 
     def with_formula(self, terms: Terms) -> "Recipe":
         """The recipe with other terms, less the reference levels of variables that have gone."""
@@ -139,7 +139,7 @@ def fitter(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]
     def public(formula: str, data: Any, *extra: Any, **options: Any) -> Result:
         if extra:
             raise KeywordError(f"{function.__name__} takes a formula and data, and then keywords only.")
-        return Recipe(public, formula, _checked(public, options)).fit(data)
+        return Recipe(public, formula, _checked(public, options, formula)).fit(data)
 
     if function.__module__.startswith("statlin."):
         FITTERS[function.__name__] = public
@@ -160,11 +160,18 @@ def keywords_of(function: Callable[..., Any]) -> frozenset[str] | None:
     return frozenset(names)
 
 
-def _checked(function: Callable[..., Any], options: Mapping[str, Any]) -> dict[str, Any]:
+def _checked(function: Callable[..., Any], options: Mapping[str, Any], formula: str) -> dict[str, Any]:
     """Options that are known, copied so that later edits do not reach the recipe."""
     known = keywords_of(function)
     if known is not None and (unknown := sorted(options.keys() - known)):
         name = unknown[0]
         hint = " For counts of rows, use freq=." if name.endswith("weights") else suggestion(name, known)
         raise KeywordError(f"{function.__name__} has no keyword {name!r}.{hint} It takes {listing(sorted(known), 20)}.")
-    return {name: copy.copy(value) if pd.api.types.is_list_like(value) else value for name, value in options.items()}
+    copies = _copied(options)
+    if isinstance(options.get("env"), Mapping) and isinstance(formula, str):
+        copies["env"] = {**options["env"], **_copied(Recipe(function, formula, options).names_in_use)}
+    return copies
+
+
+def _copied(values: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: copy.copy(value) if pd.api.types.is_list_like(value) else value for name, value in values.items()}

@@ -11,10 +11,12 @@ import pandas as pd
 
 from statlin.data.frames import Frame, PandasFrame, Source
 from statlin.data.sources import as_source
-from statlin.design.cases import Roles, in_subset, product, read_cases
+from statlin.data.watch import Watch
+from statlin.design.cases import Roles, in_subset, positions, product, read_cases
 from statlin.design.design import Design
 from statlin.design.layout import Shape, lay_out
 from statlin.design.levels import Levels
+from statlin.design.ranges import Ranges
 from statlin.design.reader import Reader
 from statlin.design.response import ResponseKind, learn_class_counts, learn_response
 from statlin.design.rows import spread_evenly
@@ -74,6 +76,7 @@ def prepare(formula: str, data: Any, kind: ResponseKind, **options: Any) -> Trai
     """Learn the design of a formula from data. Rows that were prepared in the same way are reused."""
     request = {"formula": formula, "kind": kind, **options}
     if isinstance(data, Training):
+        data.check()
         same = request.keys() == data.request.keys() and all(v is data.request[k] for k, v in request.items())
         if same:
             return data
@@ -121,7 +124,10 @@ def _prepare(
     )
     assert terms.response is not None
 
+    watch = None
     if isinstance(source, Frame):
+        if not source.is_fold:  # a fold's columns are copies
+            watch = Watch({name: source.column(name) for name in (*reader.columns, *roles.columns)})
         cases = read_cases(source, terms, reader, roles, required)
         summary, pilot = DataSummary.of(source, terms, roles, cases, kind), source
     else:
@@ -176,7 +182,7 @@ def _prepare(
     design = centred(design, rows)
     if source.remote:
         return Training(source, design, summary, request, pilot)
-    return Training(source, design, summary, request, memo={"rows": replace(rows, centre=design.centre)})
+    return Training(source, design, summary, request, memo={"rows": replace(rows, centre=design.centre)}, watch=watch)
 
 
 def meet_data(
@@ -290,7 +296,8 @@ def _summarise_partitions(
         cases = read_cases(frame, terms, reader, roles, required)
         usable = np.arange(len(frame)) if cases.counted is None else np.flatnonzero(cases.counted)
         few = frame.to_pandas().iloc[usable[spread_evenly(len(usable), share)]]
-        return DataSummary.of(frame, terms, roles, cases, kind), [few] if len(few) else []
+        ranges = Ranges.of(frame, reader.columns_in(*terms.variables, *terms.offsets), positions(cases.counted))
+        return replace(DataSummary.of(frame, terms, roles, cases, kind), ranges=ranges), [few] if len(few) else []
 
     summary, parts = source.reduce(look, add) or (None, [])
     if summary is None or not parts:

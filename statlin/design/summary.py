@@ -9,6 +9,7 @@ import numpy as np
 from statlin.data.frames import Frame
 from statlin.design.cases import Cases, Roles, in_sample, positions
 from statlin.design.levels import Levels
+from statlin.design.ranges import Ranges
 from statlin.design.response import ResponseKind, ResponseSummary
 from statlin.errors import StatlinError, listing
 from statlin.formula.terms import Terms
@@ -41,6 +42,7 @@ class DataSummary:
     fractional_weights: bool = False
     sampled_rows: float = 0.0  # a survey's rows and clusters, used or not
     sampled_clusters: Levels | None = None
+    ranges: Ranges | None = None  # of the predictors, where another pass to find them would be costly
 
     @classmethod
     def of(cls, frame: Frame, terms: Terms, roles: Roles, cases: Cases, kind: ResponseKind) -> "DataSummary":
@@ -118,6 +120,7 @@ class DataSummary:
             fractional_weights=self.fractional_weights or other.fractional_weights,
             sampled_rows=self.sampled_rows + other.sampled_rows,
             sampled_clusters=add(self.sampled_clusters, other.sampled_clusters),
+            ranges=add(self.ranges, other.ranges),
         )
 
     def __record__(self) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from statlin.data.frames import Frame, Source
+from statlin.data.watch import Watch
 from statlin.design.design import Design
 from statlin.design.response import OneClassError
 from statlin.design.rows import Rows, spread_evenly
@@ -30,12 +31,22 @@ class Training:
     request: Mapping[str, Any]  # the formula and the options that it was prepared with
     pilot: Frame | None = None  # some rows from each partition of a remote source
     memo: dict[Any, Any] = field(default_factory=dict)  # what refits may share; a pickle leaves it out
+    watch: Watch | None = None  # over the columns in memory
+
+    def check(self) -> None:
+        """Raise if the caller has edited an array that these rows share."""
+        if self.watch is not None:
+            self.watch.check()
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Training":
+        return self  # nothing here changes, and a copy by way of `__getstate__` would lose columns
 
     def __getstate__(self) -> dict[str, Any]:
+        self.check()
         columns = {*self.design.reader.columns, *self.design.roles.columns}
         removed = {name for node in self.design.terms.removed for name in names_in(node)}
         source = self.source.only(columns, removed)
-        return self.__dict__ | {"source": source, "request": {}, "pilot": None, "memo": {}}
+        return self.__dict__ | {"source": source, "request": {}, "pilot": None, "memo": {}, "watch": None}
 
     def without_rows(self) -> tuple[Any, ...]:
         """How to rebuild this on a Dask worker, which has its own partition and must not be sent the others."""
@@ -45,6 +56,7 @@ class Training:
         """The rows of the source, or of one of its partitions, that the fit uses."""
         if frame is not self.source:
             return self.design.labelled(frame, self.design.cases(frame))
+        self.check()
         if "rows" not in self.memo:
             self.memo["rows"] = self.design.labelled(frame, self.design.cases(frame))
         return self.memo["rows"]

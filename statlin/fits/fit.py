@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 
-from statlin.core.model import Model
+from statlin.core.model import Model, is_lenient
 from statlin.data.frames import Frame
 from statlin.errors import StatlinError
 from statlin.evaluation.scored import Evaluation
@@ -38,12 +38,21 @@ class Fit(Reportable):
     True
     """
 
-    _model: Any
+    _held: Any
     _stored_report: Report | None
     _model_class: ClassVar[type[Model]] = Model
 
     def __init__(self, model: Model, stored_report: Report | None = None) -> None:
-        vars(self).update(_model=model, _stored_report=stored_report)
+        vars(self).update(_held=model, _stored_report=stored_report)
+
+    @property
+    def _model(self) -> Any:
+        """The model. Every public call comes this way, so the training rows are checked when they are next read."""
+        self._held.returned_to()
+        return self._held
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        return self
 
     def __setattr__(self, name: str, value: Any) -> None:
         raise AttributeError(f"A fit cannot be changed, so {name!r} cannot be set. Use update() to refit.")
@@ -115,7 +124,7 @@ class Fit(Reportable):
         """
         return evaluate(self._model, new, rule_for(self._model, threshold, costs))
 
-    def model_matrix(self, new: Any = None) -> pd.DataFrame:
+    def model_matrix(self, new: Any = None, *, unseen: str = "raise") -> pd.DataFrame:
         """The design's columns for new rows or the training rows; NaN where a value is missing.
 
         Examples
@@ -128,7 +137,7 @@ class Fit(Reportable):
         model, design = self._model, self._model.design
 
         def on_frame(frame: Frame) -> pd.DataFrame:
-            rows = model.training_rows(frame) if new is None else design.rows(frame)
+            rows = model.training_rows(frame) if new is None else design.rows(frame, is_lenient(unseen))
             columns = replace(rows, centre=np.zeros_like(design.centre)).each(lambda block: block.full())
             return pd.DataFrame(columns.T, frame.index.view(), design.layout.index.view(), copy=False)
 

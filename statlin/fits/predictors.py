@@ -23,8 +23,10 @@ class Regressor(Fit):
     True
     """
 
-    def predict(self, new: Any = None) -> pd.Series:
+    def predict(self, new: Any = None, *, unseen: str = "raise") -> pd.Series:
         """The mean of the response, for new rows or the training rows. NaN where a value is missing.
+
+        With ``unseen="nan"``, a new level or a value that a term cannot take gives NaN too, instead of an error.
 
         Examples
         --------
@@ -36,6 +38,7 @@ class Regressor(Fit):
             new,
             lambda block: estimates.outcome.mean(estimates.scores(block)),
             lambda means, index: pd.Series(means[0], index, name=name),
+            unseen=unseen,
         )
 
 
@@ -64,7 +67,9 @@ class Classifier(Fit):
         response = self._model.design.response
         return response.event if len(response.classes) == 2 else None
 
-    def predict(self, new: Any = None, *, threshold: float | None = None, costs: Any = None) -> pd.Series:
+    def predict(
+        self, new: Any = None, *, threshold: float | None = None, costs: Any = None, unseen: str = "raise"
+    ) -> pd.Series:
         """The predicted class of each row; NaN where a value is missing.
 
         Parameters
@@ -75,6 +80,9 @@ class Classifier(Fit):
             For two classes: predict the event at or above this probability.
         costs : mapping, optional
             ``{(actual, predicted): cost}``. Errors that are not listed cost 1.
+        unseen : {"raise", "nan"}
+            What a row gets if it has a level that the fit never saw, or a value that a term cannot take, such as one
+            beyond the breaks of a ``cut``. Every prediction method takes this.
 
         Examples
         --------
@@ -92,9 +100,9 @@ class Classifier(Fit):
             labels = as_array(Factor(codes, response.coded_classes))
             return marked(pd.Series(labels, index, name=response.name, copy=False), response, holds_classes=True)
 
-        return self._model.per_row(new, choose, label, missing=-1)
+        return self._model.per_row(new, choose, label, missing=-1, unseen=unseen)
 
-    def predict_proba(self, new: Any = None) -> pd.DataFrame:
+    def predict_proba(self, new: Any = None, *, unseen: str = "raise") -> pd.DataFrame:
         """The probability of each class, with a column for each; NaN where a value is missing.
 
         Examples
@@ -112,9 +120,10 @@ class Classifier(Fit):
             new,
             lambda block: estimates.outcome.probabilities(estimates.scores(block)),
             lambda probabilities, index: by_class(probabilities, index, response),
+            unseen=unseen,
         )
 
-    def decision_function(self, new: Any = None) -> Any:
+    def decision_function(self, new: Any = None, *, unseen: str = "raise") -> Any:
         """Scores, highest for the likeliest class: a column for each class, or for two a Series for the event.
 
         Examples
@@ -129,7 +138,9 @@ class Classifier(Fit):
                 return by_class(scores, index, response)
             return marked(pd.Series(event_score(scores), index, name="score"), response)
 
-        return self._model.per_row(new, lambda block: estimates.outcome.decision(estimates.scores(block)), label)
+        return self._model.per_row(
+            new, lambda block: estimates.outcome.decision(estimates.scores(block)), label, unseen=unseen
+        )
 
     def calibration(self, new: Any = None, groups: int = 10) -> Calibration:
         """Compare fitted probabilities with observed rates, in groups cut at their quantiles.

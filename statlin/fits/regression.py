@@ -332,9 +332,12 @@ class Regression(Fit):
         """
         return marginal_effects.marginal_means(self._model, variable, by, at, level)
 
-    def augment(self, new: Any = None, level: float = 0.95, *, interval: str = "confidence") -> pd.DataFrame:
+    def augment(
+        self, new: Any = None, level: float = 0.95, *, interval: str = "confidence", unseen: str = "raise"
+    ) -> pd.DataFrame:
         """The data with the ``fitted`` mean and the ``lower`` and ``upper`` ends of an interval.
 
+        New rows also get ``outside``, which is True if a predictor is beyond its training range or has a new level.
         With more than two classes each has those three, as in ``fitted[a]``. A column of the data that has one of
         these names is kept, with "_data" added to its name.
 
@@ -345,6 +348,8 @@ class Regression(Fit):
         level : float
         interval : {"confidence", "prediction"}
             For the mean, or with least squares for a new response.
+        unseen : {"raise", "nan"}
+            As in ``predict``.
 
         Examples
         --------
@@ -352,7 +357,7 @@ class Regression(Fit):
            fitted  lower  upper
         0    0.42   0.37   0.47
         """
-        return predictions.augment(self._model, new, level, interval)
+        return predictions.augment(self._model, new, level, interval, unseen)
 
     # Tests.
 

@@ -3,6 +3,7 @@
 import numbers
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
@@ -10,12 +11,14 @@ import pandas as pd
 
 from statlin.data.frames import Source
 from statlin.design.descriptions import Description, Key
+from statlin.design.ranges import Ranges
 from statlin.errors import counted
 from statlin.imputation.alignment import Recoding, joint_separation, mean_covariance
 from statlin.imputation.rubin import PooledCovariance
 from statlin.inference.likelihood import Remarks
 from statlin.inference.regression import RegressionModel
 from statlin.numerics.blocks.block import Array, Block
+from statlin.numerics.blocks.reduction import add
 
 POOLED = (
     "This needs one set of training rows or one likelihood, and a pooled fit has one for each imputation. "
@@ -123,15 +126,28 @@ class PooledModel(RegressionModel):
     def describe(self, keys: Iterable[Key]) -> dict[Key, Description]:
         return self.fits[0].describe(keys)
 
+    @cached_property
+    def ranges(self) -> Ranges:
+        return reduce(add, [member.ranges for member in self.fits])
+
+    def returned_to(self) -> None:
+        for member in self.fits:
+            member.returned_to()
+
     def indicators(self, columns: Iterable[str]) -> dict[str, tuple[Any, ...]]:
         return self.fits[0].indicators(columns)
 
     def per_row(
-        self, new: Any, work: Callable[[Block], Array], label: Callable[[Array, pd.Index], Any], missing: Any = np.nan
+        self,
+        new: Any,
+        work: Callable[[Block], Array],
+        label: Callable[[Array, pd.Index], Any],
+        missing: Any = np.nan,
+        unseen: str = "raise",
     ) -> Any:
         """A training row is predicted at the mean of its columns over the imputations."""
         if new is not None:
-            return super().per_row(new, work, label, missing)
+            return super().per_row(new, work, label, missing, unseen)
         frames = [member.training.source.in_memory("Predicting a pooled fit's own rows") for member in self.fits]
         each = [member.training_rows(frame) for member, frame in zip(self.fits, frames)]
         used = np.flatnonzero(np.logical_and.reduce([rows.mask for rows in each]))

@@ -7,8 +7,9 @@ import pandas as pd
 
 from statlin.data.frames import Frame
 from statlin.data.sources import as_source
+from statlin.design.ranges import Ranges
 from statlin.errors import check_choice
-from statlin.formula.values import as_numbers
+from statlin.formula.values import as_numbers, is_missing
 from statlin.inference.regression import RegressionModel
 from statlin.numerics.blocks.block import Array, Block
 from statlin.significance import critical_value, ratio
@@ -21,7 +22,7 @@ def mean_with_interval(model: RegressionModel, block: Block, level: float) -> Ar
     return values[:, np.argsort(model.design.response.order)] if estimates.outcome.by_class else values
 
 
-def augment(model: RegressionModel, new: Any, level: float, interval: str) -> pd.DataFrame:
+def augment(model: RegressionModel, new: Any, level: float, interval: str, unseen: str) -> pd.DataFrame:
     """The data, with the fitted mean and the ends of an interval."""
     check_choice("interval", interval, ("confidence", "prediction"))
     estimates = model.estimates
@@ -31,17 +32,29 @@ def augment(model: RegressionModel, new: Any, level: float, interval: str) -> pd
     suffixes = [f"[{name}]" for name in model.design.response.classes] if estimates.outcome.by_class else [""]
     names = [part + suffix for part in ("fitted", "lower", "upper") for suffix in suffixes]
     source = model.training.source if new is None else as_source(new)
+    ranges = None if new is None else model.ranges
 
     def label(values: Array, frame: Frame) -> pd.DataFrame:
         if variance:  # a new response also varies about its mean, by less the more it weighs
             own = variance if weights is None else ratio(variance, as_numbers(frame.column(weights)))
             reach = np.hypot(values[2] - values[0], multiple * np.sqrt(own + values[3]))
             values = np.array([values[0], values[0] - reach, values[0] + reach])
-        data = frame.to_pandas().rename(columns={name: f"{name}_data" for name in names})
-        return data.assign(**dict(zip(names, values)))
+        added = dict(zip(names, values))
+        if ranges is not None:
+            added["outside"] = _outside(model, ranges, frame, np.isnan(values[0]))
+        return frame.to_pandas().rename(columns={name: f"{name}_data" for name in added}).assign(**added)
 
     def work(block: Block) -> Array:
         values = mean_with_interval(model, block, level).reshape(len(names), len(block))
         return np.vstack([values, estimates.unseen_variance(block)]) if variance else values
 
-    return model.on_rows(source.reading(source.names), new is None, work, label)
+    return model.on_rows(source.reading(source.names), new is None, work, label, unseen=unseen)
+
+
+def _outside(model: RegressionModel, ranges: Ranges, frame: Frame, unpredicted: Array) -> Array:
+    """The rows beyond a training range, and those that have no prediction though they lack no value."""
+    outside = unpredicted
+    if outside.any():
+        for name in model.design.predictor_columns:
+            outside = outside & ~is_missing(frame.column(name))
+    return np.any([outside, *ranges.beyond(frame).values()], axis=0)

@@ -68,7 +68,9 @@ class ConditionalFit(Regression, Classifier):
     def n_uninformative_sets(self) -> int:
         return self._model.estimates.figures["n_uninformative_sets"]
 
-    def augment(self, new: Any = None, level: float = 0.95, *, interval: str = "confidence") -> pd.DataFrame:
+    def augment(
+        self, new: Any = None, level: float = 0.95, *, interval: str = "confidence", unseen: str = "raise"
+    ) -> pd.DataFrame:
         """The data with each row's ``fitted`` chance within its set, and the ``lower`` and ``upper`` ends for it.
 
         Examples
@@ -77,7 +79,9 @@ class ConditionalFit(Regression, Classifier):
         ['fitted', 'lower', 'upper']
         """
         estimates: Any = self._model.estimates
-        return augment(replace(self._model, estimates=replace(estimates, with_errors=True)), new, level, interval)
+        return augment(
+            replace(self._model, estimates=replace(estimates, with_errors=True)), new, level, interval, unseen
+        )
 
 
 @fitter

@@ -73,7 +73,7 @@ class FisherFit(MomentFit):
         """
         return self.direction.rename_axis("term").reset_index(name="estimate")
 
-    def transform(self, new: Any = None) -> pd.Series:
+    def transform(self, new: Any = None, *, unseen: str = "raise") -> pd.Series:
         """The projection of new rows, or of the training rows, on the direction.
 
         Examples
@@ -87,7 +87,7 @@ class FisherFit(MomentFit):
         def label(scores: Array, index: pd.Index) -> pd.Series:
             return marked(pd.Series((scores[0] - constant) / length, index), response)
 
-        return self._model.per_row(new, estimates.scores, label)
+        return self._model.per_row(new, estimates.scores, label, unseen=unseen)
 
     def _new_report(self) -> Report:
         model = self._model

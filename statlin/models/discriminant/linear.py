@@ -140,7 +140,7 @@ class LdaFit(GaussianFit):
         difference = estimates.coef[first] - estimates.coef[second]
         return pd.Series(estimates.coordinates.raw(difference[None])[0], design.layout.index.view())
 
-    def transform(self, new: Any = None) -> pd.DataFrame:
+    def transform(self, new: Any = None, *, unseen: str = "raise") -> pd.DataFrame:
         """The canonical coordinates of new rows, or of the training rows.
 
         Examples
@@ -150,7 +150,10 @@ class LdaFit(GaussianFit):
         """
         functions, names = self._model.estimates.canonical_functions, self._dimensions
         return self._model.per_row(
-            new, lambda block: block.times(functions), lambda values, index: pd.DataFrame(values.T, index, names)
+            new,
+            lambda block: block.times(functions),
+            lambda values, index: pd.DataFrame(values.T, index, names),
+            unseen=unseen,
         )
 
     def _own_parts(self) -> list[Part]:
