@@ -43,7 +43,8 @@ class ConditionalLikelihood(Likelihood):
 
     training: MatchedTraining
 
-    figures = (*Likelihood.figures, "n_sets", "n_uninformative_sets", "one_case_in_each_set")
+    figures = tuple(name for name in Likelihood.figures if name != "tjur")
+    figures += ("n_sets", "n_uninformative_sets", "one_case_in_each_set")
     is_sum_over_rows = False
 
     @cached_property
