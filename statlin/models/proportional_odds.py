@@ -19,6 +19,7 @@ from statlin.numerics.losses.cumulative import Cumulative
 from statlin.numerics.optimisation.minimum import Minimum, first_point
 from statlin.numerics.optimisation.newton import minimise
 from statlin.numerics.optimisation.objective import Objective
+from statlin.numerics.optimisation.separation import has_collapsed
 from statlin.numerics.threads import one_blas_thread
 from statlin.reports import P, Text
 from statlin.significance import TestResult, adjusted_p
@@ -96,10 +97,11 @@ def _with_own_effects(likelihood: Likelihood, columns: Array) -> Minimum | None:
     metric = block_diag(minimum.metric, np.diag(point.hessian.diagonal()[len(start) :] + 1e-300))
     solution = minimise(objective, point, metric, free, tolerance=1e-10, steps=100)
     hessian = solution.point.hessian
-    if not solution.converged or hessian is None or not blocks.reduce(lambda b: _in_order(loss, b, solution.coef), min):
+    covariance = inverse(hessian, free) if solution.converged and hessian is not None else None
+    if hessian is None or covariance is None:
         return None
-    covariance = inverse(hessian, free)
-    if covariance is None:
+    # Where a level lacks a middle class, the thresholds round it cross and run off, for a gain that is not real.
+    if has_collapsed(covariance, metric) and not blocks.reduce(lambda b: _in_order(loss, b, solution.coef), min):
         return None
     coef, ancillary = loss.split(solution.coef)
     history = solution.history
