@@ -60,6 +60,8 @@ def _lacks_errors(inferred: Inference) -> bool:
 
 def _cells(model: RegressionModel, inferred: Inference, k: int, j: int, with_ratio: set[int]) -> list[object]:
     estimate, se, z, p, lower, upper = (float(values[k, j]) for values in inferred.values())
+    if np.isnan(se) and model.estimates.covariance.least is not None:  # a boundary holds it at 0 or 1
+        estimate = round(estimate, 12) + 0.0
     cells: list[object] = [Coefficient(estimate, se)]
     cells += [None, None, None] if np.isnan(se) else [StandardError(estimate, se), z, P(p)]
     if model.estimates.outcome.ratio_name is None:

@@ -31,6 +31,7 @@ class Covariance:
     term_test: str = "lr"  # the default of drop1
     model_based: Array | None = None  # beside a sandwich, the classical matrix
     unmeasured: Array | None = None  # the part of that which comes from rows that leave no residual
+    least: Array | None = None  # at a maximum on a boundary, a smaller variance is that of a sum held fixed by it
 
     def variances(self, rows: Array, place: slice = EVERYWHERE) -> Array:
         """The variance of each sum; NaN where the residuals do not determine it."""
@@ -52,6 +53,8 @@ class Covariance:
     def checked(self, variances_under: Any) -> Array:
         """What a function of a matrix gives as variances, with NaN where a sandwich has nothing to go on."""
         variances = np.maximum(variances_under(self.matrix), 0)
+        if self.least is not None:
+            variances = np.where(variances < variances_under(self.least), np.nan, variances)
         if self.model_based is None:
             return variances
         floor = NEGLIGIBLE * variances_under(self.model_based)

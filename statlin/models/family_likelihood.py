@@ -1,16 +1,20 @@
 """The likelihood of a generalised linear model."""
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
 from statlin.core.recipe import in_sub_fit
 from statlin.errors import counted, warn
+from statlin.inference.covariance import Covariance
 from statlin.inference.likelihood import Finding, Likelihood
 from statlin.numerics.blocks.block import Array, Block
+from statlin.numerics.linalg import inverse
 from statlin.numerics.losses.families import Family
 
 ON_A_WALL = 1e-8
+HELD_FIXED = 1e-7  # as a share of the variance that the same sum would have away from the boundary
 
 
 class FamilyLikelihood(Likelihood):
@@ -41,6 +45,14 @@ class FamilyLikelihood(Likelihood):
             return int(block.copies @ ((side != 0) & (np.abs(self.estimates.scores(block)[0] - level) < ON_A_WALL)))
 
         return self.blocks().reduce(count)
+
+    @cached_property
+    def covariance(self) -> Covariance:
+        covariance = self.errors.covariance(self)
+        if not self.rows_on_the_boundary:
+            return covariance
+        ordinary = inverse(self.minimum.metric, self.minimum.free)
+        return covariance if ordinary is None else replace(covariance, least=HELD_FIXED * self.dispersion * ordinary)
 
     def boundary_note(self) -> str:
         """What the fit says of a maximum on the boundary, if it is there."""

@@ -89,7 +89,8 @@ class Profile:
                 self.coef, self.exact, slope = before, True, math.nan
             inner, outer = (distance, outer) if root < target else (inner, distance)
             following = distance + (target - root) * root / (side * slope) if side * slope > 0 else math.nan
-            if abs(root - target) < 1e-5 * target and math.isfinite(following) or outer - inner < 1e-10 * distance:
+            is_bracketed = outer - inner < 1e-10 * max(distance, self.error)
+            if is_bracketed or (abs(root - target) < 1e-5 * target and math.isfinite(following)):
                 self.coef = start
                 return centre + side * (following if inner <= following <= outer else distance)
             safe = inner < following < min(outer, 4 * distance)

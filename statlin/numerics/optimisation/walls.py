@@ -15,6 +15,7 @@ from statlin.numerics.optimisation.objective import Iterations, Objective, Point
 
 OVERSHOOT = 1e-9  # a linear predictor this far beyond its wall is rounding
 STIFFNESS = 1e8  # the curvature that stands for a wall, in the Hessian at a minimum that touches it
+STEEPEST = 1e10  # the most that a step may multiply the curvature by
 WALLS_PER_BLOCK = 8
 
 
@@ -43,7 +44,8 @@ def minimise_within_walls(
         ceiling = point.value + 1e-9 * abs(point.value) + OVERSHOOT * push.sum() if inside else math.inf
         for length in 0.5 ** np.arange(40):
             trial = objective.at(point.coef + length * step, hessian=True)
-            if trial.value < ceiling:
+            # One row's wall can be where another's loss is infinite but for rounding.
+            if trial.value < ceiling and np.trace(trial.hessian) < STEEPEST * np.trace(point.hessian):
                 break
         else:
             break
@@ -89,7 +91,7 @@ def _least_push(rows: Array, slack: Array) -> Array | None:
     if not (slack < -OVERSHOOT / 2).any():
         return np.zeros(len(slack))
     lengths = np.linalg.norm(rows, axis=1)
-    lengths[lengths < 1e-12 * lengths.max()] = np.inf  # no step can move these
+    lengths[lengths <= 1e-12 * lengths.max()] = np.inf  # no step can move these
     distances = -slack / lengths
     scale = distances.max()
     if not scale > 0 or (slack[np.isinf(lengths)] < -OVERSHOOT).any():
