@@ -58,7 +58,9 @@ class TestResult(Reportable):
             return Text("Z = {}, p {}", statistic, p)
         if self.df_denominator is None:
             return Text("{} on {} df, p {}", statistic, count(self.df), p)
-        return Text("F = {} on {} and {} df, p {}", statistic, count(self.df), count(self.df_denominator), p)
+        return Text(
+            "F = {} on {} and {} df, p {}", statistic, count(self.df), count(np.round(self.df_denominator, 1)), p
+        )
 
     def _report(self) -> Report:
         return Report(self.name, [self.words(), *self.notes])
@@ -96,6 +98,12 @@ def adjusted_p(p: Any, method: str) -> Any:
     adjusted = p.copy()
     adjusted[order] = np.minimum(ascending, 1)
     return adjusted
+
+
+def rubin_variance(estimates: Any, errors: Any) -> Any:
+    """The variance of the mean of m estimates from imputed data: that within them, plus (1 + 1/m) of that between."""
+    with np.errstate(invalid="ignore"):
+        return (errors**2).mean(axis=0) + (1 + 1 / len(estimates)) * estimates.var(axis=0, ddof=1)
 
 
 def ratio(top: Any, bottom: Any) -> Any:

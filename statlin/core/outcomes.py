@@ -185,7 +185,10 @@ class Probability(Mean):
     has_probabilities = True
 
     def probabilities(self, scores: Array) -> Array:
-        if self.link in ("logit", "probit"):  # symmetric, so both tails keep their digits
+        if self.link == "logit":  # each from its own odds, so both tails keep their digits
+            with np.errstate(over="ignore"):
+                return 1 / (1 + np.exp(np.concatenate([scores, -scores])))
+        if self.link == "probit":
             return self.mean(np.concatenate([-scores, scores]))
         if self.link == "cloglog":
             return np.exp(self.log_probabilities(scores))

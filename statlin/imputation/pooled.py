@@ -19,6 +19,7 @@ from statlin.inference.likelihood import Remarks
 from statlin.inference.regression import RegressionModel
 from statlin.numerics.blocks.block import Array, Block
 from statlin.numerics.blocks.reduction import add
+from statlin.significance import rubin_variance
 
 POOLED = (
     "This needs one set of training rows or one likelihood, and a pooled fit has one for each imputation. "
@@ -38,9 +39,18 @@ class PooledFigures(Mapping[str, Any]):
 
     def __getitem__(self, name: str) -> Any:
         if name not in self.known:
-            each = [member.estimates.figures[name] for member in self.members]
-            self.known[name] = _remarks(self.members) if name == "remarks" else mean_of(each)
+            self.known[name] = self._pooled(name)
         return self.known[name]
+
+    def _pooled(self, name: str) -> Any:
+        if name == "remarks":
+            return _remarks(self.members)
+        if name.endswith("_se"):  # of the figure that it is named after
+            return float(np.sqrt(rubin_variance(*(np.array(self._each(n)) for n in (name.removesuffix("_se"), name)))))
+        return mean_of(self._each(name))
+
+    def _each(self, name: str) -> list[Any]:
+        return [member.estimates.figures[name] for member in self.members]
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.names)
@@ -50,13 +60,16 @@ class PooledFigures(Mapping[str, Any]):
 
 
 def mean_of(values: Sequence[Any]) -> Any:
-    """The mean of numbers, or of each entry of mappings of numbers. Of anything else, the first."""
+    """The mean of numbers, arrays or mappings of them; a count stays whole. Of anything else, the first."""
     first = values[0]
     if isinstance(first, Mapping):
         return {name: mean_of([each[name] for each in values]) for name in first}
-    if isinstance(first, numbers.Real) and any(each != first for each in values):
-        return sum(values) / len(values)
-    return first
+    if isinstance(first, bool) or not isinstance(first, numbers.Real | np.ndarray):
+        return first
+    if all(np.array_equal(each, first) for each in values):
+        return first
+    mean = sum(values) / len(values)
+    return round(mean) if isinstance(first, numbers.Integral) else mean
 
 
 def _remarks(members: Sequence[RegressionModel]) -> Remarks:
@@ -103,7 +116,7 @@ class PooledModel(RegressionModel):
             separation=joint_separation(recodings),
             figures=PooledFigures(members, covariance),
         )
-        counts = {name: round(mean_of([getattr(each.summary, name) for each in members])) for name in ("nobs", "rows")}
+        counts = {name: mean_of([getattr(each.summary, name) for each in members]) for name in ("nobs", "rows")}
         return cls(
             name=first.name,
             design=first.design,
@@ -122,6 +135,17 @@ class PooledModel(RegressionModel):
     @property
     def own_source(self) -> Source:
         return self.completed
+
+    @property
+    def _as_one_fit(self) -> RegressionModel:
+        """A model of the members' own kind, which knows what it needs of new rows, with the pooled estimates."""
+        return replace(self.fits[0], estimates=self.estimates, optional_training=None, why_no_training=POOLED)
+
+    def source(self, new: Any, *more: str) -> Source:
+        return self._as_one_fit.source(new, *more)
+
+    def on_rows(self, *arguments: Any, **options: Any) -> Any:
+        return self._as_one_fit.on_rows(*arguments, **options)
 
     def describe(self, keys: Iterable[Key]) -> dict[Key, Description]:
         return self.fits[0].describe(keys)

@@ -9,7 +9,7 @@ from statlin.inference.covariance import EVERYWHERE, Covariance
 from statlin.numerics.blocks.block import Array
 from statlin.numerics.linalg import solve
 from statlin.records import record
-from statlin.significance import TestResult, ratio
+from statlin.significance import TestResult, ratio, rubin_variance
 
 
 @record("pooled_covariance")
@@ -54,11 +54,9 @@ class PooledCovariance(Covariance):
 
     def combined(self, estimates: Array, errors: Array) -> tuple[Array, Array, Array]:
         """Pool quantities that are not linear in the parameters: their estimates, standard errors and df."""
-        with np.errstate(invalid="ignore"):
-            means = estimates.mean(axis=0)
-            added = _added_variances(estimates - means)
-        total = (errors**2).mean(axis=0) + added
-        return means, np.sqrt(total), barnard_rubin(ratio(added, total), len(estimates), self.complete_df)
+        total = rubin_variance(estimates, errors)
+        shares = 1 - ratio((errors**2).mean(axis=0), total)
+        return estimates.mean(axis=0), np.sqrt(total), barnard_rubin(shares, len(estimates), self.complete_df)
 
     def test(self, name: str, rows: Array, gaps: Array) -> TestResult:
         """Li, Raghunathan and Rubin's D1, which takes the missing share to be the same for all the sums."""

@@ -32,7 +32,7 @@ def closing(model: MixedModel) -> list[Part]:
             "Restricted log-likelihood" if figures["reml"] else "Log-likelihood",
             *(Figure(figures[name]) for name in ("loglik", "aic", "bic")),
         ),
-        _overall_test(model),
+        *_overall_test(model),
         *_boundary_notes(model, all_components),
     ]
 
@@ -65,12 +65,14 @@ def _table(model: MixedModel, all_components: list[Component]) -> Table:
     return Table(header, [row + [None] * (width - len(row)) for row in rows], labels=2)
 
 
-def _overall_test(model: MixedModel) -> Text:
+def _overall_test(model: MixedModel) -> list[Text]:
+    if model.optional_likelihood is None:
+        return []
     likelihood = model.trusted_likelihood("", "")
     problem = likelihood.problem
     statistic = 2 * (problem.value_without_effects(likelihood.solution) - likelihood.value)
     test = boundary_test("", statistic, len(problem.random.entries[0]), len(problem.random.columns))
-    return Text("LR test against no random effects, allowing for the boundary: {}", test.words())
+    return [Text("LR test against no random effects, allowing for the boundary: {}", test.words())]
 
 
 def _boundary_notes(model: MixedModel, all_components: list[Component]) -> list[Part]:
