@@ -62,6 +62,11 @@ class RegressionEstimates(LinearEstimates):
         """For pooled estimates: with whatever is no parameter, such as each group's effects, averaged too."""
         return self
 
+    def other_parameters(self, design: Design) -> dict[str, tuple[float, float]]:
+        """Those that a table of models shows under the coefficients, each with its standard error or NaN."""
+        theta = self.figures.get("theta")
+        return {} if theta is None else {"theta": (theta, np.nan)}
+
     def averaged(self, design: Design, frame: Frame, rows: Rows) -> Rows:
         """`completed`, for marginal means and effects."""
         return self.completed(design, frame, rows)

@@ -80,5 +80,5 @@ class Wording:
 
 def columns_of(model: Model) -> tuple[str, ...] | None:
     """All the columns of the training data; None if the model no longer knows them."""
-    training = model.optional_training
+    training = model.members[0].optional_training
     return None if training is None or training.source.pickled else training.source.names

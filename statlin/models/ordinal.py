@@ -10,6 +10,7 @@ from scipy import special
 
 from statlin.core.outcomes import Outcome, Probability
 from statlin.core.recipe import fitter, sub_fits
+from statlin.design.design import Design
 from statlin.design.prepare import RegressionOptions, prepare
 from statlin.design.response import Response
 from statlin.errors import check_choice, counted
@@ -89,6 +90,12 @@ class OrdinalEstimates(RegressionEstimates):
         """The weights that make each threshold from the parameters."""
         count = len(self.ancillary) + 1
         return np.hstack([np.tile(-self.coordinates.coefficient_rows[0], (count, 1)), np.eye(count)[:, 1:]])
+
+    def other_parameters(self, design: Design) -> dict[str, tuple[float, float]]:
+        rows = self.threshold_rows()
+        values = self.combinations(rows)
+        names = [f"Threshold {lower}|{upper}" for lower, upper in pairwise(design.response.classes)]
+        return dict(zip(names, zip(values, self.standard_errors(values, rows))))
 
     def mean_and_gradient(self, block: Block) -> tuple[Array, Array]:
         scores = self.scores(block)

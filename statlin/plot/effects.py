@@ -129,12 +129,12 @@ def ratio_curve(
 
 def _how_to_show(model: Model, show: str | None, default: str) -> str:
     """By default the rows are shown only if they are at hand."""
+    training = model.members[0].optional_training
     if show is None:
-        at_hand = model.optional_training is not None and not model.training.source.remote
-        return default if at_hand else "none"
+        return "none" if training is None or training.source.remote else default
     check_choice("show", show, ("rug", "points", "none"))
     if show != "none":
-        model.training.source.in_memory("Showing the rows")
+        model.members[0].training.source.in_memory("Showing the rows")
     return show
 
 

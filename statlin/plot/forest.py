@@ -64,7 +64,9 @@ def odds_ratios(
     if not 0 < size <= MOST_RATIOS:
         raise StatlinError(f"A forest plot takes 1 to {MOST_RATIOS} ratios, not {size:,}. Choose some with terms=.")
     wording = Wording.of(scenarios, labels)
-    by_equation = lines_of(model, wording, effects, level, method, counts and model.optional_training is not None)
+    by_equation = lines_of(
+        model, wording, effects, level, method, counts and model.members[0].optional_training is not None
+    )
     lines = by_equation[0]
     if model.equations is not None:
         lines = []

@@ -26,8 +26,8 @@ class Observations(NamedTuple):
 
 
 def observations(sweep: Sweep) -> Observations:
-    """The training rows within the range of a sweep."""
-    training = sweep.scenarios.model.training
+    """The training rows within the range of a sweep. For a pooled fit, those of the first imputation."""
+    training = sweep.scenarios.model.members[0].training
     frame = training.source.in_memory("Showing the rows")
     rows = training.rows(frame)
     column = frame.column(sweep.x)[rows.selector]

@@ -62,6 +62,7 @@ def influence(fit: Any, *, labelled: int = 3, ax: Axes | None = None) -> Axes:
     """
     model = regression_of(fit, "This plot")
     check_number("labelled", labelled, 0, 100, whole=True)
+    model.likelihood_by_row("This plot")
     return _leverage_plot(_row_table(model), int(labelled), ax)
 
 
@@ -73,7 +74,7 @@ def diagnostics(fit: Any, *, labelled: int = 3, ax: Any = None) -> Any:
     Parameters
     ----------
     fit : model
-        A regression with one linear predictor.
+        A regression with one linear predictor. A mixed model has no leverages, and so no fourth plot.
     labelled : int
         How many extreme rows to name in each plot.
     ax : four Axes, optional
@@ -93,7 +94,7 @@ def diagnostics(fit: Any, *, labelled: int = 3, ax: Any = None) -> Any:
     check_number("labelled", labelled, 0, 100, whole=True)
     table, labelled = _row_table(model), int(labelled)
     raw, standardised, names = table["residual"], table["std_residual"], ("Residual", "standardised residual")
-    if model.design.response.classes or model.design.response.is_count:
+    if "quantile" in table:
         raw = standardised = table["quantile"]
         names = ("Quantile residual", "quantile residual")
     axes = plt.subplots(2, 2, figsize=(8.4, 6.6), layout="constrained")[1] if ax is None else ax
@@ -113,22 +114,30 @@ def diagnostics(fit: Any, *, labelled: int = 3, ax: Any = None) -> Any:
     third = canvas(panels[2], xlabel="Fitted value", ylabel=f"Root of |{names[1]}|", title="Scale and location")
     _scatter(third, table["fitted"], np.sqrt(standardised.abs()), standardised.abs(), labelled, smoothed=True)
 
-    _leverage_plot(table, labelled, canvas(panels[3], title="Residuals against leverage"))
+    if "leverage" in table:
+        _leverage_plot(table, labelled, canvas(panels[3], title="Residuals against leverage"))
+    else:
+        canvas(panels[3]).set_axis_off()
     return axes
 
 
 def _row_table(model: RegressionModel) -> pd.DataFrame:
-    """The influence, fitted value and residuals of each row that has a residual."""
-    model.likelihood_by_row("This plot")
+    """The fitted value, the residuals and any influence of each row that has a residual."""
+    likelihood = model.likelihood_by_row("This plot", leverage=False)
     frame, estimates = model.training.source.in_memory("This plot"), model.estimates
-    table = by_row.influence(model, dfbetas=False)
+    pearson = by_row.residuals(model, "pearson", 0)
+    if likelihood.has_leverage:
+        table = by_row.influence(model, dfbetas=False)
+    else:
+        table = pd.DataFrame({"std_residual": pearson / np.sqrt(likelihood.dispersion)})
+    table["residual"] = pearson.to_numpy()
     table["fitted"] = model.per_row(
         None, lambda block: estimates.outcome.mean(estimates.scores(block)), lambda means, _: means[0]
     )
-    table["residual"] = by_row.residuals(model, "pearson", 0).to_numpy()
-    if model.design.response.classes or model.design.response.is_count:
+    is_discrete = bool(model.design.response.classes) or model.design.response.is_count
+    if is_discrete and not likelihood.has_dispersion:
         table["quantile"] = by_row.residuals(model, "quantile", 0).to_numpy().clip(-8.0, 8.0)
-    table = table[model.training.rows(frame).mask].dropna(subset=["std_residual", "cooks_distance"])
+    table = table[model.training.rows(frame).mask].dropna()
     if table.empty:
         raise StatlinError("The fit passes through every row, so it has no residuals to plot.")
     return table

@@ -18,6 +18,7 @@ from statlin.reports.labels import checked_labels
 from statlin.tables.paper import PaperTable
 
 LIKELIHOODS = {"loglik": "Log-likelihood", "aic": "AIC", "bic": "BIC"}
+FOOT = ["Model", "Response", "Rows", "Standard errors", *LIKELIHOODS.values(), "R-squared", "R-squared (uncentred)"]
 
 
 def coef_table(fits: Mapping[Any, Any], *, labels: Mapping[str, str] | None = None) -> PaperTable:
@@ -56,10 +57,11 @@ def coef_table(fits: Mapping[Any, Any], *, labels: Mapping[str, str] | None = No
             columns[heading] = pd.DataFrame({"coef": coef[k], "se": se[k]})
             figures.append(_figures(models[name]) if k == coef.columns[0] else {})
     numbers = pd.concat(columns, axis=1)
+    numbers = numbers.sort_index(key=lambda names: names != "(Intercept)", kind="stable")
     labels = checked_labels(labels, numbers.index, columns_of(next(iter(models.values()))))
     cells = [dict(zip(values.index, map(_cell, values["coef"], values["se"]))) for values in columns.values()]
     rows = [[_term_words(term, labels), *(each.get(term) for each in cells)] for term in numbers.index]
-    names = dict.fromkeys(name for each in figures for name in each)
+    names = sorted(dict.fromkeys(name for each in figures for name in each), key=_place)
     rows += [[name, *(each.get(name) for each in figures)] for name in names]
     return PaperTable(numbers, Report("Coefficients", [Table(["", *columns], rows), *_notes(models), *refit_notes]))
 
@@ -78,6 +80,11 @@ def _cell(coef: float, se: float) -> Any:
     return coef if np.isnan(se) else Text("{} ({})", Coefficient(coef, se), StandardError(coef, se))
 
 
+def _place(name: str) -> int:
+    """Where a line goes at the foot of the table. A model's other parameters come first."""
+    return FOOT.index(name) if name in FOOT else -1
+
+
 def _figures(model: Model) -> dict[str, Any]:
     """The lines at the foot of a model's column."""
     response, equations = model.design.response, model.estimates.outcome.equations(model.design.response)
@@ -91,7 +98,10 @@ def _figures(model: Model) -> dict[str, Any]:
         return lines
     figures = model.estimates.figures
     lines["Standard errors"] = model.estimates.covariance.name
-    lines |= {words: Figure(figures[name]) for name, words in LIKELIHOODS.items() if not np.isnan(figures[name])}
+    others = model.estimates.other_parameters(model.design)
+    lines |= {name: _cell(value, se) for name, (value, se) in others.items()}
+    if not model.design.roles.is_survey:  # a weighted sum of log-likelihoods is not the sample's own
+        lines |= {words: Figure(figures[name]) for name, words in LIKELIHOODS.items() if not np.isnan(figures[name])}
     if "r2" in figures["measures"]:
         lines["R-squared" if model.design.layout.intercept else "R-squared (uncentred)"] = figures["measures"]["r2"]
     return lines

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from statlin.core.model import Model
 from statlin.data.frames import Frame
 from statlin.design.rows import Rows
 from statlin.inference.scenarios import Predictor, Scenarios
@@ -39,6 +40,8 @@ def count_cases(scenarios: Scenarios, factors: Sequence[Predictor]) -> Counts:
     if len(model.members) > 1:
         sums[:2] = sums[:2].round()  # cases and events are whole
     n, events, exposure, weight, weighted_events = sums.reshape(*sums.shape[:2], *shape)
+    if len(model.members) > 1:  # means over the imputations
+        n, events = n.round(), events.round()
     design, outcome = model.design, model.estimates.outcome
     has_events = bool(outcome.equations(design.response)) or (bool(design.response.classes) and not outcome.by_class)
     counts = {"n": n}
@@ -49,6 +52,14 @@ def count_cases(scenarios: Scenarios, factors: Sequence[Predictor]) -> Counts:
     if has_events and design.roles.weight_kind == "sampling":
         counts["weighted_share"] = ratio(weighted_events, weight)
     return counts
+
+
+def notes_on_counts(model: Model) -> list[str]:
+    """What a table must say of its counts."""
+    notes = ["Counts are unweighted."] if model.design.roles.weight_kind == "sampling" else []
+    if len(model.members) > 1:
+        notes.append("Counts are rounded means over the imputations.")
+    return notes
 
 
 def _amounts(scenarios: Scenarios, rows: Rows) -> list[Array]:

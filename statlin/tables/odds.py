@@ -16,7 +16,7 @@ from statlin.inference.regression import RegressionModel, regression_of
 from statlin.inference.scenarios import Scenarios
 from statlin.inference.wording import Wording
 from statlin.reports import Part, Report, Table
-from statlin.tables.counts import HEADINGS
+from statlin.tables.counts import HEADINGS, notes_on_counts
 from statlin.tables.lines import REFERENCE, Comparison, Line, compared, comparison_name, lines_of, short_heading
 from statlin.tables.paper import PaperTable
 
@@ -68,8 +68,7 @@ def odds_table(
         rows = [_cells(line, ratio, counts) for line, ratio in zip(lines[k], crude[k])]
         parts.append(Table(header, rows, "" if model.equations is None else wording.subject(k)))
     parts.append("Crude ratios come from each variable alone, and adjusted ones from the whole model.")
-    if model.design.roles.weight_kind == "sampling":
-        parts.append("Counts are unweighted.")
+    parts += notes_on_counts(model)
     if method == "profile" and model.estimates.figures["interval_method"] != "profile":
         parts.append("Intervals and p-values are from the profile likelihood.")
     if model.choice:

@@ -7,24 +7,17 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from statlin.core.model import model_of
-from statlin.core.recipe import sub_fits
-from statlin.errors import StatlinError, listing
-from statlin.formula.parser import parse_expression
-from statlin.formula.syntax import Call, Name, Node, clean_name, spell
-from statlin.formula.terms import revise
+from statlin.errors import StatlinError
 from statlin.inference.contrasts import ratio_column
 from statlin.inference.effects import Effect, effects_of
+from statlin.inference.interactions import interaction_p, uses_likelihood, with_interaction
 from statlin.inference.regression import RegressionModel, regression_of
 from statlin.inference.scenarios import Predictor, Scenarios
-from statlin.inference.wald import wald_of_columns
 from statlin.inference.wording import Wording
-from statlin.reports import P, Part, Report, Table, floor_p
-from statlin.tables.counts import count_cases
+from statlin.reports import P, Part, Report, Table
+from statlin.tables.counts import count_cases, notes_on_counts
 from statlin.tables.lines import INDENT, Line, compared, comparison_name, short_heading
 from statlin.tables.paper import PaperTable
-
-MOST_SUBGROUPS = 50  # of one variable
 
 
 class Layout(NamedTuple):
@@ -101,7 +94,7 @@ def subgroups(
     if per is not None and not isinstance(per, Mapping):
         per = {predictor.name: per}
     changes = [effect for effect in effects_of(scenarios, per) if effect.predictor.key == predictor.key]
-    refits = {name: _with_interaction(model, predictor, name) for name in names}
+    refits = {name: with_interaction(model, predictor, name) for name in names}
     wording = Wording.of(scenarios, labels)
 
     blocks = [] if changes[0].given else [_overall(model, wording, changes, level)]
@@ -118,61 +111,6 @@ def subgroups(
     parts = [Table(["", *layout.columns], list(cells)), *_notes(model, wording, refits)]
     title = f"{comparison_name(model)}s of {wording.response} for {_contrast_words(wording, changes)}, by subgroup"
     return Subgroups(_frame(model, rows), Report(title, parts), layout)
-
-
-def _as_variable(model: RegressionModel, name: str) -> Node:
-    """One of ``by`` as a variable of a formula."""
-    if clean_name(name) in model.own_source.names:
-        return Name(clean_name(name))
-    node = parse_expression(name)
-    return node if isinstance(node, Name | Call) else parse_expression(f"I({name})")
-
-
-def _with_interaction(model: RegressionModel, treatment: Predictor, name: str) -> tuple[RegressionModel, Predictor]:
-    """The model in which the treatment's effect differs between the levels of a factor, and that factor."""
-    terms, node = model.design.terms, _as_variable(model, name)
-    own = [terms.variables[v] for v in treatment.variables]
-    if set(model.design.reader.columns_in(*own)) & {name, *model.design.reader.columns_in(node)}:
-        raise StatlinError(f"by= names {name!r}, which is the treatment itself or is made from it.")
-    partners = [each.name for each in Scenarios(model).partners(treatment)]
-    interacting = {terms.variables[v] for term in terms.terms if set(term) & set(treatment.variables) for v in term}
-    if interacting - {*own, node}:
-        raise StatlinError(
-            f"{treatment.name} already interacts with {listing(partners)}, so it has no one effect in a subgroup "
-            f"of {name}. Take that interaction out of the model."
-        )
-    formula = revise(terms, f". ~ . + ({' + '.join(map(spell, own))}) * {spell(node)}")
-    with sub_fits():
-        larger: Any = model_of(model.recipe.with_formula(formula).fit(model.own_source.requiring(terms.variables)))
-    v = larger.design.terms.variables.index(node)
-    levels = larger.design.levels[v]
-    factor = (
-        Predictor(v, name, (v,), levels) if levels else Scenarios(larger).named(larger.design.terms.variable_labels[v])
-    )
-    if factor.levels is None or len(factor.levels) > MOST_SUBGROUPS:
-        raise StatlinError(
-            f"by= takes factors of up to {MOST_SUBGROUPS} levels, and {name!r} is not one. Make groups of a number, "
-            f'as in "{name} > 50" or "cut({name}, 3)", or write "factor({name})" if it holds codes.'
-        )
-    return larger, factor
-
-
-def _uses_likelihood(model: RegressionModel) -> bool:
-    return model.estimates.covariance.trusts_likelihood and model.optional_likelihood is not None
-
-
-def _interaction_p(model: RegressionModel, treatment: Predictor, factor: Predictor) -> float:
-    layout = model.design.layout
-    crossed = [
-        span
-        for term, span in zip(model.design.terms.terms, layout.spans)
-        if set(term) & set(treatment.variables) and set(term) & set(factor.variables)
-    ]
-    columns: Any = np.concatenate(crossed)
-    if not _uses_likelihood(model):
-        return floor_p(wald_of_columns(model, columns, "").p)
-    (smaller,) = model.likelihood.restricted([np.setdiff1d(np.arange(len(layout.names)), columns)])
-    return floor_p(model.likelihood.test_of(smaller).p)
 
 
 def _overall(model: RegressionModel, wording: Wording, changes: list[Effect], level: float) -> list[list[Row]]:
@@ -200,7 +138,7 @@ def _within(
             low, high = scenarios.rows(setting, [treatment.key]).block().full().T
             effects.append(change._replace(given=((factor, group),), row=high - low))
     counts = count_cases(scenarios, [factor, treatment] if treatment.levels else [factor])
-    p = _interaction_p(model, treatment, factor)
+    p = interaction_p(model, treatment, factor)
 
     blocks = []
     for k, comparisons in enumerate(compared(model, scenarios, effects, level, None)):
@@ -283,16 +221,13 @@ def _frame(model: RegressionModel, rows: list[Row]) -> pd.DataFrame:
 def _notes(
     model: RegressionModel, wording: Wording, refits: Mapping[str, tuple[RegressionModel, Predictor]]
 ) -> list[Part]:
-    test = "the likelihood ratio" if _uses_likelihood(model) else "Wald's statistic"
+    test = "the likelihood ratio" if uses_likelihood(model) else "Wald's statistic"
     notes: list[Part] = [
         f"Each variable's subgroups come from {model.recipe.formula}, with that variable and its interaction added.",
         f"The test of interaction is by {test}. It is not adjusted for the number of variables.",
     ]
-    if model.design.roles.weight_kind == "sampling":
-        notes.append("Counts are unweighted.")
+    notes += notes_on_counts(model)
     for name, (larger, _) in refits.items():
         if lost := model.summary.nobs - larger.summary.nobs:
             notes.append(f"{wording.column(name)} is missing in {lost:,g} of the fit's rows, which its subgroups omit.")
-    if note := model.estimates.covariance.note:
-        notes.append(note)
-    return notes
+    return [*notes, *model.remarks.notes]

@@ -108,3 +108,12 @@ def test_diagnostics_of_classes_use_quantile_residuals_on_the_given_axes(heart):
     assert plot.diagnostics(fit, ax=axes) is axes
     assert_allclose(axes[0].collections[0].get_offsets()[:, 1], fit.residuals("quantile"))
     assert "four Axes" in message(plot.diagnostics, fit, ax=axes[0])
+
+
+def test_diagnostics_without_leverages_or_a_distribution(heart):
+    mixed = sl.mixed("sbp ~ ldl + (1 | age)", heart)
+    axes = plot.diagnostics(mixed)
+    assert_allclose(axes[0, 0].collections[0].get_offsets(), np.c_[mixed.fitted, heart.sbp - mixed.fitted])
+    assert not axes[1, 1].has_data()
+    quasi = sl.glm("sbp ~ ldl", heart, family="quasipoisson")
+    assert_allclose(plot.diagnostics(quasi)[0, 0].collections[0].get_offsets()[:, 1], quasi.residuals("pearson"))

@@ -104,3 +104,12 @@ def test_refusals(trial):
     assert "Did you mean 'band'" in message(sl.subgroups, fit, "treat", by="bands")
     assert "by=" in message(sl.subgroups, fit, "treat", by=[])
     assert "already interacts with ldl" in message(sl.subgroups, fit.update(". ~ treat * ldl"), "treat", by="old")
+
+
+def test_a_pooled_fit_is_refitted_to_every_imputation(trial):
+    gappy = trial[["chd", "treat", "band", "ldl"]].assign(ldl=trial.ldl.mask(trial.index % 4 == 0))
+    completed = sl.impute(gappy, m=3, iterations=1)
+    table = sl.subgroups(sl.logit("chd ~ treat + ldl", completed), "treat", by="band").table
+    each = [by_hand("chd ~ band + band:treat + ldl", frame)[1][:, 0] for frame in completed]
+    assert_allclose(table["odds_ratio"], stats.gmean(each), rtol=1e-6)
+    assert_allclose(table["p_interaction"], sl.logit("chd ~ treat * band + ldl", completed).drop1()["p"].iloc[-1])

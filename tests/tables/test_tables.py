@@ -166,3 +166,29 @@ def test_a_loaded_model_goes_side_by_side_but_has_no_counts(heart, tmp_path):
 
 def test_a_path_is_not_one_model(heart):
     assert "fits with coefficients" in message(sl.coef_table, {"path": sl.penalty_path("chd ~ age + ldl", heart)})
+
+
+def test_crude_ratios_keep_the_groups_the_sets_and_the_imputations(gappy):
+    data = gappy.assign(g=gappy.age // 5)
+    completed = sl.impute(gappy[["chd", "ldl", "famhist"]], m=2, iterations=1)
+    for fit in (
+        sl.mixed("chd ~ famhist + ldl + (1 | g)", data.dropna()),
+        sl.conditional_logit("chd ~ famhist + ldl + strata(g)", data.dropna()),
+        sl.ordinal("band ~ famhist + ldl", data.dropna()),
+        sl.logit("chd ~ famhist + ldl", completed),
+    ):
+        table = sl.odds_table(fit).table
+        assert_allclose(table.loc[["ldl"], CRUDE], fit.update(". ~ . - famhist").odds_ratios(), rtol=1e-6)
+        assert_allclose(table.dropna(subset="p")[ADJUSTED], fit.odds_ratios())
+    assert table.loc["famhist[Present]", "n"] == round(
+        np.mean([(each.famhist == "Present").sum() for each in completed])
+    )
+
+
+def test_coef_table_shows_the_other_parameters(gappy):
+    ordinal, mixed = sl.ordinal("band ~ age", gappy), sl.mixed("chd ~ tobacco + (1 | age)", gappy)
+    counts = sl.glm("round(tobacco) ~ age", gappy, family="negative_binomial")
+    report = sl.coef_table({"a": ordinal, "b": mixed, "c": counts}).summary()
+    assert f"Threshold low|mid {ordinal.thresholds.iloc[0]:.3f} ({ordinal.thresholds_se.iloc[0]:.3f})" in report
+    assert f"SD of (Intercept) by age {mixed.random_cov['age'].iloc[0, 0] ** 0.5:.3f}" in report
+    assert f"theta {counts.theta:.3f}" in report

@@ -65,6 +65,14 @@ class MixedEstimates(RegressionEstimates):
         """That of each factor's effects."""
         return self.figures["uncertainty"]
 
+    def other_parameters(self, design: Design) -> dict[str, tuple[float, float]]:
+        deviations = {}
+        for factor, matrix in zip(self.factors, self.random_covariances):
+            variances = (factor.whitening.T @ matrix @ factor.whitening).diagonal()
+            for effect, variance in zip(factor.effects, variances):
+                deviations[f"SD of {effect} by {factor.name}"] = (max(variance, 0.0) ** 0.5, np.nan)
+        return deviations | super().other_parameters(design)
+
     def completed(self, design: Design, frame: Frame, rows: Rows) -> Rows:
         if self.random == "zero":
             return rows
