@@ -50,6 +50,13 @@ RESULTS = {name: lambda fitter=fitter: fitter(FORMULA, data()) for name, fitter 
     "comparison": lambda: sl.compare({name: logit() for name in LEVELS}, data()),
     "odds_table": lambda: sl.odds_table(logit()),
     "coef_table": lambda: sl.coef_table({LEVELS[0]: logit(), LEVELS[2]: sl.multinomial("g ~ y", data())}),
+    "table_one": lambda: sl.table_one(FORMULA, data()),
+    "subgroups": lambda: sl.subgroups(logit(), NAME, by="g"),
+    "ordinal": lambda: sl.ordinal(f"g ~ `{NAME}`", data(), order=LEVELS),
+    "mixed": lambda: sl.mixed(f"y ~ g + (1 | `{NAME}`)", data()),
+    "conditional": lambda: sl.conditional_logit(f"y ~ g + strata(`{NAME}`)", data()),
+    "survey": lambda: sl.logit(FORMULA, data(), sampling_weights="typea"),
+    "imputations": lambda: sl.impute(data()[["g", NAME]].mask(data().ldl > 10), m=2, iterations=1),
     "awkward": lambda: Report(
         NAME, [*AWKWARD, *(x for a in AWKWARD for x in ("", a)), Table(AWKWARD[:2], [[a, a] for a in AWKWARD])]
     ),
@@ -68,6 +75,7 @@ def test_every_form_says_what_the_text_says(kind):
     result = RESULTS[kind]()
     text, page = str(result).split(), result.to_html()
     assert words(page)[0] == text and result._repr_html_() == page
+    assert page.isascii() and {char for char in str(result) if not char.isascii()} <= set(NAME + "".join(LEVELS))
     ElementTree.fromstring(page.replace("&emsp;", " ").replace("<br>", ""))  # every tag is closed
     shown, tags = words(MarkdownIt().enable(["table", "strikethrough"]).render(result.to_markdown()))
     assert shown == text and tags <= {"p", "br", "strong", "em", "table", "thead", "tbody", "tr", "th", "td"}
