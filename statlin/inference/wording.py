@@ -36,9 +36,12 @@ class Wording:
         return self.labels.get(name, name)
 
     def _names(self, predictor: Predictor) -> list[str]:
-        """A predictor's own name, and that of the one column it is made from."""
-        columns = self.scenarios.reads[predictor.variables[0]]
-        return [predictor.name, *columns] if len(columns) == 1 else [predictor.name]
+        """A predictor's own name, and that of the one column whose levels or ranges it shows, as in cut(age, 3)."""
+        v = predictor.variables[0]
+        columns, levels = self.scenarios.reads[v], self.scenarios.design.levels[v]
+        if len(columns) == 1 and levels and not isinstance(levels[0], bool):
+            return [predictor.name, *columns]
+        return [predictor.name]
 
     def name(self, predictor: Predictor) -> str:
         """The words for a predictor."""
@@ -49,6 +52,17 @@ class Wording:
         keys = [f"{name}[{value}]" for name in self._names(predictor)]
         plain = value_words(predictor, value, self.scenarios.design.dates)
         return next((self.labels[key] for key in keys if key in self.labels), plain)
+
+    def coefficients(self) -> dict[str, str]:
+        """The words for the coefficient of each level of a labelled factor, such as "Sex: Female"."""
+        words = {}
+        for predictor in self.scenarios.predictors:
+            if predictor.levels and self.name(predictor) != predictor.name:
+                for column, level in zip(self.scenarios.own_columns(predictor) or (), predictor.levels[1:]):
+                    if not predictor.is_indicator or self.value(predictor, level) != str(level):
+                        name = self.scenarios.design.layout.names[column]
+                        words[name] = f"{self.name(predictor)}: {self.value(predictor, level)}"
+        return words
 
     def held(self, effect: Effect) -> str:
         """Where an effect's partners are held."""

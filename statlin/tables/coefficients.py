@@ -12,7 +12,8 @@ from statlin.errors import StatlinError, listing
 from statlin.fits.fit import Fit
 from statlin.inference.nested import comparable
 from statlin.inference.regression import RegressionModel
-from statlin.inference.wording import columns_of
+from statlin.inference.scenarios import Scenarios
+from statlin.inference.wording import Wording, columns_of
 from statlin.reports import Coefficient, Figure, Report, StandardError, Table, Text, count
 from statlin.reports.labels import checked_labels
 from statlin.tables.paper import PaperTable
@@ -29,7 +30,7 @@ def coef_table(fits: Mapping[Any, Any], *, labels: Mapping[str, str] | None = No
     fits : mapping
         From a name to a fit that has coefficients. A multinomial takes a column for each class.
     labels : mapping, optional
-        Other words for coefficients, by their names.
+        Other words for coefficients by their names, or for variables and levels as in `odds_table`.
 
     Examples
     --------
@@ -59,19 +60,14 @@ def coef_table(fits: Mapping[Any, Any], *, labels: Mapping[str, str] | None = No
     numbers = pd.concat(columns, axis=1)
     numbers = numbers.sort_index(key=lambda names: names != "(Intercept)", kind="stable")
     labels = checked_labels(labels, numbers.index, columns_of(next(iter(models.values()))))
+    words = dict(labels)
+    for model in models.values() if labels else ():
+        words |= Wording(Scenarios(model), labels).coefficients()
     cells = [dict(zip(values.index, map(_cell, values["coef"], values["se"]))) for values in columns.values()]
-    rows = [[_term_words(term, labels), *(each.get(term) for each in cells)] for term in numbers.index]
+    rows = [[words.get(term, term), *(each.get(term) for each in cells)] for term in numbers.index]
     names = sorted(dict.fromkeys(name for each in figures for name in each), key=_place)
     rows += [[name, *(each.get(name) for each in figures)] for name in names]
     return PaperTable(numbers, Report("Coefficients", [Table(["", *columns], rows), *_notes(models), *refit_notes]))
-
-
-def _term_words(name: str, labels: Mapping[str, str]) -> str:
-    """The words for a coefficient: its own label, or for a level those of its factor and of the level."""
-    factor, bracket, level = name.removesuffix("]").partition("[")
-    if bracket and "[" not in level and name.endswith("]") and factor in labels:
-        return f"{labels[factor]}: {labels.get(name, level)}"
-    return labels.get(name, name)
 
 
 def _cell(coef: float, se: float) -> Any:

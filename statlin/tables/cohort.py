@@ -28,6 +28,7 @@ class Variable:
     name: str
     values: Column
     is_date: bool = False
+    column: str | None = None  # the one whose levels or ranges it shows, as in cut(age, 3); its labels serve too
 
     @cached_property
     def missing(self) -> Array:
@@ -42,7 +43,11 @@ class Variable:
 
     def words(self, labels: Mapping[str, str]) -> str:
         """The name to print."""
-        return labels.get(self.name, self.name)
+        return labels.get(self.name, labels.get(self.column or self.name, self.name))
+
+    def level_words(self, level: Any, labels: Mapping[str, str]) -> str | None:
+        """The label of one of its levels, if it has one."""
+        return labels.get(f"{self.name}[{level}]", labels.get(f"{self.column}[{level}]"))
 
 
 @dataclass(frozen=True)
@@ -118,7 +123,7 @@ class Cohort:
         headings = ["Overall"]
         for level in as_factor(self.by.values).levels:
             plain = level if isinstance(level, str) else f"{self.by.words(labels)} = {level}"
-            headings.append(labels.get(f"{self.by.name}[{level}]", plain))
+            headings.append(self.by.level_words(level, labels) or plain)
         return headings
 
 
@@ -141,7 +146,7 @@ def _variable(frame: Frame, reader: Reader, node: Node, used: Array) -> Variable
             f"{name!r} has {len(factor.levels):,} levels, too many to describe. "
             f"Take it out with `- {name}`, or group its levels."
         )
-    return Variable(name, factor)
+    return _factor_variable(reader, node, factor)
 
 
 def _groups(frame: Frame, reader: Reader, node: Node, used: Array) -> Variable:
@@ -152,7 +157,12 @@ def _groups(frame: Frame, reader: Reader, node: Node, used: Array) -> Variable:
             f"The left side gives the groups, at most {MOST_GROUPS}, and {name!r} has {len(factor.levels):,} values. "
             "Group them, as with cut, or leave the left side empty."
         )
-    return Variable(name, factor)
+    return _factor_variable(reader, node, factor)
+
+
+def _factor_variable(reader: Reader, node: Node, factor: Factor) -> Variable:
+    columns = reader.columns_in(node)
+    return Variable(label(node), factor, column=columns[0] if len(columns) == 1 and not factor.is_logical else None)
 
 
 def _is_indicator(numbers: Array) -> bool:

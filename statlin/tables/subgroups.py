@@ -1,5 +1,6 @@
 """The effect of one predictor within subgroups, with tests of interaction."""
 
+import re
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -18,6 +19,8 @@ from statlin.reports import P, Part, Report, Table
 from statlin.tables.counts import count_cases, notes_on_counts
 from statlin.tables.lines import INDENT, Line, compared, comparison_name, short_heading
 from statlin.tables.paper import PaperTable
+
+OPPOSITES = {">": "<=", ">=": "<", "<": ">=", "<=": ">"}
 
 
 class Layout(NamedTuple):
@@ -139,24 +142,28 @@ def _within(
             effects.append(change._replace(given=((factor, group),), row=high - low))
     counts = count_cases(scenarios, [factor, treatment] if treatment.levels else [factor])
     p = interaction_p(model, treatment, factor)
+    heading, level_words = _subgroup_words(wording, name, factor)
 
     blocks = []
     for k, comparisons in enumerate(compared(model, scenarios, effects, level, None)):
-        rows = [Row(Line(wording.labels.get(name, _heading(wording, factor))), p_interaction=p)]
+        rows = [Row(Line(heading), p_interaction=p)]
         for i, group in enumerate(levels):
             own = comparisons[i * len(changes) : (i + 1) * len(changes)]
             tallies = {key: values[k, i] for key, values in counts.items()}
-            words = INDENT + wording.value(factor, group)
-            group_rows = _group_rows(wording, words, (name, group), changes, own, tallies)
+            group_rows = _group_rows(wording, INDENT + level_words[i], (name, group), changes, own, tallies)
             rows += [row._replace(p_interaction=p) if row.index else row for row in group_rows]
         blocks.append(rows)
     return blocks
 
 
-def _heading(wording: Wording, factor: Predictor) -> str:
-    """A condition is shown as it was written, since its levels, False and True, mean nothing without it."""
-    is_condition = all(isinstance(level, bool | np.bool_) for level in factor.levels or ())
-    return factor.name if is_condition else wording.name(factor)
+def _subgroup_words(wording: Wording, name: str, factor: Predictor) -> tuple[str, list[str]]:
+    """A variable's heading, and the words for its levels. "age > 50" becomes "age", over "<= 50" and "> 50"."""
+    threshold = re.fullmatch(r"\s*([\w.]+)\s*([<>]=?)\s*(-?[\d.]+)\s*", name)
+    if threshold is None or name in wording.labels:
+        levels = [wording.value(factor, level) for level in factor.levels or ()]
+        return wording.labels.get(name, wording.name(factor)), levels
+    column, sign, number = threshold.groups()
+    return wording.column(column), [f"{sign if met else OPPOSITES[sign]} {number}" for met in factor.levels or ()]
 
 
 def _group_rows(

@@ -151,7 +151,14 @@ def _factor_lines(cohort: Cohort, variable: Variable, labels: Mapping[str, str])
         pairs = list(zip(counts[:, k + 1], shares[:, k]))
         cells = [None if np.isnan(share) else Text("{} ({})", count(n), Percent(share)) for n, share in pairs]
         key = f"{variable.name}[{level}]"
-        lines.append(Line(f"  {labels.get(key, level)}", cells, key, [{"n": n, "share": share} for n, share in pairs]))
+        lines.append(
+            Line(
+                f"  {variable.level_words(level, labels) or level}",
+                cells,
+                key,
+                [{"n": n, "share": share} for n, share in pairs],
+            )
+        )
     return lines
 
 

@@ -30,7 +30,7 @@ def test_a_forest_plot_takes_terms_and_labels(heart):
 def test_a_forest_plot_of_subgroups(heart):
     result = sl.subgroups(sl.logit("chd ~ famhist", heart), "famhist", by="age > 50")
     ax = plot.subgroups(result)
-    assert names(ax) == ["Overall", "age > 50", "False", "True"]
+    assert names(ax) == ["Overall", "age", "<= 50", "> 50"]
     assert_allclose(ax.lines[2].get_xdata(), [96 / 96 / (64 / 206), *result.table["odds_ratio"]])
 
 

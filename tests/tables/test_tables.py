@@ -153,6 +153,11 @@ def test_one_mapping_of_labels_serves_every_table_and_sentence(heart):
     assert "For History = yes against Absent, the odds of disease are" in fit.interpret(labels=labels)
     assert "History: yes" in sl.coef_table({"a": fit}, labels=labels).summary()
     assert "History, n (%)" in sl.table_one("chd ~ famhist", heart, labels=labels).summary()
+    coded, labels = heart.assign(g=heart.index % 3), labels | {"g": "Group", "g[2]": "last"}
+    assert "Group: last" in sl.coef_table({"a": sl.logit("chd ~ factor(g)", coded)}, labels=labels).summary()
+    assert "Group, n (%) 0 154" in sl.table_one("~ factor(g)", coded, labels=labels).summary()
+    assert "Group" not in sl.odds_table(sl.logit("chd ~ I(g > 1)", coded), labels=labels).summary()
+    labels = {"famhist": "History"}
     assert "famhist[Present]" in message(sl.odds_table, fit, labels=labels | {"famhist[present]": "yes"})
 
 
