@@ -1,0 +1,107 @@
+"""Mixed models on the boundary, and data that cannot determine them."""
+
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+from fitters import message
+from pytest import approx
+
+import statlin as sl
+
+
+def test_a_variance_of_zero_gives_the_plain_fit(grouped):
+    twins = pd.concat([grouped.head(60).assign(g=g) for g in range(3)], ignore_index=True)
+    fit, plain = sl.mixed("y ~ x + (1 | g)", twins), sl.logit("y ~ x", twins)
+    assert fit.random_cov["g"].iloc[0, 0] == 0 and "variance of zero" in str(fit)
+    assert [fit.loglik, *fit.coef, *fit.se] == approx([plain.loglik, *plain.coef, *plain.se], rel=1e-5)
+    assert sl.lr_test(plain, fit).p == 1
+    lower, upper = fit.variance_components(method="profile").iloc[0, 1:]
+    assert lower == 0 < upper < 1
+
+
+def test_a_correlation_of_one(grouped):
+    noise = grouped["size"].to_numpy()[:12]
+    data = pd.DataFrame([(g, x, g * (2 + x) + e) for g in range(8) for x, e in enumerate(noise)], columns=["g", "x", "y"])
+    fit = sl.mixed("y ~ x + (x | g)", data)
+    assert fit.variance_components().loc[("g", "cor[(Intercept), x]"), "estimate"] == 1
+    assert "correlation of 1" in str(fit) and np.isfinite(fit.se).all()
+
+
+def test_counts_without_overdispersion(grouped):
+    even = grouped.assign(count=grouped["g"] // 3 + grouped["y"])
+    fit, poisson = (sl.mixed("count ~ x + (1 | g)", even, family=name) for name in ("negative_binomial", "poisson"))
+    assert fit.theta == np.inf and "Poisson limit" in str(fit)
+    assert [fit.loglik, *fit.se] == approx([poisson.loglik, *poisson.se], rel=1e-5)
+    assert sl.lr_test(poisson, fit).p == 1
+
+
+def test_a_redundant_column(grouped):
+    fit, clean = (sl.mixed(f"size ~ {fixed} + (1 | g)", grouped) for fixed in ("x + I(2 * x) + f", "x + f"))
+    assert list(fit.aliased) == ["I(2 * x)"]
+    assert [fit.loglik, *fit.se.dropna()] == approx([clean.loglik, *clean.se])
+
+
+def test_separation_in_the_fixed_part(grouped):
+    data = grouped.assign(y=grouped["y"] * (grouped["f"] != "c"))
+    with pytest.warns(sl.SeparationWarning, match=r"f\[c\]"):
+        fit = sl.mixed("y ~ x + f + (1 | g)", data)
+    rest = sl.mixed("y ~ x + f + (1 | g)", data, subset="f != 'c'")
+    assert fit.coef["f[c]"] == -np.inf and (fit.fitted[data["f"] == "c"] == 0).all()
+    assert [fit.loglik, *fit.coef[:3], *fit.se[:3]] == approx([rest.loglik, *rest.coef, *rest.se], rel=1e-4)
+    lower, upper = fit.confint(method="profile").loc["f[c]"]
+    held = sl.mixed(f"y ~ x + I(f == 'b') + offset({upper} * (f == 'c')) + (1 | g)", data)
+    assert lower == -np.inf and 2 * (fit.loglik - held.loglik) == approx(3.8415, abs=1e-3)
+    with pytest.raises(sl.SeparationError, match="x predicts"):
+        sl.mixed("I(x > 0) ~ x + f + (1 | g)", grouped)
+
+
+@pytest.mark.parametrize(
+    ("formula", "options", "words"),
+    [
+        ("y ~ x + (1 | one)", {}, "'one' has only one level"),
+        ("y ~ x + (1 | row)", {}, "only one row"),
+        ("size ~ x + (1 | row)", {}, "apart from the residual variance"),
+        ("y ~ x + (1 | g) + (1 | region:g)", {}, "cannot identify the variance"),
+        ("y ~ x + (1 | g) + (x | g)", {}, "twice"),
+        ("y ~ x + (region | g)", {}, "cannot identify"),
+        ("y ~ x + (one | g)", {}, "effect of one by g"),
+        ("y ~ region + (1 | region)", {}, "not both"),
+        ("I(g > 9) ~ x + (1 | g)", {}, "never varies within a group of g"),
+        ("g ~ x + (1 | g)", {}, "no residual variance"),
+        ("I(2 * x) ~ x + (1 | g)", {}, "perfectly"),
+        ("y ~ x", {}, "no random effects"),
+        ("f ~ x + (1 | g)", {}, "3 classes"),
+        ("size ~ x + (1 | g)", {"family": "poisson"}, "whole counts"),
+        ("y ~ x + (1 | g)", {"family": "gamma"}, "Choose from"),
+        ("y ~ x + (1 | g)", {"link": "log"}, "'cloglog'"),
+        ("y ~ x + (x | g)", {"quadrature": 9}, "one grouping factor with one effect"),
+        ("y ~ x + (1 | g)", {"quadrature": 0}, "whole number"),
+        ("y ~ x + (1 | g)", {"sampling_weights": "one"}, "cannot take sampling weights"),
+        ("y ~ x + (f * factor(h) | g) + (x + size | h)", {}, "the limit is 20"),
+    ],
+)
+def test_refusals(grouped, formula, options, words):
+    assert words in message(sl.mixed, formula, grouped.assign(one=1, row=grouped.index), **options)
+
+
+def test_counts_may_have_an_effect_for_each_row(grouped):
+    fit = sl.mixed("count ~ x + (1 | row)", grouped.assign(row=[f"r{k}" for k in range(240)]), family="poisson")
+    assert fit.variance_tests()["p"].iloc[0] < 1e-6
+
+
+def test_too_many_crossed_groups():
+    random = np.random.default_rng(0)
+    data = pd.DataFrame(random.integers(6000, size=(20_000, 3)), columns=["y", "a", "b"])
+    assert "the limit is 5,000" in message(sl.mixed, "y ~ (1 | a) + (1 | b)", data)
+
+
+def test_dask_is_refused_for_fitting_and_taken_for_prediction(grouped):
+    parts = dd.from_pandas(grouped, npartitions=2)
+    assert "all the rows of a group" in message(sl.mixed, "y ~ x + (1 | g)", parts)
+    fit = sl.mixed("size ~ x + (1 | g)", grouped)
+    assert fit.predict(parts).compute().to_numpy() == approx(fit.fitted.to_numpy())
+
+
+def test_other_fitters_point_here(grouped):
+    assert "sl.mixed" in message(sl.logit, "y ~ x + (1 | g)", grouped)
