@@ -108,7 +108,9 @@ class RandomDesign:
 
     def sums(self, columns: Array, values: Array) -> Array:
         """Zᵀv, for Z with these columns."""
-        return np.concatenate([groups.sums(column * values) for column, groups in zip(columns, self.groups)], axis=-1)
+        return np.concatenate(
+            [groups.weighted_sums(values, column) for column, groups in zip(columns, self.groups)], axis=-1
+        )
 
     def products(self, sums: Array, effects: Array) -> Array:
         """vᵀZ(∂Λ/∂θ)u for each θ, given Zᵀv."""

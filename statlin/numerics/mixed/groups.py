@@ -62,6 +62,12 @@ class Groups:
             sums[index] = np.bincount(self.codes, values[index], self.size)
         return sums
 
+    def weighted_sums(self, values: Array, weights: Array) -> Array:
+        """``sums(values * weights)``. The rows of a large matrix are taken singly, so that each stays in the cache."""
+        if values.ndim == 1 or values.size < 100_000:
+            return self.sums(values * weights)
+        return np.array([self.sums(row * weights) for row in values])
+
     def spread(self, values: Array) -> Array:
         """For each item, the value of its group."""
         return values.take(self.codes, axis=-1, mode="clip")  # the quickest mode; no code is out of range

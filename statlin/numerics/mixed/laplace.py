@@ -13,7 +13,9 @@ from statlin.numerics.mixed.design import RandomDesign
 from statlin.numerics.mixed.elimination import Elimination
 from statlin.numerics.mixed.likelihood import Evaluation, Integral, moment_variances
 from statlin.numerics.mixed.responses import Response, RowTerms
+from statlin.numerics.threads import map_reduce
 
+GRAM_ROWS = 8192
 LONGEST_MOVE = 4.0  # of a linear predictor, in one of Newton's steps towards the mode
 ROUGH, PRECISE = 1e-5, 1e-10  # the last such move
 
@@ -73,7 +75,7 @@ class Laplace(Integral):
 
     def mode_slopes(self, point: Evaluation) -> Array:
         mode = point.state
-        return -mode.precision.solve(self.design.sums(mode.columns, self.columns * mode.terms.curvature))
+        return -mode.precision.solve(self.design.sums(mode.columns * mode.terms.curvature, self.columns))
 
     def _predicted(self, base: Array, root: Array, columns: Array, near: Mode) -> Array:
         """The mode, if the loss were the quadratic that it is at a mode nearby."""
@@ -151,6 +153,14 @@ class Laplace(Integral):
 
     def fixed_block(self, point: Evaluation) -> Array:
         mode = point.state
-        weighted = self.columns * mode.terms.curvature
-        sums = self.design.sums(mode.columns, weighted)
-        return weighted @ self.columns.T - sums @ mode.precision.solve(sums).T if self.fixed else np.zeros((0, 0))
+        sums = self.design.sums(mode.columns * mode.terms.curvature, self.columns)
+        return self.gram(mode.terms.curvature) - sums @ mode.precision.solve(sums).T if self.fixed else np.zeros((0, 0))
+
+    def gram(self, weights: Array) -> Array:
+        """XᵀWX, for weights of either sign."""
+
+        def of_rows(start: int) -> Array:
+            columns = self.columns[:, start : start + GRAM_ROWS]
+            return np.dot(columns * weights[start : start + GRAM_ROWS], columns.T)
+
+        return map_reduce(of_rows, range(0, len(weights), GRAM_ROWS), np.add)

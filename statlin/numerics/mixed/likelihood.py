@@ -1,9 +1,9 @@
 """What every likelihood of a mixed model offers: a value, a gradient, and a Hessian by differences of that."""
 
 import math
-from collections.abc import Callable
-from functools import cached_property
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from functools import cached_property, reduce
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -11,7 +11,10 @@ from statlin.numerics.blocks.block import Array
 from statlin.numerics.linalg import invert_upper
 from statlin.numerics.mixed.design import RandomDesign
 from statlin.numerics.mixed.elimination import Elimination
+from statlin.numerics.threads import map_reduce
 
+T = TypeVar("T")
+THREADS_FROM = 20_000  # entries of Z
 DIFFERENCE = 1e-6  # the step of a forward difference, as a share of a parameter's scale
 
 
@@ -43,7 +46,8 @@ class Integral:
         """The value and gradient. Differences of gradients need them ``precise``."""
         if self.on_evaluation is not None:
             self.on_evaluation()
-        return self._at(parameters, near, precise)
+        with np.errstate(all="ignore"):  # a trial step may overflow, and is then shortened
+            return self._at(parameters, near, precise)
 
     def _at(self, parameters: Array, near: Evaluation | None, precise: bool) -> Evaluation:
         raise NotImplementedError
@@ -55,6 +59,10 @@ class Integral:
     def fixed_block(self, point: Evaluation) -> Array:
         """The Hessian in β; unless ``exact_fixed_block``, without the part that comes from log det H."""
         raise NotImplementedError
+
+    def rough_fixed_block(self, point: Evaluation) -> Array:
+        """The same or a cheaper one, to start a search with."""
+        return self.fixed_block(point)
 
     def fixed_gram(self) -> Array:
         """A quadratic form in β that is 1 for a change that moves the linear predictor by a typical amount."""
@@ -115,23 +123,33 @@ class Integral:
         """Whether the effects have grown so large that they alone decide the response."""
         return bool(np.abs(parameters[self.theta]).max() > self.largest_theta)
 
+    def summed(self, work: Callable[[Any], T], items: Sequence[Any], merge: Callable[[T, T], T]) -> T:
+        """Merge ``work(item)`` over some items; on several threads, if the rows are enough to pay for that."""
+        if self.design.columns.size < THREADS_FROM:
+            return reduce(merge, map(work, items))
+        return map_reduce(work, items, merge)
+
     def hessian(self, point: Evaluation, exact: bool = True) -> Array:
         """The Hessian at a precise evaluation. If it need not be exact, the fixed coefficients cost no differences."""
         size, fixed = len(point.parameters), self.fixed
 
-        def change(direction: Array) -> Array:
+        def change(direction: Array) -> list[Array]:
             moved = self.at(point.parameters + DIFFERENCE * direction, point, precise=True)
-            return (moved.gradient - point.gradient) / DIFFERENCE
+            return [(moved.gradient - point.gradient) / DIFFERENCE]
 
-        hessian, axes = np.empty((size, size)), np.eye(size)
-        for j, scale in enumerate(self.scales(point.parameters), fixed):
-            hessian[j] = change(scale * axes[j]) / scale
+        axes, scales = np.eye(size), self.scales(point.parameters)
+        directions = list(axes[fixed:] * scales[:, None])
+        by_differences = exact and fixed and not self.exact_fixed_block
+        if by_differences:  # along uncorrelated directions, so that collinear columns do not magnify the error
+            directions += list(invert_upper(self._fixed_root).T @ axes[:fixed])
+        changes = np.array(self.summed(change, directions, list.__add__))
+        hessian = np.empty((size, size))
+        hessian[fixed:] = changes[: len(scales)] / scales[:, None]
         hessian[:fixed, fixed:] = hessian[fixed:, :fixed].T
-        if self.exact_fixed_block or not exact or not fixed:
-            hessian[:fixed, :fixed] = self.fixed_block(point)
-        else:  # along uncorrelated directions, so that collinear columns do not magnify the error
-            directions = invert_upper(self._fixed_root).T @ axes[:fixed]
-            hessian[:fixed, :fixed] = self._fixed_root.T @ np.array([change(d)[:fixed] for d in directions])
+        if by_differences:
+            hessian[:fixed, :fixed] = self._fixed_root.T @ changes[len(scales) :, :fixed]
+        else:
+            hessian[:fixed, :fixed] = self.fixed_block(point) if exact else self.rough_fixed_block(point)
         return (hessian + hessian.T) / 2
 
     def conditional_covariances(self, point: Evaluation) -> Array:

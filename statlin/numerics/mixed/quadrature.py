@@ -6,13 +6,14 @@ of the standard normal's rule, where τ = 1/√F″(û). One node gives Laplace'
 
 import copy
 import functools
-from collections.abc import Iterator
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import roots_hermitenorm
 
 from statlin.numerics.blocks.block import Array
+from statlin.numerics.blocks.reduction import add
 from statlin.numerics.mixed.laplace import Laplace, Mode
 from statlin.numerics.mixed.likelihood import DIFFERENCE, Evaluation
 from statlin.numerics.mixed.responses import RowTerms
@@ -51,34 +52,41 @@ class Quadrature(Laplace):
         other.exact_fixed_block = accurate or nodes == 1
         return other
 
-    def _batches(self, mode: Mode, own: Array) -> Iterator[Nodes]:
+    def _over_nodes(self, mode: Mode, own: Array, work: Callable[[Nodes], tuple[Array, ...]]) -> tuple[Array, ...]:
+        """Add up what ``work`` gives for each batch of nodes."""
         groups, sd = self.design.groups[0], mode.precision.pivots[0].diagonal ** -0.5
         at_mode = groups.sums(mode.terms.loss) + mode.u**2 / 2
         row_sd = mode.columns[0] * groups.spread(sd)
         all_x, log_weights = _rule(self.nodes)
         size = max(BATCH // len(row_sd), 1)
-        for first in range(0, self.nodes, size):
+
+        @np.errstate(all="ignore")
+        def on_batch(first: int) -> tuple[Array, ...]:
             x = all_x[first : first + size]
             u, eta = mode.u + x * sd, mode.eta + x * row_sd
             if self.response.family.link == "log":  # such a node has no mass, and must not overflow
                 eta = np.minimum(eta, 100.0)
             terms = self.response.rowwise(eta, own)
             mass = np.exp(log_weights[first : first + size] + at_mode - groups.sums(terms.loss) - u**2 / 2)
-            yield Nodes(x, u, mass, eta, terms)
+            return work(Nodes(x, u, mass, eta, terms))
+
+        return self.summed(on_batch, range(0, self.nodes, size), add)
 
     def _expectations(self, mode: Mode, own: Array) -> tuple[Array, Array, Array, Array]:
         """The total mass; and the means over the nodes of each row's score, of the groups' sums, and of ∂F/∂κ."""
         groups, column, sd = self.design.groups[0], self.design.columns[0], mode.root[0, 0]
-        total, by_own = np.zeros((2, groups.size))
-        score, moments = np.zeros(len(column)), np.zeros((3, groups.size))
-        for nodes in self._batches(mode, own):
-            total += nodes.mass.sum(axis=0)
-            score += np.einsum("kn,kn->n", groups.spread(nodes.mass), nodes.terms.score)
+
+        def totals(nodes: Nodes) -> tuple[Array, ...]:
+            score = np.einsum("kn,kn->n", groups.spread(nodes.mass), nodes.terms.score)
             sums = groups.sums(nodes.terms.score * column)
             slope = nodes.u - sd * sums
-            moments += (nodes.mass * np.array([slope, slope * nodes.x, -sums * nodes.u])).sum(axis=1)
+            moments = (nodes.mass * np.array([slope, slope * nodes.x, -sums * nodes.u])).sum(axis=1)
+            by_own = np.zeros(groups.size)
             if self.response.ancillary:
-                by_own += (nodes.mass * groups.sums(self.response.own_derivatives(nodes.eta, own).loss)).sum(axis=0)
+                by_own = (nodes.mass * groups.sums(self.response.own_derivatives(nodes.eta, own).loss)).sum(axis=0)
+            return nodes.mass.sum(axis=0), score, moments, by_own
+
+        total, score, moments, by_own = self._over_nodes(mode, own, totals)
         return total, score / groups.spread(total), moments / total, by_own / total
 
     def integrate(self, mode: Mode, own: Array) -> tuple[float, Array]:
@@ -111,6 +119,9 @@ class Quadrature(Laplace):
         last_step = (by_centre + mode.pull / 2) @ mode.step if self.nodes == 1 else by_centre @ mode.step
         return value + float(last_step), np.concatenate(gradient)
 
+    def rough_fixed_block(self, point: Evaluation) -> Array:
+        return super().fixed_block(point)
+
     def fixed_block(self, point: Evaluation) -> Array:
         mode, own = point.state, self.own(point.parameters)
         if self.nodes > 1 and self.exact_fixed_block:
@@ -124,27 +135,32 @@ class Quadrature(Laplace):
         shifted = mode.eta + DIFFERENCE
         fourth = self.response.curvature_slope(shifted, own, self.response.rowwise(shifted, own))
         fourth = (fourth - third) / DIFFERENCE
-        drift = groups.sums(self.columns * (mode.terms.curvature * scaled)) / precision  # −∂û/∂β
-        total = self.columns - groups.spread(drift) * scaled  # ∂η̂/∂β
+        drift = groups.weighted_sums(self.columns, mode.terms.curvature * scaled) / precision  # −∂û/∂β
         skew = third * scaled**2
-        bend = groups.sums(total * skew) / precision  # ∂ log F″ / ∂β
-        multiplier = groups.sums(skew * scaled) / (2 * precision**2)
+        skew_sums = groups.sums(skew * scaled)
+        bend = (groups.weighted_sums(self.columns, skew) - drift * skew_sums) / precision  # ∂ log F″ / ∂β
         weights = mode.terms.curvature + scaled * (
-            fourth * scaled * groups.spread(0.5 / precision) - third * groups.spread(multiplier)
+            fourth * scaled * groups.spread(0.5 / precision) - third * groups.spread(skew_sums / (2 * precision**2))
         )
-        return (total * weights) @ total.T + drift @ drift.T - bend @ bend.T / 2
+        # The weighted cross-products of ∂η̂/∂β, which is x − z·drift.
+        between = groups.weighted_sums(self.columns, weights * scaled) @ drift.T
+        within = self.gram(weights) - between - between.T + drift * groups.sums(weights * scaled**2) @ drift.T
+        return within + drift @ drift.T - bend @ bend.T / 2
 
     def _true_block(self, mode: Mode, own: Array) -> Array:
         """Louis's formula: the mean of the Hessian given u, less the variance of the score."""
         groups = self.design.groups[0]
-        total = sum((nodes.mass.sum(axis=0) for nodes in self._batches(mode, own)), np.zeros(groups.size))
-        curvature = np.zeros(len(mode.eta))
-        mean, square = np.zeros((self.fixed, groups.size)), np.zeros((self.fixed, self.fixed))
-        for nodes in self._batches(mode, own):
+        (total,) = self._over_nodes(mode, own, lambda nodes: (nodes.mass.sum(axis=0),))
+
+        def expectations(nodes: Nodes) -> tuple[Array, ...]:
             chances = nodes.mass / total
-            curvature += np.einsum("kn,kn->n", groups.spread(chances), nodes.terms.curvature)
+            curvature = np.einsum("kn,kn->n", groups.spread(chances), nodes.terms.curvature)
+            mean, square = np.zeros((self.fixed, groups.size)), np.zeros((self.fixed, self.fixed))
             for chance, score in zip(chances, nodes.terms.score - mode.terms.score):
-                sums = groups.sums(self.columns * score)
+                sums = groups.weighted_sums(self.columns, score)
                 mean += sums * chance
                 square += (sums * chance) @ sums.T
-        return (self.columns * curvature) @ self.columns.T - square + mean @ mean.T
+            return curvature, mean, square
+
+        curvature, mean, square = self._over_nodes(mode, own, expectations)
+        return self.gram(curvature) - square + mean @ mean.T

@@ -22,7 +22,9 @@ def test_a_variance_of_zero_gives_the_plain_fit(grouped):
 
 def test_a_correlation_of_one(grouped):
     noise = grouped["size"].to_numpy()[:12]
-    data = pd.DataFrame([(g, x, g * (2 + x) + e) for g in range(8) for x, e in enumerate(noise)], columns=["g", "x", "y"])
+    data = pd.DataFrame(
+        [(g, x, g * (2 + x) + e) for g in range(8) for x, e in enumerate(noise)], columns=["g", "x", "y"]
+    )
     fit = sl.mixed("y ~ x + (x | g)", data)
     assert fit.variance_components().loc[("g", "cor[(Intercept), x]"), "estimate"] == 1
     assert "correlation of 1" in str(fit) and np.isfinite(fit.se).all()

@@ -96,7 +96,9 @@ def test_a_test_of_a_variance_allows_for_the_boundary(grouped):
     test = sl.lr_test(slopes.update("size ~ x + (x || h)"), slopes)
     assert test.p == approx(stats.chi2.sf(test.statistic, 1))
     assert "Neither random part" in message(sl.lr_test, intercepts.update("size ~ x + (1 | g)"), slopes)
-    assert "same family" in message(sl.lr_test, sl.logit("y ~ x", grouped), sl.mixed("y ~ x + (1 | g)", grouped, link="probit"))
+    assert "same family" in message(
+        sl.lr_test, sl.logit("y ~ x", grouped), sl.mixed("y ~ x + (1 | g)", grouped, link="probit")
+    )
 
 
 def test_folds_keep_groups_whole(grouped):
@@ -118,7 +120,11 @@ def test_step_keeps_the_random_part(grouped):
 
 @pytest.mark.parametrize(
     ("formula", "family"),
-    [("y ~ x + (0 + f || g)", None), ("count ~ x + (1 | h)", "negative_binomial"), ("size ~ ns(x, 2) + (scale(x) | region/g)", None)],
+    [
+        ("y ~ x + (0 + f || g)", None),
+        ("count ~ x + (1 | h)", "negative_binomial"),
+        ("size ~ ns(x, 2) + (scale(x) | region/g)", None),
+    ],
 )
 def test_storage(grouped, tmp_path, formula, family):
     fit, new = sl.mixed(formula, grouped, family=family), grouped.head(4).assign(g=[0, 1, 77, 78])
@@ -146,7 +152,9 @@ def test_the_plot_shows_each_group_with_its_interval(fit):
 def test_order_labels_and_units_change_nothing(grouped, response, seed, unit):
     formula = f"{response} ~ x + f + (x | g) + (1 | h)"
     fit = sl.mixed(formula, grouped, reml=False)
-    other = grouped.sample(frac=1, random_state=seed).assign(x=(grouped["x"] + 2000) * unit, g="g" + grouped["g"].astype(str))
+    other = grouped.sample(frac=1, random_state=seed).assign(
+        x=(grouped["x"] + 2000) * unit, g="g" + grouped["g"].astype(str)
+    )
     refit = sl.mixed(formula, other, reml=False, ref={"f": "c"})
     assert refit.loglik == approx(fit.loglik, abs=1e-6)
     assert refit.se["x"] * unit == approx(fit.se["x"], rel=1e-4)
@@ -160,4 +168,6 @@ def test_counts_and_subsets_are_the_rows_that_they_stand_for(grouped, response, 
     fit = sl.mixed(formula, counted, family=family, freq="n", subset="g != 4")
     expanded = sl.mixed(formula, counted.loc[counted.index.repeat(counted["n"])].query("g != 4"), family=family)
     assert fit.n_groups == {"g": 19}
-    assert [fit.loglik, fit.bic, fit.icc, *fit.se] == approx([expanded.loglik, expanded.bic, expanded.icc, *expanded.se], rel=1e-5)
+    assert [fit.loglik, fit.bic, fit.icc, *fit.se] == approx(
+        [expanded.loglik, expanded.bic, expanded.icc, *expanded.se], rel=1e-5
+    )
