@@ -43,11 +43,12 @@ def with_interaction(model: RegressionModel, treatment: Predictor, name: str) ->
     with sub_fits():
         larger: Any = model_of(model.recipe.with_formula(formula).fit(model.own_source.requiring(terms.variables)))
     v = larger.design.terms.variables.index(node)
-    levels = larger.design.levels[v]
-    factor = (
-        Predictor(v, name, (v,), levels) if levels else Scenarios(larger).named(larger.design.terms.variable_labels[v])
-    )
-    if factor.levels is None or len(factor.levels) > MOST_SUBGROUPS:
+    if larger.design.levels[v]:
+        factor = Predictor(v, name, (v,), larger.design.levels[v])
+    else:  # a number serves only if it is a column of 0 and 1, or moves in a few steps
+        factor = next(each for each in Scenarios(larger).predictors if v in each.variables)
+    is_own = factor.key == v or Name(factor.name) == node
+    if not is_own or factor.levels is None or len(factor.levels) > MOST_SUBGROUPS:
         raise StatlinError(
             f"by= takes factors of up to {MOST_SUBGROUPS} levels, and {name!r} is not one. Make groups of a number, "
             f'as in "{name} > 50" or "cut({name}, 3)", or write "factor({name})" if it holds codes.'

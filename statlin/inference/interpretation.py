@@ -66,7 +66,8 @@ def _result(model: RegressionModel, about: str, estimate: float, lower: float, u
         size: Any = Text(
             "{} {}", Estimate(abs(estimate), *sorted(np.sign(estimate or 1) * np.array([lower, upper]))), way
         )
-        name, shown = "difference", (estimate, lower, upper, 0.0)
+        name = "difference"
+        shown: tuple[float, ...] = (estimate, lower, upper, 0.0)
     else:
         name, shown = outcome.ratio_name, (*exponentiated([estimate, lower, upper]), 1.0)
         size = Text("{} times as high", Estimate(*shown))

@@ -158,7 +158,8 @@ def _means(model: Model, centred: Block, level: float) -> Array:
 def _ratios(model: RegressionModel, sweep: Sweep, group: Any, reference: float, level: float) -> Array:
     """The ratio of each value on the grid against the reference, and the ends of its band."""
     coordinates = model.estimates.coordinates
-    columns = sweep.rows(group, np.r_[sweep.grid, reference]).each(lambda block: block.full())
+    rows = sweep.rows(group, np.r_[sweep.grid, reference])
+    columns = rows.each(lambda block: block.full())
     if np.isnan(columns[:, -1]).any():
         raise StatlinError(f"The model cannot be evaluated at reference={reference:g}.")
     differences = columns[:, :-1] - columns[:, -1:]
@@ -166,7 +167,8 @@ def _ratios(model: RegressionModel, sweep: Sweep, group: Any, reference: float, 
     differences = np.nan_to_num(differences)
     known &= ~any_of(coordinates.undetermined(Block(differences)))
     inferred = infer(model, coordinates.rows(differences.T), known, level, "wald")
-    return exponentiated([inferred[name] for name in ("estimate", "lower", "upper")])
+    shift = 0 if rows.data.offset is None else rows.data.offset[:-1] - rows.data.offset[-1]
+    return exponentiated([inferred[name] + shift for name in ("estimate", "lower", "upper")])
 
 
 def _mean_words(sweep: Sweep) -> str:
@@ -189,7 +191,8 @@ def _draw(
     model, grid = sweep.scenarios.model, sweep.grid
     if np.isnan(curves).all():
         raise undetermined(model, sweep.x)
-    ax, entries = canvas(ax, xlabel=sweep.axis_label, ylabel=ylabel), []
+    ax = canvas(ax, xlabel=sweep.axis_label, ylabel=ylabel)
+    entries: list[tuple[Any, str]] = []
     count = len(curves) * curves[0].shape[1]
     for group, own in zip(sweep.groups, curves):
         for k, (middle, lower, upper) in enumerate(own.transpose(1, 0, 2)):

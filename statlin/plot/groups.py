@@ -54,7 +54,7 @@ def random_effects(
     for chosen, shade, words in ((is_apart, colour(3), "leaves out zero"), (~is_apart, colour(0), "includes zero")):
         if chosen.any():
             places, ends = ranks[chosen] + 1, (modes - reach, modes + reach)
-            ax.hlines(places, *(end[chosen] for end in ends), shade, linewidth=1.2 if is_named else 0.5, alpha=0.7)
+            ax.hlines(places, ends[0][chosen], ends[1][chosen], shade, linewidth=1.2 if is_named else 0.5, alpha=0.7)
             points = ax.scatter(modes[chosen], places, 16 if is_named else 4, shade, zorder=3)
             entries.append((points, f"{100 * level:g}% interval {words}"))
     if is_named:

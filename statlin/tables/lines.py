@@ -91,7 +91,7 @@ def compared(
     sizes = np.array([inferred[name] for name in ("estimate", "lower", "upper")])
     is_ratio = model.estimates.outcome.ratio_name is not None
     numbers = np.stack([*(exponentiated(sizes) if is_ratio else sizes), inferred["p"]], axis=-1)
-    return [[Comparison(*row, null=float(is_ratio)) for row in equation] for equation in numbers.tolist()]
+    return [[Comparison(*row)._replace(null=float(is_ratio)) for row in equation] for equation in numbers.tolist()]
 
 
 def comparison_name(model: RegressionModel) -> str:

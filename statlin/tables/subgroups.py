@@ -51,7 +51,7 @@ class Row(NamedTuple):
     line: Line
     arms: tuple[Line, ...] = ()  # the counts at the level that is compared, and at the reference
     p_interaction: float = np.nan
-    index: tuple[Any, ...] | None = None  # its label in the frame
+    key: tuple[Any, ...] | None = None  # its label in the frame
 
 
 def subgroups(
@@ -89,7 +89,7 @@ def subgroups(
     [1.5, 4.0, 2.5, 2.1]
     """
     model = regression_of(fit, "subgroups")
-    names = list(by) if pd.api.types.is_list_like(by) else [by]
+    names: list[Any] = list(by) if pd.api.types.is_list_like(by) else [by]
     if not names or not all(isinstance(name, str) for name in names):
         raise StatlinError('by= takes the names of factors or expressions, as in ["sex", "age > 50"].')
     scenarios = Scenarios(model)
@@ -151,7 +151,7 @@ def _within(
             own = comparisons[i * len(changes) : (i + 1) * len(changes)]
             tallies = {key: values[k, i] for key, values in counts.items()}
             group_rows = _group_rows(wording, INDENT + level_words[i], (name, group), changes, own, tallies)
-            rows += [row._replace(p_interaction=p) if row.index else row for row in group_rows]
+            rows += [row._replace(p_interaction=p) if row.key else row for row in group_rows]
         blocks.append(rows)
     return blocks
 
@@ -167,7 +167,7 @@ def _subgroup_words(wording: Wording, name: str, factor: Predictor) -> tuple[str
 
 
 def _group_rows(
-    wording: Wording, words: str, index: Any, changes: list[Effect], comparisons: list[Any], counts: dict[str, Any]
+    wording: Wording, words: str, key: Any, changes: list[Effect], comparisons: list[Any], counts: dict[str, Any]
 ) -> Iterator[Row]:
     """The row of one subgroup, or a row for each change in a treatment with several."""
     treatment = changes[0].predictor
@@ -179,10 +179,10 @@ def _group_rows(
         arms = tuple(Line("", counts={name: values[place] for name, values in counts.items()}) for place in places)
         totals = {name: float(np.sum(values[places] if places else values)) for name, values in counts.items()}
         if len(changes) == 1:
-            yield Row(Line(words, None, totals, comparison), arms, index=index)
+            yield Row(Line(words, None, totals, comparison), arms, key=key)
         else:
-            own_words = 2 * INDENT + wording.value(treatment, change.high)
-            yield Row(Line(own_words, None, totals, comparison), arms, index=index and (*index, change.high))
+            own_words = (2 * INDENT if key else INDENT) + wording.value(treatment, change.high)
+            yield Row(Line(own_words, None, totals, comparison), arms, key=key and (*key, change.high))
 
 
 def _contrast_words(wording: Wording, changes: list[Effect]) -> str:
@@ -211,14 +211,14 @@ def _layout(model: RegressionModel, wording: Wording, changes: list[Effect], row
 
 def _frame(model: RegressionModel, rows: list[Row]) -> pd.DataFrame:
     name = "estimate" if model.estimates.outcome.ratio_name is None else ratio_column(model)
-    rows, records = [row for row in rows if row.index], []
+    rows, records = [row for row in rows if row.key], []
     for row in rows:
         record = dict(row.line.counts)
         for arm, suffix in zip(row.arms, ("exposed", "reference")):
             record |= {f"{key}_{suffix}": value for key, value in arm.counts.items()}
         record |= dict(zip((name, "lower", "upper", "p"), row.line.comparison or ()))
         records.append(record | {"p_interaction": row.p_interaction})
-    keys: list[Any] = [row.index for row in rows[: len(rows) // len(model.estimates.coef)]]
+    keys: list[Any] = [row.key for row in rows[: len(rows) // len(model.estimates.coef)]]
     # Levels of different factors, such as True and 1, stay apart as text.
     keys = [tuple(map(str, key)) for key in keys]
     index = pd.MultiIndex.from_tuples(keys, names=["variable", "level", "treatment"][: len(keys[0])])

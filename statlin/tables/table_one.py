@@ -79,7 +79,7 @@ def table_one(
             lines += _factor_lines(cohort, variable, labels)
         else:
             lines.append(_number_line(cohort, variable, labels, variable.name in with_median))
-        missing = [count(cohort.counts[rows] @ variable.missing[rows]) for rows in cohort.columns]
+        missing = [count(cohort.counts[rows][variable.missing[rows]].sum()) for rows in cohort.columns]
         if missing[0]:
             lines.append(Line("  Missing", missing))
     return PaperTable(_frame(cohort, lines), _report(cohort, lines, labels))

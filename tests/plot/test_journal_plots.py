@@ -117,3 +117,9 @@ def test_diagnostics_without_leverages_or_a_distribution(heart):
     assert not axes[1, 1].has_data()
     quasi = sl.glm("sbp ~ ldl", heart, family="quasipoisson")
     assert_allclose(plot.diagnostics(quasi)[0, 0].collections[0].get_offsets()[:, 1], quasi.residuals("pearson"))
+
+
+def test_a_ratio_curve_includes_an_offset_in_its_variable(heart):
+    fit = sl.logit("chd ~ age + offset(log(age))", heart)
+    age, drawn = plot.ratio_curve(fit, "age", reference=40).lines[0].get_data()
+    assert_allclose(drawn, np.exp(fit.coef["age"] * (age - 40)) * age / 40)
