@@ -7,6 +7,7 @@ from statlin.models.mixed.problem import Problem
 from statlin.numerics.mixed.gaussian import Gaussian
 from statlin.numerics.mixed.identification import among_fixed, unidentified
 from statlin.numerics.mixed.likelihood import Integral
+from statlin.numerics.optimisation.minimum import Minimum
 
 
 def _effects(problem: Problem) -> list[tuple[str, str]]:
@@ -44,11 +45,14 @@ def check_identified(problem: Problem) -> None:
     )
 
 
-def check_variation(problem: Problem, integral: Integral) -> None:
+def check_variation(problem: Problem, plain: Minimum, integral: Integral) -> None:
     """Refuse groups whose effects are in the fixed part already, or which leave nothing else to chance."""
     response, block = problem.training.design.response, problem.block
-    columns = integral.table[:-1] if isinstance(integral, Gaussian) else integral.columns  # type: ignore[attr-defined]
-    if absorbed := [_effects(problem)[a] for a in among_fixed(integral.design, columns)]:
+    absorbed = []
+    if any(factor.size <= len(plain.coordinates.kept) for factor in problem.factors):
+        columns = plain.coordinates.block(block).full()[plain.coordinates.kept]
+        absorbed = [_effects(problem)[a] for a in among_fixed(problem.random, columns)]
+    if absorbed:
         effect, name = absorbed[0]
         raise StatlinError(
             f"The fixed terms already give each group of {name} its own {effect.strip('()').lower()}, so the data "

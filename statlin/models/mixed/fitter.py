@@ -164,5 +164,5 @@ def _solve(problem: Problem, method: Method, outcome: Mean) -> Solution:
         announce_separation(estimates, plain, problem.training, "fewer terms")
         raise SeparationError("The fixed terms separate the classes completely.")  # in a fold, which announces nothing
     integral, axes, constant = problem.integral(plain, method.reml)
-    check_variation(problem, integral)
+    check_variation(problem, plain, integral)
     return problem.maximum(integral, plain, axes, constant, method)

@@ -10,6 +10,7 @@ from statlin.numerics.mixed.likelihood import Evaluation, Integral
 from statlin.numerics.mixed.quadrature import MOST_NODES, Quadrature
 from statlin.numerics.mixed.search import Optimum, positive_definite, search
 
+FEW_GROUPS = 200
 LADDER = (5, 7, 11, 15, 21, 31, 45, 67, 101, 151, 211, MOST_NODES)
 
 
@@ -17,7 +18,31 @@ def maximise(likelihood: Integral, exact: bool = True) -> Optimum:
     """The estimates, from rough ones."""
     point = likelihood.at(likelihood.start(), precise=True)
     optimum = search(likelihood, point, likelihood.hessian(point, exact=False), exact=exact)
-    return _on_boundary(likelihood, optimum) if exact else optimum
+    if not exact:
+        return optimum
+    optimum = _on_boundary(likelihood, optimum)
+    parameters = optimum.point.parameters
+    is_singular = not parameters[boundary_places(likelihood, parameters)].all()
+    if optimum.converged and is_singular and max(groups.size for groups in likelihood.design.groups) <= FEW_GROUPS:
+        return _best_of_restarts(likelihood, optimum)
+    return optimum
+
+
+def _best_of_restarts(likelihood: Integral, optimum: Optimum) -> Optimum:
+    """With few groups, a maximum on the boundary may be only local. Start again from large variances."""
+    rows, columns = likelihood.design.entries
+    starts = {tuple(2.0 * correlation ** (rows - columns)) for correlation in (0.0, 1.0, -1.0)}
+    for theta in sorted(starts):
+        parameters = off_boundary(likelihood, optimum.point.parameters)
+        parameters[likelihood.theta] = theta
+        point = likelihood.at(parameters, precise=True)
+        if not np.isfinite(point.value):
+            continue
+        rough = search(likelihood, point, likelihood.hessian(point, exact=False), exact=False)
+        if rough.converged and rough.point.value < optimum.point.value - 1e-6:
+            better = search(likelihood, rough.point, rough.hessian)
+            optimum = _on_boundary(likelihood, better) if better.converged else optimum
+    return optimum
 
 
 def maximise_without_effects(likelihood: Integral) -> Optimum:

@@ -92,6 +92,10 @@ def test_counts_may_have_an_effect_for_each_row(grouped):
     assert fit.variance_tests()["p"].iloc[0] < 1e-6
 
 
+def test_fewer_groups_than_fixed_columns(grouped):
+    assert sl.mixed("size ~ poly(x, 5) + f + (1 | region)", grouped).n_groups == {"region": 5}
+
+
 def test_too_many_crossed_groups():
     random = np.random.default_rng(0)
     data = pd.DataFrame(random.integers(6000, size=(20_000, 3)), columns=["y", "a", "b"])
