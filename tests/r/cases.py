@@ -1,6 +1,7 @@
 """The same questions put to statlin and to R. Running this file asks R again and rewrites values.json.
 
-R needs MASS, nnet, sandwich, car, logistf, pROC, e1071 and jsonlite. The tests need only the JSON file.
+R needs MASS, nnet, sandwich, car, logistf, pROC, e1071, ordinal, survival, survey and jsonlite.
+The tests need only the JSON file.
 """
 
 import json
@@ -221,10 +222,95 @@ add(
     rtol=1e-4,
 )
 
+for link in ("logit", "probit", "cloglog"):
+    add(
+        f"ordinal {link}",
+        f"sl.ordinal('k ~ ldl + famhist + a + offset(tobacco / 9)', d, link='{link}', freq='w')",
+        f"clm(ordered(k) ~ ldl + famhist + a + offset(tobacco / 9), data = d, link = '{link}', weights = w)",
+        ("[*f.thresholds, *f.coef]", "coef(f)"),
+        ("[*f.thresholds_se, *f.se]", "sqrt(diag(vcov(f)))"),
+        ("[f.loglik, f.aic, f.bic]", "c(logLik(f), AIC(f), BIC(f))"),
+        ("f.drop1()['statistic']", "drop1(f, test = 'Chisq')$LRT[-1]"),
+        ("f.proportional_odds_test()['statistic']", "nominal_test(f)$LRT[-1]"),
+        rtol=1e-5,
+    )
+add(
+    "ordinal",
+    "sl.ordinal('k ~ famhist * a + ldl', d)",
+    "clm(y ~ famhist * a + ldl, data = transform(d, y = ordered(k)))",
+    ("f.confint(method='profile')", "t(confint(f))"),
+    ("f.proportional_odds_test()[['df', 'statistic']]", "t(nominal_test(f)[-1, c('Df', 'LRT')])"),
+    (
+        "f.augment(d[:3]).filter(regex='^(fitted|lower|upper)')",
+        "t(with(predict(f, d[1:3, c('famhist', 'a', 'ldl')], interval = TRUE), cbind(fit, lwr, upr)))",
+    ),
+    rtol=1e-4,
+)
+add(
+    "ordinal survey",
+    "sl.ordinal('k ~ ldl + famhist', d, sampling_weights='w', strata='b', cluster='typea')",
+    "survey::svyolr(ordered(k) ~ ldl + famhist, survey::svydesign(~typea, strata = ~b, weights = ~w, data = d, "
+    "nest = TRUE), control = list(reltol = 1e-14))",
+    ("[*f.coef, *f.thresholds]", "coef(f)"),
+    ("[*f.se, *f.thresholds_se]", "sqrt(diag(vcov(f)))"),
+    rtol=1e-4,
+)
+for sets in ("typea", "a, b"):
+    add(
+        f"conditional {sets}",
+        f"sl.conditional_logit('chd ~ ldl + famhist * age + offset(tobacco / 9) + strata({sets})', d)",
+        f"clogit(chd ~ ldl + famhist * age + offset(tobacco / 9) + strata({sets}), d)",
+        COEF,
+        SE,
+        AIC,
+        ("f.null_deviance - f.deviance", "2 * diff(f$loglik)"),
+    )
+NEGATIVE_BINOMIAL = "glm.nb(round(alcohol) ~ {} + offset(log(w)), d, control = glm.control(1e-13, 200))"
+add(
+    "negative binomial",
+    "sl.glm('round(alcohol) ~ age + famhist + offset(log(w))', d, family='negative_binomial')",
+    NEGATIVE_BINOMIAL.format("age + famhist"),
+    *(COEF, SE, AIC, DEVIANCES, INFLUENCE, CLUSTERED, *RESIDUALS, *ROBUST),
+    ("f.theta", "f$theta"),
+    ("f.drop1().loc['age', 'statistic']", f"f$twologlik - {NEGATIVE_BINOMIAL.format('famhist')}$twologlik"),
+    rtol=1e-5,
+)
+for left, family in [
+    ("round(alcohol)", "quasipoisson"),
+    ("cbind(visits, k + 1)", "quasibinomial"),
+    ("I(adiposity / 50)", "quasibinomial"),
+]:
+    add(
+        f"{family} {left}",
+        f"sl.glm('{left} ~ ldl + a', d, family='{family}')",
+        f"GLM({left} ~ ldl + a, {family}, d)",
+        *(COEF, SE, P, DEVIANCES, INFLUENCE, ROBUST[3]),
+        ("f.anova()[['statistic', 'p']]", "t(anova(f, test = 'F')[-1, 5:6])"),
+        ("f.residuals('studentized')[:6]", "rstudent(f)[1:6]"),
+    )
+for link, start in (("log", -1), ("identity", 0.3)):
+    add(
+        f"binomial {link}",
+        f"sl.glm('chd ~ famhist + a', d, family='binomial', link='{link}')",
+        f"GLM(chd ~ famhist + a, binomial('{link}'), d, start = c({start}, 0, 0, 0))",
+        *(COEF, SE, AIC, DEVIANCES, ROBUST[3]),
+        rtol=1e-5,
+    )
+add(
+    "multinomial of counts",
+    "sl.multinomial('cbind(k, w, chd) ~ ldl + famhist', d)",
+    "multinom(cbind(k, w, chd) ~ ldl + famhist, d, reltol = 1e-15, trace = FALSE)",
+    ("f.coef.T", "t(coef(f))"),
+    ("f.se.T", "sqrt(diag(vcov(f)))"),
+    ("[f.deviance, f.aic, f.bic]", "c(deviance(f), AIC(f), BIC(f))"),
+    ("f.fitted[:3]", "t(fitted(f)[1:3, ])"),
+    rtol=1e-5,
+)
+
 
 def ask_r():
     lines = [
-        *(f"library({name})" for name in "splines MASS nnet sandwich car logistf pROC e1071".split()),
+        *(f"library({name})" for name in "splines MASS nnet sandwich car logistf pROC e1071 ordinal survival".split()),
         "tight <- logistf.control(1000, xconv = 1e-10, gconv = 1e-10, lconv = 1e-10); out <- list()",
         *(f"{name} <- read.csv('{name}.csv', stringsAsFactors = TRUE)" for name in frames()),
         "d$smokes <- d$smokes == 'True'",
