@@ -6,6 +6,8 @@ nav:
   - missing.md
   - Models:
       - regression.md
+      - ordered-and-matched.md
+      - counts.md
       - effects.md
       - inference.md
       - surveys.md

@@ -11,6 +11,8 @@ CLASSIFIERS = {
     "firth": partial(sl.logit, method="firth"),
     "probit": partial(sl.glm, family="binomial", link="probit"),
     "multinomial": sl.multinomial,
+    "ordinal": sl.ordinal,
+    "quasibinomial": partial(sl.glm, family="quasibinomial"),
     "lda": sl.lda,
     "qda": sl.qda,
     "rda": sl.rda,

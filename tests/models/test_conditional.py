@@ -55,9 +55,7 @@ def test_pairs_are_a_logistic_regression_on_differences(options):
 def test_robust_errors_profiles_and_tests_of_pairs():
     fit, plain = sl.conditional_logit(FORMULA, PAIRS), sl.logit("y ~ 0 + x + b + c", differences(PAIRS))
     assert_allclose(fit.update(cov="HC0").se, plain.update(cluster="set").se)
-    assert_allclose(
-        fit.update(". ~ x + g + strata(set %/% 9, set %% 9) - strata(set)", cov="HC0").se, fit.update(cov="HC0").se
-    )
+    assert_allclose(fit.update(". ~ x + g + strata(set %/% 9, set %% 9)", cov="HC0").se, fit.update(cov="HC0").se)
     assert_allclose(fit.confint(method="profile"), plain.confint(method="profile"), rtol=1e-5)
     assert_allclose(fit.drop1().loc["x"], plain.drop1().loc["x"])
     assert sl.lr_test(fit.update(". ~ . - g"), fit).p == approx(fit.anova().loc["g", "p"])
@@ -142,7 +140,7 @@ def test_a_model_file_a_search_and_folds(tmp_path):
     fit.save(tmp_path / "fit.json")
     loaded = sl.load(tmp_path / "fit.json")
     assert str(loaded) == str(fit)
-    pd.testing.assert_frame_equal(loaded.augment(CHOICES), fit.augment())
+    pd.testing.assert_frame_equal(loaded.augment(CHOICES).drop(columns="outside"), fit.augment())
     wider = sl.conditional_logit("y ~ x + g + noise + strata(set)", CHOICES.assign(noise=np.sin(np.arange(240))))
     assert sl.step(wider).aic == approx(fit.aic)
     assert sl.cross_validate(fit).predicted.groupby(CHOICES.set).sum().eq(1).all()

@@ -137,14 +137,14 @@ def test_risk_ratios_and_differences_of_a_table():
 
 @pytest.mark.parametrize(("family", "link"), [("binomial", "log"), ("binomial", "identity"), ("poisson", "identity")])
 def test_a_maximum_on_the_boundary(family, link):
+    x, y = np.c_[np.ones(len(DATA)), DATA.x], 1 * (DATA.x + DATA.n / 2 > 1.2).to_numpy()
     with pytest.warns(sl.StatlinWarning, match="boundary"):
-        fit = sl.glm("y ~ x", DATA, family=family, link=link)
-    x, y = np.c_[np.ones(len(DATA)), DATA.x], DATA.y.to_numpy()
+        fit = sl.glm("y ~ x", DATA.assign(y=y), family=family, link=link)
 
     def loss(coef):
-        mean = (np.exp(x @ coef) if link == "log" else x @ coef).clip(1e-12, None)
-        law = stats.poisson(mean) if family == "poisson" else stats.bernoulli(mean.clip(None, 1 - 1e-12))
-        return -law.logpmf(y).sum()
+        mean = np.exp(x @ coef) if link == "log" else x @ coef
+        rest = mean.sum() if family == "poisson" else -np.log(np.maximum(1 - mean[y == 0], 1e-12)).sum()
+        return rest - np.log(np.maximum(mean[y == 1], 1e-12)).sum()
 
     ends = {"log": (-np.inf, 0), "identity": (0, 1 if family == "binomial" else np.inf)}[link]
     walls = optimize.LinearConstraint(x[[DATA.x.argmin(), DATA.x.argmax()]], *ends)

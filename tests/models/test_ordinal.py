@@ -143,7 +143,7 @@ def test_dask_a_model_file_and_a_search(tmp_path):
     loaded = sl.load(tmp_path / "fit.json")
     for other in (remote, loaded):
         assert_allclose([*other.se, *other.thresholds_se], [*fit.se, *fit.thresholds_se], rtol=1e-7)
-        assert_allclose(other.augment(DATA).iloc[:, 4:].astype(float), fit.augment().iloc[:, 4:], rtol=1e-7)
+        assert_allclose(other.augment(DATA).iloc[:, 4:16], fit.augment().iloc[:, 4:], rtol=1e-7)
     assert str(loaded) == str(fit)
     assert sl.step(sl.ordinal("y ~ x + g + n", DATA)).aic == approx(sl.ordinal(FORMULA, DATA).aic)
 
