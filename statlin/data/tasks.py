@@ -1,8 +1,13 @@
 """What a Dask worker runs on a partition, and how the work is sent to it."""
 
+import contextlib
+import ctypes
+import functools
 import io
+import os
 import pickle
-import threading
+import platform
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import cloudpickle
@@ -14,10 +19,9 @@ from statlin.errors import StatlinError
 from statlin.numerics.blocks.reduction import add
 from statlin.numerics.threads import on_this_thread
 
-SCRATCH_PIECE = 60_000  # bytes; few enough to come from the heap
-SCRATCH_PIECES = 250
-
-_this_thread = threading.local()
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # glibc's names for two of its settings
+DEFAULT_MMAP_THRESHOLD = 128 * 1024
+REUSED_BYTES = 16 * 1024 * 1024
 
 
 class Outcome(NamedTuple):
@@ -37,6 +41,31 @@ class _Packer(cloudpickle.Pickler):
         return super().reducer_override(thing)
 
 
+@contextlib.contextmanager
+def _reusing_memory() -> Iterator[None]:
+    """For the length of one task, let glibc keep the memory of one block's arrays for those of the next.
+
+    Dask starts its workers with orders to give freed memory back at once. Each array then begins with page faults,
+    which take three times as long as the arithmetic on it.
+    """
+    trim_threshold = os.environ.get("MALLOC_TRIM_THRESHOLD_", "")
+    if not trim_threshold.isdecimal() or (mallopt := _mallopt()) is None:
+        yield
+        return
+    mallopt(M_MMAP_THRESHOLD, REUSED_BYTES)
+    mallopt(M_TRIM_THRESHOLD, 2 * REUSED_BYTES)
+    try:
+        yield
+    finally:
+        mallopt(M_MMAP_THRESHOLD, int(os.environ.get("MALLOC_MMAP_THRESHOLD_", DEFAULT_MMAP_THRESHOLD)))
+        mallopt(M_TRIM_THRESHOLD, int(trim_threshold))
+
+
+@functools.cache
+def _mallopt() -> Any:
+    return ctypes.CDLL(None).mallopt if platform.libc_ver()[0] == "glibc" else None
+
+
 def packed(job: Any) -> bytes:
     """Functions as bytes, without the rows of any fit that they refer to."""
     buffer = io.BytesIO()
@@ -44,17 +73,17 @@ def packed(job: Any) -> bytes:
     return buffer.getvalue()
 
 
+@_reusing_memory()
 def per_row(part: pd.DataFrame, work: bytes) -> Any:
     """The packed ``work`` on one partition."""
-    _keep_scratch_memory()
     return on_this_thread(pickle.loads(work), PandasFrame(part))
 
 
+@_reusing_memory()
 def summarise(part: pd.DataFrame, work: bytes) -> Outcome:
     """The packed ``work`` on one partition, with the partition's fingerprint."""
     if not len(part):
         return Outcome()
-    _keep_scratch_memory()
     frame = PandasFrame(part)
     fingerprint = Fingerprint.of(frame)
     try:
@@ -76,14 +105,3 @@ def combine(merge: bytes, *outcomes: Outcome) -> Outcome:
             except StatlinError as refusal:
                 error = refusal
     return Outcome(value, fingerprint, error)
-
-
-def _keep_scratch_memory() -> None:
-    """Leave 15 MB free inside this thread's heap, where the temporary arrays of block after block will go.
-
-    Dask tells glibc to return freed memory to the system at once, so each array would start with page faults,
-    which take four times as long as the arithmetic. Free memory below a piece that is still held cannot be returned.
-    """
-    if not hasattr(_this_thread, "last_piece"):
-        pieces = [bytearray(SCRATCH_PIECE) for _ in range(SCRATCH_PIECES)]
-        _this_thread.last_piece = pieces[-1]

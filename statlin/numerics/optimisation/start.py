@@ -10,6 +10,7 @@ from statlin.numerics.blocks.block import Array, Block
 from statlin.numerics.blocks.coordinates import Coordinates, find_coordinates, well_conditioned
 from statlin.numerics.linalg import inverse, restricted, solve
 from statlin.numerics.losses.loss import Loss
+from statlin.numerics.optimisation.extrapolation import approach
 from statlin.numerics.optimisation.newton import TOLERANCE, minimise
 from statlin.numerics.optimisation.objective import Objective, Point
 
@@ -120,4 +121,6 @@ def pilot_point(objective: Objective) -> Start | None:
         reach = few.reduce(lambda block: block.quadratic(covariance).max(), max) * objective.unit(rough.value)
         tolerance = min(max((DRIFT * min(blocks.n / 1e6, 1)) ** 2 / reach, TOLERANCE), 1e-8)
     point = objective.at(rough.coef, hessian=objective.hessian_cost == 1)
+    if blocks.remote and type(objective) is Objective:
+        point = approach(objective, pilot, share, point)
     return Start(objective, Coordinates.plain(blocks.centre), metric / share, point, curvature, tolerance)
