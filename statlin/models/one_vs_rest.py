@@ -57,15 +57,16 @@ class OneVsRestEstimates(Estimates):
             yield estimates, estimates.coordinates.block(self._centred_for(member, block))
 
     def scores(self, block: Block) -> Array:
-        return np.array([event_score(estimates.scores(own)) for estimates, own in self._each(block)])
+        decisions = (estimates.outcome.decision(estimates.scores(own)) for estimates, own in self._each(block))
+        return np.array([event_score(each) for each in decisions])
 
     def likeliest(self, block: Block, scores: Array) -> Array:
         # Infinite scores tie. Between them, the distance from each one's separating plane decides.
         ranks = scores.copy()
         for rank, (estimates, own) in zip(ranks, self._each(block)):
             if estimates.is_limit:
-                distance = event_score(estimates.movement(own, estimates.separation.direction))
-                rank[np.isinf(rank)] = (1e100 * (np.sign(distance) + distance))[np.isinf(rank)]
+                distance = np.abs(event_score(estimates.movement(own, estimates.separation.direction)))
+                rank[np.isinf(rank)] = (1e100 * np.sign(rank) * (1 + distance))[np.isinf(rank)]
         return ranks.argmax(axis=0)
 
     def gaps(self, design: Design) -> list[Gap]:

@@ -156,3 +156,33 @@ def test_one_against_the_rest_takes_priors_and_the_event_by_class_label(heart):
     assert_array_equal(sl.cross_validate(fit).predicted, sl.cross_validate(plain).predicted)
     three = sl.one_vs_rest(sl.qda, "I(age %% 3) ~ ldl", heart, priors={0: 0.2, 1: 0.3, 2: 0.5})
     assert [each.priors[True] for each in three.fits.values()] == approx([0.2, 0.3, 0.5])
+
+
+@pytest.mark.parametrize("fitter", [partial(sl.margin_classifier, loss="exponential"), CLASSIFIERS["one_vs_rest"]])
+def test_what_separation_leaves_open_is_nan(heart, fitter, tmp_path):
+    data = heart.assign(a="n", b="n")
+    data.loc[heart.index[heart.chd == 1][:4], "a"] = "y"
+    data.loc[heart.index[heart.chd == 0][:3], "b"] = "y"
+    with pytest.warns(sl.SeparationWarning):
+        fit = fitter("chd ~ age + a + b", data)
+    fit.save(tmp_path / "fit.json")
+    for model in (fit, sl.load(tmp_path / "fit.json")):
+        with pytest.warns(sl.StatlinWarning, match="1 new row"):
+            scores = model.decision_function({"age": [40] * 3, "a": list("yyn"), "b": list("yny")})
+        assert_array_equal(scores, [np.nan, np.inf, -np.inf])
+        assert str(model) == str(fit) and model.tidy().equals(fit.tidy())
+
+
+def test_a_coefficient_whose_sign_is_open_is_nan(heart):
+    # The separated rows can be fitted with a slope of either sign within their level.
+    rare = heart.index.isin(heart.index[heart.chd == 1][:4])
+    with pytest.warns(sl.SeparationWarning):
+        fit = sl.margin_classifier("chd ~ ldl + rare + rare:age", heart.assign(rare=1 * rare))
+    assert np.isnan(fit.coef["rare:age"]) and list(fit.separated) == ["rare", "rare:age"]
+
+
+@pytest.mark.parametrize("fitter", [CLASSIFIERS["hinge"], partial(sl.one_vs_rest, CLASSIFIERS["exponential"])])
+def test_sampling_weights_and_a_subset(heart, fitter):
+    counts = 1 + heart.sbp % 3
+    fit = fitter(FORMULA, heart, sampling_weights=counts * 7.7, subset="age > 30")
+    assert_allclose(fit.coef, fitter(FORMULA, heart[heart.age > 30], freq=counts[heart.age > 30]).coef, atol=1e-6)

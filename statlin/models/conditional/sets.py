@@ -42,9 +42,10 @@ def set_codes(design: Design, frame: Frame) -> Array:
 def in_sets(design: Design, frame: Frame, rows: Rows) -> tuple[Rows, Sets]:
     """The rows that have a set, one set after another. Without a response, none is marked as a case."""
     codes = set_codes(design, frame)[rows.selector]
-    order = np.argsort(codes, kind="stable")[np.count_nonzero(codes < 0) :]
-    sizes = np.bincount(codes[order])
-    rows = rows.chosen(order)
+    if (np.diff(codes, prepend=0) < 0).any():
+        order = np.argsort(codes, kind="stable")[np.count_nonzero(codes < 0) :]
+        rows, codes = rows.chosen(order), codes[order]
+    sizes = np.bincount(codes)
     is_case = np.zeros(len(rows)) if rows.data.y is None else rows.data.y[rows.selector]
     copies = None if rows.data.freq is None else rows.data.freq[rows.selector]
     return rows, Sets(sizes[sizes > 0], is_case, copies)
@@ -52,6 +53,8 @@ def in_sets(design: Design, frame: Frame, rows: Rows) -> tuple[Rows, Sets]:
 
 def some_sets(rows: Rows, sets: Sets, wanted: Array) -> tuple[Rows, Sets]:
     """The rows of the wanted sets."""
+    if wanted.all():
+        return rows, sets
     kept = np.flatnonzero(sets.each(wanted))
     copies = None if sets.copies is None else sets.copies[kept]
     return rows.chosen(kept), Sets(sets.sizes[wanted], sets.is_case[kept], copies)

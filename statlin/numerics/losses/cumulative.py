@@ -14,7 +14,7 @@ from scipy import special
 
 from statlin.numerics.blocks.block import Array, Block
 from statlin.numerics.losses.links import LINKS, bounded_exp
-from statlin.numerics.losses.loss import FAR, Logistic, Loss
+from statlin.numerics.losses.loss import FAR, Loss
 
 CUMULATIVE_LINKS = ("logit", "probit", "cloglog")
 OUTWARD = np.array([[1.0], [-1.0]])  # the way in which each end widens the interval
@@ -29,6 +29,20 @@ def log_interval(link: str, upper: Array, lower: Array) -> Array:
     # F is symmetric, so reflect each interval into the lower tail, where its logarithm keeps its digits.
     near, far = log_cdf(np.minimum(upper, -lower)), log_cdf(np.minimum(lower, -upper))
     return near + np.log(-np.expm1(far - near))
+
+
+def _logistic_rowwise(ends: Array) -> tuple[Array, Array, Array]:
+    """The logit's probability is F(upper) · F(-lower) · (1 − exp(lower − upper)), in which nothing cancels."""
+    outward = ends * OUTWARD
+    odds = np.exp(-np.minimum(np.abs(outward), 300))  # of the smaller tail; beyond this, underflow would be slow
+    total = 1 + odds
+    smaller = odds / total
+    width = -np.expm1(np.maximum(ends[1] - ends[0], -300))
+    pull = 1 / width - 1
+    inward = np.minimum(outward, 0)
+    loss = np.log(total[0] * total[1] / width) - inward[0] - inward[1]
+    score = OUTWARD * (np.where(outward < 0, 1 - smaller, smaller) + pull)
+    return loss[None], score, np.vstack([smaller / total, pull / width])
 
 
 @dataclass(frozen=True)
@@ -79,17 +93,9 @@ class Cumulative(Loss):
         return self._ends(block, direction, block.times(self.split(direction)[0])) * ~self._is_open(block.y)
 
     def rowwise(self, eta: Array, y: Array) -> tuple[Array, Array, Array]:
-        upper, lower = eta
-        if self.link == "logit":  # the probability is F(upper) · (1 − F(lower)) · (1 − exp(lower − upper))
-            loss, score, curvature = Logistic().rowwise(eta, np.array([[1.0], [0.0]]))
-            width = -np.expm1(lower - upper)
-            pull = 1 / width - 1
-            return (
-                (loss[0] + loss[1] - np.log(width))[None],
-                score + OUTWARD * pull,
-                np.vstack([curvature, pull / width]),
-            )
-        log_probability = log_interval(self.link, upper, lower)
+        if self.link == "logit":
+            return _logistic_rowwise(eta)
+        log_probability = log_interval(self.link, *eta)
         if self.link == "probit":
             log_density, log_density_slope = -(eta**2 + np.log(2 * np.pi)) / 2, -eta
         else:
