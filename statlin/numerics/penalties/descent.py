@@ -71,15 +71,34 @@ def descend(
 
 
 @compiled
-def assess(penalty: Penalty, coefs: Array, gradients: Array, lams: Array, rounding: Array) -> tuple[Array, Array]:
-    """For each fit: the penalty, and the worst violation of the optimality conditions beyond each group's rounding."""
-    values, worst, violations = np.zeros(len(lams)), np.zeros(len(lams)), np.empty(len(rounding))
-    for k in range(len(lams)):
-        values[k] = lams[k] * _value(penalty, coefs[k])
-        _violations(penalty, coefs[k], gradients[k], lams[k], violations)
+def take_better(
+    penalty: Penalty, rounding: Array, fits: Any, which: Array, trials: Array, new: Any, slack: Array
+) -> None:
+    """Replace some of the `Fits` by their trial coefficients, evaluated in ``new``, unless the objective rose.
+
+    A violation of the optimality conditions counts only beyond each group's ``rounding``.
+    """
+    violations = np.empty(len(rounding))
+    for trial, k in enumerate(which):
+        coef, gradient, lam = trials[trial], new.gradient[trial], fits.lam[k]
+        objective = new.loss[trial] + lam * _value(penalty, coef)
+        if not objective <= fits.objective[k] + slack[k]:
+            fits.damping[k] *= 4
+            fits.stalled[k] = True
+            continue
+        _violations(penalty, coef, gradient, lam, violations)
+        worst = 0.0
         for group in range(len(rounding)):
-            worst[k] = max(worst[k], violations[group] - rounding[group])
-    return values, worst
+            worst = max(worst, violations[group] - rounding[group])
+        fits.damping[k] = max(fits.damping[k] / 4, 1.0)
+        fits.stalled[k] = worst > fits.violation[k] / 2
+        fits.violation[k] = worst
+        fits.objective[k] = objective
+        fits.state.loss[k] = new.loss[trial]
+        fits.state.curvature[k] = new.curvature[trial]
+        for j in range(len(coef)):
+            fits.coef[k, j] = coef[j]
+            fits.state.gradient[k, j] = gradient[j]
 
 
 @compiled

@@ -19,7 +19,7 @@ from statlin.numerics.penalties.working_set import Evaluation, WorkingSet
 BATCH = 10  # values of lam that are solved together
 REACH = 0.4  # a batch goes no lower than this share of the last lam that was solved
 LARGE = 200_000  # rows times coefficients
-NEAR = 0.95  # a group joins the working set if its gradient is foreseen to reach this share of its threshold
+NEAR = 0.93  # a group joins the working set if its gradient is foreseen to reach this share of its threshold
 UNSCREENED = 250  # so few coefficients are all in the working set
 LEAST_L1_RATIO = 1e-3  # below it, no useful lam makes every coefficient zero
 
@@ -67,6 +67,7 @@ class PathSolver:
         self.unpenalised = np.flatnonzero(penalty.l1 + penalty.l2 == 0)
         self.l1_ratio = float(penalty.l1.sum() / (penalty.l1 + penalty.l2).sum()) if penalty.l2.any() else 1.0
         self.screened = self.size > UNSCREENED and self.l1_ratio > 0
+        self.is_large = self.screened or self.size * data.rows > LARGE
         self.group_lengths = penalty.norms(np.repeat(data.lengths, data.loss.predictors))
 
         coef, state = self._unpenalised_fit()
@@ -76,8 +77,7 @@ class PathSolver:
 
     def path(self, lams: Array, exact: bool = False) -> Iterator[Batch]:
         """The optima at some decreasing lams. ``exact`` asks for more digits than a path needs."""
-        is_large = self.screened or self.size * self.data.rows > LARGE
-        accuracy = EXACT if exact else ON_LARGE_PATH if is_large else ON_PATH
+        accuracy = EXACT if exact else ON_LARGE_PATH if self.is_large else ON_PATH
         before = last = self.null
         stride = 1  # where a small problem's path is nearly straight, several batches are taken as one
         while len(lams):
@@ -88,7 +88,7 @@ class PathSolver:
             batch, before, last, steps = self._solve(some, accuracy, before, last)
             yield batch
             lams = lams[len(some) :]
-            stride = min(2 * stride, 4) if steps <= 4 and not is_large else 1
+            stride = min(2 * stride, 4) if steps <= 4 and not self.is_large else 1
 
     def _unpenalised_fit(self) -> tuple[Array, Evaluation]:
         """The coefficients at an infinite lam, and the gradient there for every coefficient."""
@@ -100,7 +100,7 @@ class PathSolver:
             state = working.at(coefs)
             unit = self._residual_size(state)
             tolerance = self._least_tolerance(unit, state.curvature[0])
-            ProximalNewton(working, unit).solve(np.zeros(1), np.full(1, tolerance), coefs, state, coefs[0])
+            ProximalNewton(working, unit).solve(np.zeros(1), np.full(1, tolerance), coefs, state, coefs[0], rough=False)
         self.newton = ProximalNewton(working, 0.0)
         return self._placed(coefs[0]), working.at(coefs, everywhere=True)
 
@@ -143,6 +143,9 @@ class PathSolver:
     ) -> tuple[Batch, Optimum, Optimum, int]:
         """Solve a batch that follows two optima. Also gives the two that then come last, and the number of steps."""
         tolerances = self._tolerances(lams, accuracy, last)
+        rough = (
+            self.is_large and accuracy >= ON_LARGE_PATH and 1e-15 < tolerances[-1] < 1e15
+        )  # in single precision's range
         # Between its corners the path is close to straight, so the last two optima foretell the next ones.
         gap, middle = before.lam - last.lam, len(lams) // 2
         ahead = ((last.lam - lams) / gap).clip(0, BATCH) if gap > 0 else np.zeros(len(lams))
@@ -163,7 +166,7 @@ class PathSolver:
         state = Evaluation(*(each.repeat(len(lams), axis=0) for each in state))
 
         while True:
-            steps = self.newton.solve(lams, tolerances, coefs, state, guess[working.entries])
+            steps = self.newton.solve(lams, tolerances, coefs, state, guess[working.entries], rough)
             if len(working.entries) == self.size:
                 gradients = state.gradient
                 break

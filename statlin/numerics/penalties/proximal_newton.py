@@ -4,6 +4,8 @@ The batch shares a Hessian and each pass over the data. A Hessian that is only r
 accuracy, as the optimality conditions are checked with the exact gradient.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from statlin.errors import ConvergenceError
@@ -12,7 +14,20 @@ from statlin.numerics.penalties.quadratic import Quadratic
 from statlin.numerics.penalties.working_set import Evaluation, WorkingSet
 
 MOST_STEPS = 300
+MOST_ROUGH_STEPS = 8
 ROUNDING = 1e-13
+
+
+class Fits(NamedTuple):
+    """The fits of a batch on their way to the optima. Each array has an entry or a row for each."""
+
+    lam: Array
+    coef: Array
+    state: Evaluation
+    objective: Array  # the loss plus the penalty
+    violation: Array  # the worst, of the optimality conditions
+    damping: Array  # a factor on the Hessian, which grows while steps are refused
+    stalled: Array  # whether the last step failed to halve the violation
 
 
 class ProximalNewton:
@@ -25,50 +40,40 @@ class ProximalNewton:
         excess_length = working.data.lengths[working.entries // working.loss.predictors] - 1
         self.rounding = ROUNDING * unit * working.penalty.norms(np.maximum(excess_length, 0))
 
-    def solve(self, lams: Array, tolerances: Array, coefs: Array, state: Evaluation, guess: Array) -> int:
+    def solve(self, lams: Array, tolerances: Array, coefs: Array, state: Evaluation, guess: Array, rough: bool) -> int:
         """Bring ``coefs`` and their ``state`` to the optima, in place, and give the number of steps.
 
-        The first Hessian is taken at ``guess``.
+        The first Hessian is taken at ``guess``. If ``rough``, Hessians have single precision until that proves slow.
         """
-        from statlin.numerics.penalties.descent import assess
+        from statlin.numerics.penalties.descent import take_better
 
-        working, is_quadratic = self.working, self.working.loss.quadratic
-        forcing = 0.1 * min(len(guess) / working.data.rows, 1.0)  # where passes are dear, each step is solved well
-        penalties, violations = assess(working.penalty, coefs, state.gradient, lams, self.rounding)
+        working, is_quadratic, count = self.working, self.working.loss.quadratic, len(lams)
+        unknown = np.full(count, np.inf)
+        fits = Fits(lams, coefs, state, unknown, unknown.copy(), np.ones(count), np.zeros(count, dtype=bool))
         slack = ROUNDING * (state.loss if is_quadratic else state.loss + state.curvature)
-        damping = np.ones(len(lams))
-        stalled = np.zeros(len(lams), dtype=bool)
+        take_better(working.penalty, self.rounding, fits, np.arange(count), coefs, state, slack)
+        # A step need not be solved further than the Hessian is right. Where passes are dear, it is solved well.
+        forcing = 0.0 if is_quadratic else 0.1 * min(len(guess) / working.data.rows, 1.0)
+        inner_tolerances = (0.95 if is_quadratic else 0.6) * tolerances
         for step in range(MOST_STEPS):
-            (unsolved,) = (violations > tolerances).nonzero()
+            (unsolved,) = (fits.violation > tolerances).nonzero()
             if not len(unsolved):
                 if step > 2 and not is_quadratic:
                     self.quadratic = None
                 return step
-            slow = unsolved[stalled[unsolved]]
-            if len(slow) and not is_quadratic:
-                self.quadratic = working.approximation(coefs[slow[0]])
-            elif self.quadratic is None:
-                self.quadratic = working.approximation(guess)
+            rough = rough and step < MOST_ROUGH_STEPS
+            slow = unsolved[fits.stalled[unsolved]]
+            if self.quadratic is None or (self.quadratic.is_rough and not rough) or (len(slow) and not is_quadratic):
+                self.quadratic = working.approximation(coefs[slow[0]] if len(slow) else guess, rough)
 
             # Most of the change in the Hessian from one lam to another is in its size.
-            scale = (damping * state.curvature)[unsolved] / self.quadratic.curvature
-            enough = 0.95 * tolerances if is_quadratic else np.maximum(forcing * violations, 0.6 * tolerances)
-            trial, trial_lams = coefs[unsolved], lams[unsolved]
-            gradients = state.gradient[unsolved] / scale[:, None]
-            self.quadratic.minimise(trial, gradients, trial_lams / scale, enough[unsolved] / scale)
+            scale = self.quadratic.curvature / (fits.damping * state.curvature)
+            enough = np.maximum(forcing * fits.violation, inner_tolerances) * scale
+            trials, gradients = coefs.take(unsolved, axis=0), (state.gradient * scale[:, None]).take(unsolved, axis=0)
+            self.quadratic.minimise(trials, gradients, (lams * scale)[unsolved], enough[unsolved])
             with np.errstate(over="ignore", invalid="ignore"):  # a step that overflows is no better, and is refused
-                new = working.at(trial)
-            new_penalties, new_violations = assess(working.penalty, trial, new.gradient, trial_lams, self.rounding)
-
-            better = new.loss + new_penalties <= (state.loss + penalties + slack)[unsolved]
-            stalled[unsolved] = ~better | (new_violations > violations[unsolved] / 2)
-            damping[unsolved] = np.maximum(damping[unsolved] * np.where(better, 0.25, 4.0), 1.0)
-            accepted = slice(None) if better.all() else better
-            moved = unsolved[accepted]
-            for held, value in zip(
-                (coefs, penalties, violations, *state), (trial, new_penalties, new_violations, *new)
-            ):
-                held[moved] = value[accepted]
+                new = working.at(trials)
+            take_better(working.penalty, self.rounding, fits, unsolved, trials, new, slack)
         raise ConvergenceError(
             f"The penalised fit did not converge at lam = {lams[unsolved[0]]:.3g}. Use a larger lam, or drop "
             "predictors that are nearly copies of others."

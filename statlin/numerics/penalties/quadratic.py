@@ -1,7 +1,6 @@
 """Minimise a quadratic approximation of the loss, plus the penalty."""
 
-from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,7 +9,6 @@ from statlin.numerics.linalg import solve
 from statlin.numerics.penalties.penalty import Penalty
 
 FLAT = 1e-30  # the curvature given to a coefficient that has none
-SINGLE_FROM = 200  # coefficients; with fewer, single precision saves nothing
 MOST_WORK = 1e9  # multiplications in one compiled call, which Ctrl-C cannot stop
 ROUNDS = 20
 
@@ -45,55 +43,44 @@ class Quadratic:
     ----------
     curvature : float
         The mean curvature of the rows where H was taken.
+    is_rough : bool
+        Whether H is in single precision.
     """
 
     def __init__(self, hessian: Array | RowHessian, penalty: Penalty, curvature: float) -> None:
+        numbers = hessian.dense if isinstance(hessian, RowHessian) else hessian
+        size = int(penalty.starts[-1])
         self.hessian = hessian
         self.penalty = penalty
         self.curvature = max(curvature, FLAT)
-        self.steepness = np.maximum(_steepness(hessian, penalty), FLAT)
-        size = len(hessian.diagonal()) if isinstance(hessian, np.ndarray) else len(hessian.column)
-        self.work = size * (size if isinstance(hessian, np.ndarray) else hessian.dense.shape[1])  # of a sweep
+        self.is_rough = numbers.dtype == np.float32
+        self.steepness = np.maximum(_steepness(hessian, penalty), FLAT).astype(numbers.dtype)
+        self.work = size * numbers.shape[1]  # of a sweep
         self.sweeps = 60 + size // 2  # about the cost of a Newton step
 
     def minimise(self, coefs: Array, gradients: Array, lams: Array, tolerances: Array) -> None:
         """Move each row of ``coefs`` to within a tolerance of the optimality conditions, in place."""
         origins = coefs.copy()
-        rough = coefs.shape[1] >= SINGLE_FROM and _single_will_do(gradients, tolerances)
-        solved = self._descend(coefs, gradients, lams, tolerances, single=rough)
-        if isinstance(self.hessian, RowHessian) or solved.all():
+        solved = self._descend(coefs, gradients, lams, tolerances)
+        if isinstance(self.hessian, RowHessian) or all(solved):
             return
         # Coordinate descent finds the zeros. It crawls on correlated columns, so Newton's method finds the rest.
+        hessian = np.asarray(self.hessian, dtype=float)
         for k in np.flatnonzero(~solved):
             one = slice(k, k + 1)
             for _ in range(ROUNDS):
-                slope = gradients[k] + self.hessian @ (coefs[k] - origins[k])
-                while _newton_step(self.hessian, self.penalty, coefs[k], slope, lams[k]):
+                slope = gradients[k] + hessian @ (coefs[k] - origins[k])
+                while _newton_step(hessian, self.penalty, coefs[k], slope, lams[k]):
                     pass
-                if self._descend(coefs[one], slope[None], lams[one], tolerances[one], single=False)[0]:
+                if self._descend(coefs[one], slope[None], lams[one], tolerances[one])[0] or self.is_rough:
                     break
 
-    def _descend(self, coefs: Array, gradients: Array, lams: Array, tolerances: Array, single: bool) -> Array:
+    def _descend(self, coefs: Array, gradients: Array, lams: Array, tolerances: Array) -> Array:
         from statlin.numerics.penalties.descent import descend
 
-        hessian, steepness = self._in_single_precision if single else (self.hessian, self.steepness)
-        matrix, rows = (None, hessian) if isinstance(hessian, RowHessian) else (hessian, None)
+        matrix, rows = (None, self.hessian) if isinstance(self.hessian, RowHessian) else (self.hessian, None)
         sweeps = min(self.sweeps, 30 + int(MOST_WORK / self.work / len(lams)))
-        return descend(matrix, rows, steepness, self.penalty, coefs, gradients, lams, tolerances, sweeps)
-
-    @cached_property
-    def _in_single_precision(self) -> tuple[Any, Array]:
-        hessian, steepness = self.hessian, self.steepness.astype(np.float32)
-        if isinstance(hessian, RowHessian):
-            dense, own, shared = (each.astype(np.float32) for each in (hessian.dense, hessian.own, hessian.shared))
-            return hessian._replace(dense=dense, own=own, shared=shared), steepness
-        return hessian.astype(np.float32), steepness
-
-
-def _single_will_do(gradients: Array, tolerances: Array) -> bool:
-    """Whether single precision has the range and the digits to reach the tolerances."""
-    largest = np.abs(gradients).max(axis=1)
-    return bool(((largest > 1e-15) & (largest < 1e15) & (tolerances > 1e-5 * largest)).all())
+        return descend(matrix, rows, self.steepness, self.penalty, coefs, gradients, lams, tolerances, sweeps)
 
 
 def _steepness(hessian: Array | RowHessian, penalty: Penalty) -> Array:

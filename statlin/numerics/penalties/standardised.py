@@ -11,6 +11,7 @@ from statlin.errors import StatlinError
 from statlin.numerics.blocks.block import Array, Block
 from statlin.numerics.blocks.coordinates import ROUNDING
 from statlin.numerics.blocks.reduction import Blocks, add
+from statlin.numerics.losses.families import LINKS, Family
 from statlin.numerics.losses.loss import Loss
 from statlin.numerics.threads import map_reduce
 
@@ -60,13 +61,15 @@ class Standardised:
             return np.ones(self.width)
         return np.sqrt(sum(block.dense**2 @ block.weights for block in self.blocks))
 
-    def first_intercepts(self) -> Array | float:
+    def first_intercepts(self) -> float:
         """A start for the intercept of each linear predictor, from the means of the response and the offset."""
-        if self.loss.predictors > 1:
+        if not isinstance(self.loss, Family):
             return 0.0
         mean = sum(block.y @ block.weights for block in self.blocks)
         offset = sum(block.offset @ block.weights for block in self.blocks if block.offset is not None)
-        return self.loss.first_guess(np.array([mean]))[0] - offset
+        with np.errstate(divide="ignore"):
+            start = LINKS[self.loss.link][0](mean) - offset
+        return start if np.isfinite(start) else 0.0
 
     def unrotated(self, coef: Array) -> Array:
         """Coefficients, along the last axis, for the standardised columns."""

@@ -15,7 +15,7 @@ from statlin.numerics.threads import map_reduce
 
 SMALL_HESSIAN = 1_000  # a Hessian of this order is formed even if there are fewer rows
 THREADED_CELLS = 500_000  # in the working set's columns; a pass over fewer is done before threads could start
-SLICE = 2_500  # columns of a wide block that a thread takes at a time
+SLICE = 1_250  # columns of a wide block that a thread takes at a time
 COARSE = 1e-5  # a generous bound on the rounding of a single-precision product, as a share of the lengths
 
 
@@ -30,10 +30,12 @@ class Evaluation(NamedTuple):
 def rowwise_for_each(loss: Loss, block: Block, coef: Array) -> tuple[Array, Array, Array]:
     """``loss.rowwise`` for several fits in one product. The axes are predictor, fit, and column or row."""
     predictors, fits, width = coef.shape
-    eta = block.predictor(coef.reshape(predictors * fits, width)).reshape(predictors, -1)
-    y = block.y[None].repeat(fits, axis=0).ravel()
-    value, score, curvature = (each.reshape(-1, fits, len(block)) for each in loss.rowwise(eta, y))
-    return value, score, curvature
+    eta = block.predictor(coef.reshape(predictors * fits, width))
+    if predictors == 1:
+        return loss.rowwise(eta[None], block.y)
+    value, score, curvature = loss.rowwise(eta.reshape(predictors, -1), np.tile(block.y, fits))
+    shape = (-1, fits, len(block))
+    return value.reshape(shape), score.reshape(shape), curvature.reshape(shape)
 
 
 class WorkingSet:
@@ -55,7 +57,9 @@ class WorkingSet:
         self.groups = groups
         self.penalty, self.entries = penalty.restricted(groups)
         column, self.predictor = np.divmod(self.entries, self.loss.predictors)
-        columns, self.column = np.unique(column, return_inverse=True)
+        columns, self.column = column, np.arange(len(column))
+        if self.loss.predictors > 1:
+            columns, self.column = np.unique(column, return_inverse=True)
         whole = len(columns) == data.width
         self.blocks = data.blocks if whole else [block.with_columns(block.dense[columns]) for block in data.blocks]
 
@@ -88,22 +92,21 @@ class WorkingSet:
             residual = self._rowwise(block, coefs)[1].reshape(-1, len(block))
             score = block.weighted(residual)
             size = np.abs(score).max(axis=1, keepdims=True) + np.finfo(float).tiny  # single precision's range is small
-            scaled = (score / size).astype(np.float32).T
-            gradient = np.empty((len(score), len(coarse)))
-
-            def fill(start: int) -> None:
-                some = slice(start, start + SLICE)
-                np.multiply(np.dot(coarse[some], scaled).T, -size, out=gradient[:, some])
-
-            map_reduce(fill, range(0, len(coarse), SLICE), add)
-            return gradient, np.einsum("fm,fm->f", score, residual)
+            scaled = (score / size).astype(np.float32)
+            pull = map_reduce(lambda j: [np.dot(scaled, coarse[j : j + SLICE].T)], range(0, len(coarse), SLICE), add)
+            return np.hstack(pull) * -size, np.einsum("fm,fm->f", score, residual)
 
         gradient, squares = map_reduce(sums, list(zip(self.blocks, self.data.coarse)), add)
         gradient = gradient.reshape(self.loss.predictors, len(coefs), -1).transpose(1, 2, 0)
         return gradient.reshape(len(coefs), -1), COARSE * float(squares.max()) ** 0.5
 
-    def approximation(self, coef: Array) -> Quadratic:
-        """The quadratic problem with the Hessian at ``coef``."""
+    def approximation(self, coef: Array, rough: bool) -> Quadratic:
+        """The quadratic problem with the Hessian at ``coef``. A rough one is summed in single precision."""
+        precision = np.float32 if rough else np.float64
+
+        def gram(columns: Array, roots: Array) -> Array:
+            rooted = np.multiply(columns, roots, dtype=precision, casting="same_kind")
+            return np.dot(rooted, rooted.T)
 
         def curvatures(block: Block) -> tuple[Array, Array]:
             """A row's Hessian in its linear predictors is diag(own) − shared·sharedᵀ."""
@@ -114,21 +117,20 @@ class WorkingSet:
         def matrix(block: Block) -> tuple[Array, float]:
             own, shared = curvatures(block)
             if len(own) == 1:
-                return block.gram(own[0]), float(own.sum())
+                return gram(block.dense, np.sqrt(own[0])), float(own.sum())
             columns = block.dense[self.column]
-            tied = columns * shared[self.predictor]
-            hessian = -(tied @ tied.T)
+            hessian = -gram(columns, shared[self.predictor])
             for k, weights in enumerate(own):
                 part = np.flatnonzero(self.predictor == k)
-                hessian[np.ix_(part, part)] += block.with_columns(columns[part]).gram(weights)
+                hessian[np.ix_(part, part)] += gram(columns[part], np.sqrt(weights))
             return hessian, float((own - shared**2).sum())
 
         if len(coef) <= max(self.data.rows, SMALL_HESSIAN):
             hessian, curvature = map_reduce(matrix, self.blocks, add)
             return Quadratic(hessian, self.penalty, curvature)
         own, shared = map(np.hstack, zip(*map(curvatures, self.blocks)))
-        dense = np.hstack([block.dense for block in self.blocks])
-        rows = RowHessian(dense, self.column, self.predictor, own, shared)
+        dense = np.hstack([block.dense for block in self.blocks], dtype=precision)
+        rows = RowHessian(dense, self.column, self.predictor, own.astype(precision), shared.astype(precision))
         return Quadratic(rows, self.penalty, float((own - shared**2).sum()))
 
     def _rowwise(self, block: Block, coefs: Array) -> tuple[Array, Array, Array]:
