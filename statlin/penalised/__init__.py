@@ -1,1 +1,1 @@
-"""Ridge, the lasso and the elastic net."""
+"""Ridge, the lasso, the elastic net and the group lasso."""

@@ -1,7 +1,6 @@
 """Choose lam by the deviance of held-out rows."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -14,40 +13,15 @@ from statlin.errors import StatlinError, check_number
 from statlin.numerics.blocks.block import Array, Block
 from statlin.numerics.penalties.elastic_net import LEAST_L1_RATIO
 from statlin.numerics.penalties.working_set import rowwise_for_each
-from statlin.penalised.shrinkage import Shrinkage, Solutions, loss_of, saturated_loss
+from statlin.penalised.estimates import CvCurve, PathEstimates
+from statlin.penalised.families import family_of
+from statlin.penalised.shrinkage import Shrinkage, saturated_loss
 from statlin.progress import progress
 from statlin.resampling.folds import assign_folds, splits
 
 FOLDS = 10
 EXTENSIONS = (25, 25, 50, 100)  # values of lam that are added at a time
 LEVEL = 1e-6  # a curve that falls by less than this share of its height from one lam to the next has levelled off
-
-
-@dataclass(frozen=True)
-class CvCurve:
-    """The held-out deviance per case along a grid."""
-
-    lam: Array
-    totals: Array  # by fold and lam
-    weights: Array  # of the rows that each fold scored
-    folds: int
-    unscored: float
-
-    @property
-    def mean(self) -> Array:
-        """Over all held-out cases."""
-        return self.totals.sum(axis=0) / self.weights.sum()
-
-    @property
-    def se(self) -> Array:
-        """From the spread of the folds' means."""
-        squares = self.weights @ (self.totals / self.weights[:, None] - self.mean) ** 2
-        return np.sqrt(squares / self.weights.sum() / (len(self.weights) - 1))
-
-    def choice(self, rule: str) -> int:
-        """The position of the minimum ("cv"), or of the largest lam within a standard error of it ("cv_1se")."""
-        best = int(self.mean.argmin())
-        return best if rule == "cv" else int(np.argmax(self.mean <= self.mean[best] + self.se[best]))
 
 
 class Folds:
@@ -83,9 +57,11 @@ class Folds:
             yield frame.having({name: counts - held}, visible=True), frame.having({name: held}), {"freq": name}
 
 
-def cross_validate_path(whole: Shrinkage, folds: Folds, prepare: Callable[..., Training]) -> tuple[Solutions, CvCurve]:
+def cross_validate_path(
+    whole: Shrinkage, folds: Folds, prepare: Callable[..., Training]
+) -> tuple[PathEstimates, CvCurve]:
     """The default path and its curve, extended while the curve still falls at an end of the grid."""
-    path, sample = whole.solve(), whole.sample
+    path, sample = whole.solve(), folds.sample
     lam = path.lam
 
     def held_out(grid: Array) -> tuple[Array, Array]:
@@ -93,7 +69,9 @@ def cross_validate_path(whole: Shrinkage, folds: Folds, prepare: Callable[..., T
         for number, (training, held, options) in enumerate(progress(folds, folds.count, "Choosing lam"), 1):
             try:
                 fold = prepare(training, **options)
-                found.append(_score(fold, Shrinkage(fold, path.l1_ratio).solve(grid), held))
+                found.append(
+                    _score(fold, Shrinkage(fold.rows(training), fold.design.response, whole.penalty).solve(grid), held)
+                )
             except OneClassError:
                 continue
             except StatlinError as error:
@@ -114,7 +92,9 @@ def cross_validate_path(whole: Shrinkage, folds: Folds, prepare: Callable[..., T
         if best == len(lam) - 1 and curve[-2] - curve[-1] > fall:
             more = lam[-1] * steps
             lam, totals = np.r_[lam, more], np.c_[totals, held_out(more)[0]]
-        elif best == 0 and curve[1] - curve[0] > fall and path.l1_ratio < LEAST_L1_RATIO:  # a lasso is at zero already
+        elif (
+            best == 0 and curve[1] - curve[0] > fall and whole.penalty.l1_ratio < LEAST_L1_RATIO
+        ):  # a lasso is at zero already
             more = lam[0] / steps[::-1]
             lam, totals = np.r_[more, lam], np.c_[held_out(more)[0], totals]
         else:
@@ -122,12 +102,15 @@ def cross_validate_path(whole: Shrinkage, folds: Folds, prepare: Callable[..., T
     unscored = sample.summary.total_weight - weights.sum()
     unscored = round(unscored, 9) if unscored > 1e-9 * weights.sum() else 0
     path = path if len(lam) == len(path.lam) else whole.solve(lam)
-    return path, CvCurve(lam, totals, weights, folds.count, unscored)
+    mean = totals.sum(axis=0) / weights.sum()
+    variance = weights @ (totals / weights[:, None] - mean) ** 2 / weights.sum()
+    se = np.sqrt(variance / (len(weights) - 1))
+    return path, CvCurve(lam, mean, se, path.n_nonzero(sample.design.layout.intercept), folds.count, unscored)
 
 
-def _score(fold: Training, path: Solutions, held: Frame) -> tuple[Array, float]:
+def _score(fold: Training, path: PathEstimates, held: Frame) -> tuple[Array, float]:
     """The deviance at each lam of the held-out rows whose levels and class the fold knows, and their weight."""
-    design, loss = fold.design, loss_of(fold)
+    design, loss = fold.design, family_of(fold.design.response).loss
     rows = design.labelled(held, design.cases(held, lenient=True), lenient=True)
 
     def sums(block: Block) -> tuple[Array, float]:

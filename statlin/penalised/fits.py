@@ -1,24 +1,38 @@
 """The result of one penalised fit."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from statlin.errors import StatlinError, counted, listing
-from statlin.evaluation.predictors import Classifier, Predictor, Regressor
-from statlin.models.binomial import BinomialClassifier
-from statlin.numerics.blocks.block import Array, Block
-from statlin.penalised.choice_of_lam import CvCurve
-from statlin.penalised.path import MOST_ROWS, Penalised, PenaltyPath
-from statlin.reports import Figure, Part, Percent, Report, Table, Text
-from statlin.significance import ratio
+from statlin.core.model import Model
+from statlin.errors import StatlinError
+from statlin.evaluation.labels import by_class, marked
+from statlin.fits.fit import Fit
+from statlin.fits.predictors import Classifier, Regressor
+from statlin.inference.contrasts import exponentiated
+from statlin.inference.effects import effects_of
+from statlin.inference.regression import table_by_class
+from statlin.inference.scenarios import Scenarios
+from statlin.numerics.blocks.block import Array
+from statlin.penalised.estimates import CvCurve, PenalisedEstimates
+from statlin.penalised.path import PenaltyPath
+from statlin.penalised.report import classes_of, coefficients_of, fit_report, labelled_coefficients, selected_terms
+from statlin.records import record
+from statlin.reports import Report
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class PenalisedFit(Penalised, Predictor):
-    """A ridge, lasso or elastic-net model. It has all that `Classifier` or `Regressor` lists.
+@dataclass(eq=False)
+class PenalisedModel(Model[PenalisedEstimates]):
+    """A penalised model, with the path on which its lam was chosen. A model file does not hold that path."""
+
+    optional_path: PenaltyPath | None = None
+
+
+class PenalisedFit(Fit):
+    """A ridge, lasso, elastic-net or group-lasso model. It has all that `Classifier` or `Regressor` lists.
 
     Attributes
     ----------
@@ -28,8 +42,11 @@ class PenalisedFit(Penalised, Predictor):
     fitted : Series
         The mean: for two classes the event's probability, and for a multinomial a column for each class.
     lam, l1_ratio, deviance, null_deviance : float
+        The null model has the intercept, any offset, and the terms in ``keep``.
     n_nonzero : int
         The columns in use, apart from the intercept.
+    selected : list of str
+        The terms in use.
     path : PenaltyPath
         If lam was cross-validated, as for the next three.
     cv_curve : DataFrame
@@ -43,125 +60,168 @@ class PenalisedFit(Penalised, Predictor):
     550.1
     """
 
-    search: tuple[PenaltyPath, CvCurve] | None = None
-
-    @property
-    def name(self) -> str:  # type: ignore[override]
-        return self.method
-
-    @property
-    def lam(self) -> float:
-        return float(self.solutions.lam[0])
-
-    @property
-    def deviance(self) -> float:
-        return float(self.solutions.deviance[0])
-
-    @property
-    def n_nonzero(self) -> int:
-        return int(self._coefficients(True)[0].any(axis=0).sum())
+    _model: PenalisedModel
+    _model_class = PenalisedModel
 
     @property
     def coef(self) -> Any:
-        return self._by_column(standardised=False)
+        return labelled_coefficients(self._model, standardised=False)
 
     @property
     def standardized(self) -> Any:
-        return self._by_column(standardised=True)
+        return labelled_coefficients(self._model, standardised=True)
 
     @property
     def fitted(self) -> Any:
-        label = self._by_class if self._outcomes is not None else self._label_mean  # type: ignore[attr-defined]
-        return self._per_row(None, lambda block: self.family.mean(self._scores(block)), label)
+        estimates, response = self._model.estimates, self._model.design.response
+
+        def label(means: Array, index: pd.Index) -> Any:
+            if estimates.outcome.by_class:
+                return by_class(means, index, response)
+            return marked(pd.Series(means[0], index, name="fitted"), response)
+
+        return self._model.per_row(None, lambda block: estimates.outcome.mean(estimates.scores(block)), label)
+
+    @property
+    def lam(self) -> float:
+        return self._model.estimates.lam
+
+    @property
+    def l1_ratio(self) -> float:
+        return self._model.estimates.penalty.l1_ratio
+
+    @property
+    def deviance(self) -> float:
+        return self._model.estimates.deviance
+
+    @property
+    def null_deviance(self) -> float:
+        return self._model.estimates.null_deviance
+
+    @property
+    def n_nonzero(self) -> int:
+        return int(coefficients_of(self._model, standardised=True)[0].any(axis=0).sum())
+
+    @property
+    def selected(self) -> list[str]:
+        return selected_terms(self._model)
 
     @property
     def path(self) -> PenaltyPath:
-        return self._searched()[0]
+        self._curve()
+        if self._model.optional_path is None:
+            raise StatlinError("A model file does not hold the path. Refit with update(data=...).")
+        return self._model.optional_path
 
     @property
     def cv_curve(self) -> pd.DataFrame:
-        path, curve = self._searched()
-        return pd.DataFrame({"cv_deviance": curve.mean, "se": curve.se, "n_nonzero": path.n_nonzero})
+        curve = self._curve()
+        columns = {"cv_deviance": curve.mean, "se": curve.se, "n_nonzero": curve.n_nonzero}
+        return pd.DataFrame(columns, pd.Index(curve.lam, name="lam", copy=True))
 
     @property
     def lam_min(self) -> float:
-        return float(self.path.lam[self._searched()[1].choice("cv")])
+        return float(self._curve().lam[self._curve().position("cv")])
 
     @property
     def lam_1se(self) -> float:
-        return float(self.path.lam[self._searched()[1].choice("cv_1se")])
+        return float(self._curve().lam[self._curve().position("cv_1se")])
 
-    def _searched(self) -> tuple[PenaltyPath, CvCurve]:
-        if self.search is None:
+    def tidy(self) -> pd.DataFrame:
+        """A row for each coefficient, zero or not: its ``term``, ``estimate`` and ``standardized`` estimate.
+
+        Examples
+        --------
+        >>> sl.lasso("chd ~ age + obesity", heart, lam=0.05).tidy().round(3)
+                  term  estimate  standardized
+        0  (Intercept)    -2.622           NaN
+        1          age     0.044         0.646
+        2      obesity     0.000         0.000
+        """
+        coef, names = coefficients_of(self._model, standardised=False)
+        slopes, _ = coefficients_of(self._model, standardised=True)
+        standardised = np.full_like(coef, np.nan)
+        standardised[:, len(names) - slopes.shape[1] :] = slopes
+        classes = classes_of(self._model)
+        columns = {"estimate": coef, "standardized": standardised}
+        classes = None if classes is None else classes.rename("class")
+        return table_by_class(columns, names.rename("term"), classes).reset_index()
+
+    def _curve(self) -> CvCurve:
+        if self._model.estimates.curve is None:
             raise StatlinError(
                 f'This fit was made at lam={self.lam:g} alone, so it has no path or CV curve. Use update(lam="cv"), '
                 "or sl.penalty_path."
             )
-        return self.search
+        return self._model.estimates.curve
 
-    def _scores(self, block: Block) -> Array:
-        return block.predictor(self.solutions.coef[0], keep_ties=True)
-
-    def _label_mean(self, means: Array, index: pd.Index) -> pd.Series:
-        return pd.Series(means[0], index, name="fitted")
-
-    def _by_column(self, standardised: bool) -> Any:
-        names, coef = self._columns(standardised), self._coefficients(standardised)[0]
-        if self._outcomes is None:
-            return pd.Series(coef[0], names)
-        return pd.DataFrame(coef.T, names, self._outcomes.rename(None))
-
-    def _choice_of_lam(self) -> list[Part]:
-        if self.search is None:
-            return [f"lam = {self.lam:.4g}, as given."]
-        curve, rule = self.search[1], self.recipe.options.get("lam", "cv")
-        at, measure = curve.choice(rule), "deviance" if self.sample.design.response.classes else "squared error"
-        how = "has the least" if rule == "cv" else "is the largest within one standard error of the least"
-        line = f"lam = {self.lam:.4g} {how} mean {measure} in {curve.folds}-fold cross-validation: {{}} (SE {{}})."
-        parts: list[Part] = [Text(line, curve.mean[at], curve.se[at])]
-        if curve.choice("cv") == len(curve.lam) - 1:
-            parts.append("The least lies at the smallest lam tried: these data ask for next to no penalty.")
-        if curve.unscored:
-            parts.append(
-                f"{counted(curve.unscored, 'held-out row')} could not be scored: the training rows lack their level "
-                "or class."
-            )
-        return parts
-
-    def _coefficient_table(self) -> list[Part]:
-        """The non-zero coefficients, or of many the largest in standard units, in the formula's order."""
-        standardised, start = self._coefficients(True)[0], int(self.sample.design.layout.intercept)
-        size, names = np.abs(standardised).max(axis=0), self._columns(True)
-        used = np.flatnonzero(size)
-        largest = np.sort(used[np.argsort(-size[used], kind="stable")[:MOST_ROWS]])
-        shown = pd.DataFrame(self.coef).iloc[np.r_[:start, largest + start]]
-        if self._outcomes is None:
-            per_sd = pd.Series([None] * start + list(standardised[0, largest]), shown.index, dtype=object)
-            shown = shown.set_axis(["Coefficient"], axis=1).assign(**{"Per SD": per_sd})
-        caption = f"Non-zero: {len(used):,} of {counted(len(names), 'column')}"
-        caption += f"; the {MOST_ROWS} largest per standard deviation" * (len(used) > MOST_ROWS)
-        zeros = [f"At zero: {listing(names[size == 0], 10)}."] * (len(used) < len(names))
-        return [Table.of(shown, caption, most=(len(shown), 12)), *zeros]
-
-    def _report(self) -> Report:
-        explained = Percent(1 - ratio(self.deviance, self.null_deviance))
-        line = "Deviance {}; null deviance {}; {} explained." if self.null_deviance else "The response does not vary."
-        fit = Text(line, Figure(self.deviance), Figure(self.null_deviance), explained)
-        caution = "The penalty biases the coefficients towards zero, so they have no standard errors or tests."
-        parts = [*self._opening(), *self._choice_of_lam(), *self._coefficient_table(), fit, caution]
-        return Report(self._title(self.name), parts)
+    def _new_report(self) -> Report:
+        return fit_report(self._model)
 
 
-class PenalisedGaussian(PenalisedFit, Regressor):
-    """A penalised model of a number."""
+@record("penalised_regressor")
+class PenalisedRegressor(PenalisedFit, Regressor):
+    """A penalised model of a number or a count.
+
+    Examples
+    --------
+    >>> sl.lasso("sbp ~ age + typea", heart, lam=2).selected
+    ['age']
+    """
+
+    def ratios(self, per: Mapping[str, Any] | None = None) -> pd.DataFrame:
+        """For the Poisson family, the ``rate_ratio`` of each variable. It is shrunk towards 1, and has no interval.
+
+        Parameters
+        ----------
+        per : mapping, optional
+            The change in a number that its ratio is for, as in ``{"age": 10}`` or ``{"age": (40, 60)}``.
+
+        Examples
+        --------
+        >>> list(sl.lasso("typea ~ age", heart, family="poisson", lam=0.1).ratios())
+        ['rate_ratio']
+        """
+        name = self._model.estimates.outcome.ratio_name
+        if name is None:
+            raise StatlinError(f"This model ({self._model.name}) gives no ratios: its coefficients are differences.")
+        return _ratios(self._model, name.replace(" ", "_"), per)
 
 
-class PenalisedBinomial(PenalisedFit, BinomialClassifier):  # type: ignore[misc]
-    """A penalised model of two classes."""
+@record("penalised_classifier")
+class PenalisedClassifier(PenalisedFit, Classifier):
+    """A penalised model of classes.
 
-    def _label_mean(self, means: Array, index: pd.Index) -> pd.Series:
-        return self._marked(super()._label_mean(means, index))
+    Examples
+    --------
+    >>> sl.lasso("chd ~ age + obesity", heart, lam=0.05).selected
+    ['age']
+    """
+
+    def odds_ratios(self, per: Mapping[str, Any] | None = None) -> pd.DataFrame:
+        """The ``odds_ratio`` of each variable. It is shrunk towards 1, and has no interval.
+
+        With more than two classes, the odds are those of each class against the first.
+
+        Parameters
+        ----------
+        per : mapping, optional
+            The change in a number that its ratio is for, as in ``{"age": 10}`` or ``{"age": (40, 60)}``.
+
+        Examples
+        --------
+        >>> sl.lasso("chd ~ age + obesity", heart, lam=0.05).odds_ratios(per={"age": 10}).round(2)
+                 odds_ratio
+        age            1.56
+        obesity        1.00
+        """
+        return _ratios(self._model, "odds_ratio", per)
 
 
-class PenalisedMultinomial(PenalisedFit, Classifier):
-    """A penalised model with a linear predictor for every class."""
+def _ratios(model: PenalisedModel, name: str, per: Mapping[str, Any] | None) -> pd.DataFrame:
+    design, coef, classes = model.design, model.estimates.coef, None
+    if len(coef) > 1:
+        coef, classes = coef[1:] - coef[0], pd.Index(design.response.coded_classes[1:], name="class")
+    effects = effects_of(Scenarios(model), per)
+    changes = np.reshape([coef @ effect.row for effect in effects], (-1, len(coef))).T
+    return table_by_class({name: exponentiated(changes)}, [effect.label(design.dates) for effect in effects], classes)

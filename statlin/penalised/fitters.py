@@ -1,28 +1,24 @@
-"""Ridge, the lasso and the elastic net."""
+"""Ridge, the lasso, the elastic net and the group lasso."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
 
-from statlin.core.model import Recipe, fitter
-from statlin.data.sources import as_source
-from statlin.design.layout import MOST_COLUMNS
-from statlin.design.prepare import WeightedOptions, prepare
-from statlin.design.training import Training, check_varies
-from statlin.errors import StatlinError, check_choice, check_number
-from statlin.formula.parser import parse
-from statlin.models.multinomial import refuse_offset
-from statlin.numerics.blocks.block import Array
-from statlin.numerics.blocks.coordinates import Coordinates
+from statlin.core.model import Model
+from statlin.core.recipe import Recipe, fitter
+from statlin.design.prepare import WeightedOptions
+from statlin.design.training import Training
+from statlin.errors import StatlinError, check_choice
 from statlin.penalised.choice_of_lam import Folds, cross_validate_path
-from statlin.penalised.fits import PenalisedBinomial, PenalisedFit, PenalisedGaussian, PenalisedMultinomial
-from statlin.penalised.path import FAMILY_NAMES, PenaltyPath
-from statlin.penalised.shrinkage import Shrinkage, Solutions
-
-WANTED: dict[str | None, Any] = {None: "any", **{name: kind for kind, name in FAMILY_NAMES.items()}}
-RESULTS = {"numbers": PenalisedGaussian, "binary": PenalisedBinomial, "classes": PenalisedMultinomial}
+from statlin.penalised.estimates import PathEstimates, PenaltyForm
+from statlin.penalised.families import family_of
+from statlin.penalised.fits import PenalisedClassifier, PenalisedFit, PenalisedModel, PenalisedRegressor
+from statlin.penalised.path import PenaltyPath
+from statlin.penalised.preparation import checked_grid, penalty_for, prepare_training
+from statlin.penalised.shrinkage import Shrinkage
 
 
 class PathOptions(WeightedOptions, total=False):
@@ -30,6 +26,8 @@ class PathOptions(WeightedOptions, total=False):
 
     family: str | None
     event: Any
+    keep: Sequence[str] | str | None
+    cluster: Any
 
 
 class FitOptions(PathOptions, total=False):
@@ -42,7 +40,13 @@ class FitOptions(PathOptions, total=False):
 
 @fitter
 def elastic_net(
-    formula: str, data: Any, *, lam: float | str = "cv", l1_ratio: float = 0.5, **options: Unpack[FitOptions]
+    formula: str,
+    data: Any,
+    *,
+    lam: float | str = "cv",
+    l1_ratio: float = 0.5,
+    by_term: bool = False,
+    **options: Unpack[FitOptions],
 ) -> PenalisedFit:
     """Minimise the mean negative log-likelihood + lam·(l1_ratio·‖β‖₁ + (1 − l1_ratio)/2·‖β‖²).
 
@@ -58,18 +62,21 @@ def elastic_net(
         error of that.
     l1_ratio : float
         From 0, which is ridge, to 1, which is the lasso.
+    by_term : bool
+        Penalise each term whole, as `group_lasso` does.
     **options
-        ``family``: "gaussian", "binomial" or "multinomial". By default two values mean binomial, other text or
-        categories multinomial, and other numbers gaussian. ``folds``, ``groups`` and ``seed``, as in
-        `cross_validate`; by default ten folds, or one for each row if there are fewer.
-        ``event``, ``weights``, ``freq``, ``ref``, ``missing`` and ``env``, as in `logit`.
+        ``family``: "gaussian", "binomial", "multinomial" or "poisson". By default two values mean binomial, other
+        text or categories multinomial, and other numbers gaussian. ``keep``: a list of terms that take no penalty.
+        ``folds``, ``groups`` and ``seed``, as in `cross_validate`; by default ten folds, which keep each ``cluster``
+        whole. ``event``, ``weights``, ``sampling_weights``, ``freq``, ``subset``, ``ref``, ``missing`` and ``env``,
+        as in `logit`.
 
     Examples
     --------
     >>> sl.elastic_net("chd ~ age + ldl + obesity", heart, lam=0.05).coef.round(3).tolist()
     [-3.109, 0.042, 0.127, 0.0]
     """
-    return _fit(formula, data, lam, l1_ratio, **options)
+    return _fit(formula, data, lam, l1_ratio, by_term, **options)
 
 
 @fitter
@@ -86,7 +93,7 @@ def lasso(formula: str, data: Any, *, lam: float | str = "cv", **options: Unpack
     >>> sl.lasso("chd ~ age + ldl + obesity", heart, lam=0.05).coef.round(3).tolist()
     [-2.795, 0.039, 0.089, 0.0]
     """
-    return _fit(formula, data, lam, 1.0, **options)
+    return _fit(formula, data, lam, l1_ratio=1.0, **options)
 
 
 @fitter
@@ -103,19 +110,44 @@ def ridge(formula: str, data: Any, *, lam: float | str = "cv", **options: Unpack
     >>> sl.ridge("I(age > 50) ~ age", heart, lam=0.1).coef.round(3).tolist()
     [-4.903, 0.096]
     """
-    return _fit(formula, data, lam, 0.0, **options)
+    return _fit(formula, data, lam, l1_ratio=0.0, **options)
+
+
+@fitter
+def group_lasso(formula: str, data: Any, *, lam: float | str = "cv", **options: Unpack[FitOptions]) -> PenalisedFit:
+    """Minimise the mean negative log-likelihood + lam·Σ √df·‖β‖ over the terms, each of which stays or goes whole.
+
+    The columns of each term are made orthonormal, so the fit does not depend on reference levels or contrasts.
+
+    Parameters
+    ----------
+    formula, data, lam, **options
+        As in `elastic_net`.
+
+    Examples
+    --------
+    >>> sl.group_lasso("chd ~ ns(age, 3) + ns(obesity, 3) + famhist", heart, lam=0.05).selected
+    ['ns(age, 3)', 'famhist']
+    """
+    return _fit(formula, data, lam, l1_ratio=1.0, by_term=True, **options)
 
 
 @fitter
 def penalty_path(
-    formula: str, data: Any, *, l1_ratio: float = 1.0, lam: Any = None, **options: Unpack[PathOptions]
+    formula: str,
+    data: Any,
+    *,
+    l1_ratio: float = 1.0,
+    lam: Any = None,
+    by_term: bool = False,
+    **options: Unpack[PathOptions],
 ) -> PenaltyPath:
     """The elastic net at many values of lam.
 
     Parameters
     ----------
-    formula, data, l1_ratio, **options
-        As in `elastic_net`, but for the folds. The default is the lasso.
+    formula, data, l1_ratio, by_term, **options
+        As in `elastic_net`, but for the folds. The default is the lasso, and ``by_term=True`` the group lasso.
     lam : array-like, optional
         A grid, which is solved whole. By default up to 100 values, evenly spaced on the log scale from the least
         that makes every coefficient zero; that grid ends early once the deviance stops falling.
@@ -125,9 +157,9 @@ def penalty_path(
     >>> sl.penalty_path("chd ~ .", heart).lam[:3].round(3).tolist()
     [0.177, 0.162, 0.147]
     """
-    check_number("l1_ratio", l1_ratio, 0, 1)
-    grid, sample = None if lam is None else _grid(lam), _sample(formula, data, **options)
-    return _path(formula, sample, Shrinkage(sample, float(l1_ratio)).solve(grid), options)
+    grid = None if lam is None else checked_grid(lam)
+    training, problem = _problem(formula, data, l1_ratio, by_term, **options)
+    return _path(training, problem.solve(grid))
 
 
 def _fit(
@@ -135,59 +167,44 @@ def _fit(
     data: Any,
     lam: Any,
     l1_ratio: float,
+    by_term: bool = False,
     folds: Any = None,
     groups: Any = None,
     seed: int = 0,
     **options: Any,
 ) -> PenalisedFit:
-    check_number("l1_ratio", l1_ratio, 0, 1)
     if isinstance(lam, str):
         check_choice("lam", lam, ("cv", "cv_1se"))
     elif pd.api.types.is_list_like(lam):
         raise StatlinError('lam must be one number, "cv" or "cv_1se". For a grid, use sl.penalty_path or sl.tune.')
     else:
-        _grid(lam)
-    sample, search = _sample(formula, data, **options), None
-    kind, whole = sample.design.response.kind, Shrinkage(sample, float(l1_ratio))
+        checked_grid(lam)
+    training, problem = _problem(formula, data, l1_ratio, by_term, **options)
+    path = curve = None
     if isinstance(lam, str):
-        prepare_fold = partial(_sample, formula, **options | {"family": FAMILY_NAMES[kind]})
-        path, curve = cross_validate_path(whole, Folds(sample, folds, groups, seed), prepare_fold)
-        search, lam = (_path(formula, sample, path, options), curve), curve.lam[curve.choice(lam)]
-    found = whole.solve(np.array([float(lam)]), exact=True)
-    return RESULTS[kind](sample, Coordinates.plain(sample.design.centre), found, search)
+        data_options = {name: value for name, value in options.items() if name != "keep"}
+        prepare_fold = partial(prepare_training, formula, **data_options | {"family": problem.family.name})
+        solutions, curve = cross_validate_path(problem, Folds(training, folds, groups, seed), prepare_fold)
+        recipe = Recipe(penalty_path, formula, {**options, "l1_ratio": l1_ratio, "by_term": by_term, "lam": curve.lam})
+        path = recipe.sign(_path(training, solutions))
+        lam = curve.lam[curve.position(lam)]
+    estimates = problem.solve(np.array([float(lam)]), exact=True).first(curve)
+    name = _name(training, problem.penalty)
+    model = PenalisedModel(name, training.design, training.summary, estimates, training, optional_path=path)
+    return PenalisedClassifier(model) if training.design.response.classes else PenalisedRegressor(model)
 
 
-def _path(formula: str, sample: Training, found: Solutions, options: Any) -> PenaltyPath:
-    options = {**options, "l1_ratio": found.l1_ratio}
-    path = PenaltyPath(sample, Coordinates.plain(sample.design.centre), found, Recipe(elastic_net, formula, options))
-    object.__setattr__(path, "recipe", Recipe(penalty_path, formula, options | {"lam": found.lam}))
-    return path
+def _problem(
+    formula: str, data: Any, l1_ratio: float, by_term: bool, keep: Any = None, **options: Any
+) -> tuple[Training, Shrinkage]:
+    training = prepare_training(formula, data, **options)
+    rows = training.rows(training.source.in_memory("A penalised fit"))
+    return training, Shrinkage(rows, training.design.response, penalty_for(training, l1_ratio, by_term, keep))
 
 
-def _grid(lam: Any) -> Array:
-    """Values of lam, checked and in decreasing order."""
-    values = list(lam) if np.iterable(lam) and not isinstance(lam, str) else [lam]
-    if not values:
-        raise StatlinError("lam needs at least one value.")
-    for value in values:
-        if np.isscalar(value) and value == 0:
-            raise StatlinError("lam must be above 0. For no penalty, use sl.ols, sl.logit or sl.multinomial.")
-        check_number("lam", value, 0, strict=True)
-    return np.unique(np.array(values, dtype=float))[::-1]
+def _path(training: Training, solutions: PathEstimates) -> PenaltyPath:
+    return PenaltyPath(Model.trained(f"{_name(training, solutions.penalty)} path", training, solutions))
 
 
-def _sample(formula: str, data: Any, family: str | None = None, **options: Any) -> Training:
-    check_choice("family", family, WANTED)
-    parse(formula)  # a formula and data that are swapped get that message, and not one about the data
-    frame = (data.source if isinstance(data, Training) else as_source(data)).in_memory("A penalised fit")
-    if family is None and hasattr(frame, "whole"):  # a fold may lack the very values that decide the family
-        family = FAMILY_NAMES[_sample(formula, frame.whole, **options).design.response.kind]
-    data = data if isinstance(data, Training) else frame
-    sample = prepare(formula, data, WANTED[family], most_columns=MOST_COLUMNS, **options)
-    response = sample.design.response
-    check_varies(sample, family)
-    if response.kind == "numbers" and options.get("event") is not None:
-        raise StatlinError(f"event= needs two classes, and {response.name!r} is modelled as a number.")
-    if response.kind == "classes":
-        refuse_offset(sample.design)
-    return sample
+def _name(training: Training, penalty: PenaltyForm) -> str:
+    return f"{family_of(training.design.response).name.capitalize()} {penalty.name}"

@@ -1,43 +1,28 @@
-"""A sample's penalised problem, its grid of lam, and its solutions along a grid."""
+"""The penalised problem of some rows, its grid of lam, and its solutions along a grid."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
 
 from statlin.design.layout import Layout
-from statlin.design.training import Training
+from statlin.design.response import Response
+from statlin.design.rows import Rows
+from statlin.design.training import blocks_of
 from statlin.numerics.blocks.block import Array, Block
-from statlin.numerics.losses.families import Binomial, Family, Gaussian
-from statlin.numerics.losses.loss import Loss, Softmax
+from statlin.numerics.blocks.coordinates import Coordinates
+from statlin.numerics.losses.families import Family
+from statlin.numerics.losses.loss import Loss
 from statlin.numerics.penalties.elastic_net import PathSolver
 from statlin.numerics.penalties.orthonormal import Term, orthonormalised, redundant_columns
 from statlin.numerics.penalties.penalty import Penalty
 from statlin.numerics.penalties.standardised import Standardised, standardise
 from statlin.numerics.threads import one_blas_thread
+from statlin.penalised.estimates import PathEstimates, PenaltyForm
+from statlin.penalised.families import family_of
 
 GRID = 100
-
-
-@dataclass(frozen=True)
-class Solutions:
-    """Fits along a decreasing grid."""
-
-    l1_ratio: float
-    lam: Array
-    coef: Array  # by lam, linear predictor and centred column
-    deviance: Array
-    null_deviance: float
-    spread: Array  # each column's standard deviation
-
-
-def loss_of(sample: Training) -> Loss:
-    """The loss that suits a sample's response."""
-    response = sample.design.response
-    if response.kind == "classes":
-        return Softmax(len(response.classes), symmetric=True)
-    return Binomial("logit") if response.kind == "binary" else Gaussian("identity")
 
 
 def saturated_loss(loss: Loss, block: Block) -> float:
@@ -47,49 +32,48 @@ def saturated_loss(loss: Loss, block: Block) -> float:
     return float(block.weighted(loss.saturated(block.y)).sum())
 
 
-class Shrinkage:
-    """A penalised problem on one sample.
+def columns_of(layout: Layout, terms: Collection[int]) -> Array:
+    """The intercept's column, if there is one, and those of some terms."""
+    columns = [column for term in sorted(terms) for column in layout.spans[term]]
+    return np.array([0, *columns] if layout.intercept else columns, dtype=int)
 
-    ``keep`` numbers the terms that take no penalty. ``by_term`` asks for the group lasso.
+
+class Shrinkage:
+    """A penalised problem on some rows.
+
+    Attributes
+    ----------
+    ratio : float
+        That of neighbouring values of lam in the default grid.
     """
 
-    def __init__(
-        self,
-        sample: Training,
-        l1_ratio: float,
-        keep: Collection[int] = (),
-        by_term: bool = False,
-        loss: Loss | None = None,
-    ) -> None:
-        loss = loss or loss_of(sample)
-        rows, blocks, layout = (
-            sample.rows(sample.source.in_memory("A penalised fit")),
-            sample.blocks(),
-            sample.design.layout,
-        )
-        self.sample = sample
-        self.l1_ratio = l1_ratio
-        self.saturated = blocks.reduce(lambda b: saturated_loss(loss, b)) if sample.design.response.grouped else 0.0
+    def __init__(self, rows: Rows, response: Response, penalty: PenaltyForm) -> None:
+        self.family = family_of(response)
+        self.penalty = penalty
+        layout, loss, blocks = rows.layout, self.family.loss, blocks_of(rows)
+        self.centre = rows.centre
+        self.total_weight = blocks.total_weight
+        self.saturated = rows.reduce(lambda block: saturated_loss(loss, block)) if response.grouped else 0.0
         predictors = blocks.width - blocks.intercept
-        self.ratio = (1e-2 if sample.summary.nobs < predictors else 1e-4) ** (1 / (GRID - 1))  # of neighbouring lams
+        cases = len(rows) if rows.data.freq is None else rows.data.freq[rows.selector].sum()
+        self.ratio = (1e-2 if cases < predictors else 1e-4) ** (1 / (GRID - 1))
 
         data = standardise(replace(blocks, run=rows.reduce), loss)
-        kept = np.array([column for term in sorted(keep) for column in layout.spans[term]], dtype=int)
-        if len(kept):  # no penalty tells them apart, so as in a plain fit the later ones are left out
-            for block, redundant in zip(data.blocks, [redundant_columns(data, kept)] * len(data.blocks)):
+        self.unpenalised = unpenalised = columns_of(layout, penalty.keep)
+        if penalty.keep:  # no penalty tells such columns apart, so as in a plain fit the later ones are left out
+            redundant = redundant_columns(data, unpenalised)
+            for block in data.blocks:
                 block.dense[redundant] = 0.0
-        unpenalised = np.concatenate([np.arange(int(layout.intercept)), kept])
-        if by_term:
-            data, sizes, weights = _groups_of_terms(data, layout, keep)
+        if penalty.by_term:
+            data, sizes, weights = _groups_of_terms(data, layout, penalty.keep)
         else:
-            data, sizes, weights = _groups_of_one(data, unpenalised, l1_ratio)
-        weights *= predictors / max(predictors - len(kept), 1)  # as in glmnet, the columns' weights average 1
-        self.net = PathSolver(data, Penalty.of(sizes, l1_ratio * weights, (1 - l1_ratio) * weights))
-        self.unpenalised, self.by_term = unpenalised, by_term
+            data, sizes, weights = _groups_of_one(data, unpenalised, penalty.l1_ratio)
+            weights *= predictors / max(blocks.width - len(unpenalised), 1)  # as in glmnet, they average 1
+        self.solver = PathSolver(data, Penalty.of(sizes, penalty.l1_ratio * weights, (1 - penalty.l1_ratio) * weights))
 
-    def solve(self, lam: Array | None = None, exact: bool = False) -> Solutions:
+    def solve(self, lam: Array | None = None, exact: bool = False) -> PathEstimates:
         """Solve a grid whole, or the default grid until the deviance has all but vanished or ceased to fall."""
-        solver, data = self.net, self.net.data
+        solver, data = self.solver, self.solver.data
         grid = solver.null.lam * self.ratio ** np.arange(GRID) if lam is None else lam
         null = float(self._deviance(solver.null.loss))
         coef, deviance = np.zeros((len(grid), solver.size)), np.empty(0)
@@ -101,20 +85,37 @@ class Shrinkage:
                     deviance = deviance[:end]
                     break
             coef = data.restored(coef[: len(deviance)].reshape(len(deviance), data.width, -1).swapaxes(1, 2))
-        if data.loss.predictors > 1 and self.l1_ratio == 1 and not self.by_term:
-            coef -= np.median(coef, axis=1, keepdims=True)  # an even number of classes leaves ‖β‖₁ flat in between
-        return Solutions(self.l1_ratio, grid[: len(deviance)], coef, deviance, null, data.spread)
+        if data.loss.predictors > 1:
+            self._make_symmetric(coef)
+        return PathEstimates(
+            outcome=self.family.outcome,
+            coordinates=Coordinates.plain(self.centre),
+            penalty=self.penalty,
+            lam=grid[: len(deviance)],
+            coef=coef,
+            spread=data.spread,
+            deviance=deviance,
+            null_deviance=null,
+        )
+
+    def _make_symmetric(self, coef: Array) -> None:
+        """Settle, in place, what a multinomial's objective leaves open: a shift that is common to all the classes."""
+        if self.penalty.l1_ratio == 1 and not self.penalty.by_term:  # with an even number of classes, ‖β‖₁ is flat
+            coef -= np.median(coef, axis=1, keepdims=True)
+        coef[..., self.unpenalised] -= coef[..., self.unpenalised].mean(axis=1, keepdims=True)
+        if self.solver.data.intercept:  # it is the intercepts of the uncentred columns that add up to zero
+            coef[..., 0] += np.einsum("lkj,j->l", coef, self.centre)[:, None] / coef.shape[1]
 
     def _end_of_path(self, deviance: Array, null: float) -> int | None:
         """How many values of the default grid are worth having, if that is known by now."""
         # As in glmnet, a fall is set against the null deviance for classes, and else against what is explained.
-        scale = null - deviance if self.net.data.loss.quadratic or not self.l1_ratio else null
+        scale = null - deviance if self.solver.data.loss.quadratic or not self.penalty.l1_ratio else null
         fall = np.concatenate([[null], deviance[:-1]]) - deviance
         (ends,) = ((deviance <= 1e-3 * null) | (fall <= 1e-5 * scale))[4:].nonzero()
         return 5 + int(ends[0]) if len(ends) else None
 
     def _deviance(self, mean_loss: Array | float) -> Array:
-        return np.maximum(2 * (mean_loss * self.sample.summary.total_weight - self.saturated), 0.0)
+        return np.maximum(2 * (mean_loss * self.total_weight - self.saturated), 0.0)
 
 
 def _groups_of_one(data: Standardised, unpenalised: Array, l1_ratio: float) -> tuple[Standardised, Array, Array]:

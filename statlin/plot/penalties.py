@@ -2,8 +2,10 @@
 
 import numpy as np
 
+from statlin.core.model import model_of
 from statlin.errors import check_choice
 from statlin.numerics.blocks.block import Array
+from statlin.penalised.families import family_of
 from statlin.penalised.fits import PenalisedFit
 from statlin.penalised.path import PenaltyPath
 from statlin.plot.canvas import GUIDE, Axes, canvas, colour, expect, legend, literal
@@ -35,7 +37,7 @@ def path(result: PenaltyPath | PenalisedFit, x: str = "l1", *, ax: Axes | None =
     curves = table.to_numpy()
     along = np.abs(curves).sum(axis=1) if x == "l1" else whole.lam
     xlabel = "L1 norm of the standardised coefficients" if x == "l1" else "lam"
-    ax = canvas(ax, xlabel=xlabel, ylabel="Standardised coefficient", title=f"{whole.method} path")
+    ax = canvas(ax, xlabel=xlabel, ylabel="Standardised coefficient", title=model_of(whole).name)
     ax.axhline(0, **GUIDE)
     size = np.abs(curves).max(axis=0)
     ranked = np.argsort(-size, kind="stable")[: np.count_nonzero(size)]
@@ -86,8 +88,9 @@ def cv_curve(result: PenalisedFit, *, ax: Axes | None = None) -> Axes:
     expect(result, PenalisedFit, 'the result of sl.lasso, sl.ridge or sl.elastic_net with lam="cv"')
     curve = result.cv_curve
     lam, mean, se = curve.index, curve["cv_deviance"], curve["se"]
-    measure = "deviance" if result.sample.design.response.classes else "squared error"
-    ax = canvas(ax, xlabel="lam", ylabel=f"Cross-validated mean {measure}", title=result.name)
+    model = model_of(result)
+    measure = family_of(model.design.response).measure
+    ax = canvas(ax, xlabel="lam", ylabel=f"Cross-validated mean {measure}", title=model.name)
     band = ax.fill_between(lam, mean - se, mean + se, color=colour(0), alpha=0.15, linewidth=0)
     ax.plot(lam, mean, color=colour(0))
     line = ax.axhline(mean[result.lam_min] + se[result.lam_min], **GUIDE)

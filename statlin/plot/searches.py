@@ -4,8 +4,8 @@ import numpy as np
 
 from statlin.errors import check_choice, listing
 from statlin.plot.canvas import Axes, canvas, colour, expect, legend
-from statlin.selection.best_subset import Subsets
 from statlin.selection.candidates import CRITERIA
+from statlin.selection.subsets import Subsets
 
 
 def subsets(result: Subsets, criterion: str = "bic", *, ax: Axes | None = None) -> Axes:

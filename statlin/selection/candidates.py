@@ -1,6 +1,5 @@
 """What searches over terms share: one design on one set of rows, and the way from a choice to a fit."""
 
-import contextlib
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -8,91 +7,93 @@ from typing import Any
 
 import numpy as np
 
-from statlin.core.model import Choice, Recipe, in_sub_fit, sub_fits
+from statlin.core.model import Choice
+from statlin.core.recipe import Recipe, in_sub_fit, sub_fits
 from statlin.data.frames import Source
 from statlin.design.layout import MOST_COLUMNS
-from statlin.design.prepare import WeightedOptions, prepare
-from statlin.design.response import ResponseKind
+from statlin.design.prepare import prepare
 from statlin.design.training import Training
 from statlin.errors import ConvergenceError, SeparationWarning, counted, warn
 from statlin.formula.terms import Term, Terms, full_codings
 from statlin.inference.likelihood import Likelihood
+from statlin.inference.regression import regression_of
 from statlin.numerics.blocks.block import Array
-from statlin.numerics.blocks.coordinates import ROUNDING
-from statlin.numerics.optimisation.minimum import estimate
-from statlin.numerics.optimisation.objective import Objective
 from statlin.numerics.optimisation.submodels import Submodel, Submodels
 from statlin.reports import Part
 
 CRITERIA = ("aic", "bic")
 TIE = 1e-7  # criteria closer than this are equal
-_DATA_OPTIONS = {*WeightedOptions.__optional_keys__, "event", "base"}
 
 
-def split_options(recipe: Recipe) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The options that a repeated search uses, and those that only the fit it chooses can have."""
-    late = {name: recipe.options[name] for name in recipe.options.keys() & {"cov", "cluster", "method", "solver"}}
-    return {name: value for name, value in recipe.options.items() if name not in late}, late
-
-
-def prepare_scope(formula: str, data: Any, want: ResponseKind, options: Mapping[str, Any]) -> Training:
-    """The sample of all the terms on offer, which may be more than one model could take."""
-    return prepare(
-        formula, data, want, most_columns=MOST_COLUMNS, **{k: options[k] for k in options.keys() & _DATA_OPTIONS}
-    )
+def prepare_like(training: Training, recipe: Recipe, terms: Terms, source: Source) -> Training:
+    """Other terms, prepared as a fit's own were. They may be more than one model could take."""
+    request = {**training.request, "formula": terms.text(), "most_columns": MOST_COLUMNS}
+    request["ref"] = recipe.with_formula(terms).options.get("ref")
+    return prepare(data=source, **request)
 
 
 class Candidates:
-    """The models that can be made of a sample's terms. A model is a sequence of terms, in R's order.
+    """The models that can be made of the terms of a ``scope``. A model is a sequence of terms, in R's order.
 
-    ``reference`` is any fit to the same rows. It lends its family and its likelihood, and ``recipe`` its options.
+    ``likelihood`` is that of any fit to the same rows, and ``recipe`` has the options of every model.
     """
 
-    def __init__(self, sample: Training, reference: Likelihood, recipe: Recipe) -> None:
-        self.sample, self.reference, self.recipe, self.terms = sample, reference, recipe, sample.design.terms
-        self.spans = dict(zip(self.terms.terms, sample.design.layout.spans))
+    def __init__(self, scope: Training, likelihood: Likelihood, recipe: Recipe) -> None:
+        self.scope = scope
+        self.likelihood = likelihood
+        self.recipe = recipe
+        self.terms = scope.design.terms
+        self.has_constant = scope.design.layout.intercept
+        self.spans = dict(zip(self.terms.terms, scope.design.layout.spans))
         self.labels = dict(zip(self.terms.terms, self.terms.labels))
-        self.fitted = self.separated = 0
-        self._is_factor = [levels is not None for levels in sample.design.levels]
+        self.n_fitted = 0
+        self.n_separated = 0
+        self._is_factor = [levels is not None for levels in scope.design.levels]
         self._codings = dict(zip(self.terms.terms, self._coded(self.terms.terms)))
 
     @property
     def source(self) -> Source:
         """The data, fixed to the rows that all the models share."""
-        return self.sample.source.requiring(self.terms.variables)
+        return self.scope.source.requiring(self.terms.variables)
 
     @cached_property
     def submodels(self) -> Submodels:
-        return Submodels(Objective(self.sample.blocks(), self.reference.family))
+        return self.likelihood.submodels(self.scope)
+
+    @cached_property
+    def perfect_value(self) -> float:
+        return self.likelihood.perfect_value
 
     def __getstate__(self) -> dict[str, Any]:
         kept = {name: value for name, value in vars(self).items() if name != "submodels"}
         return kept | {"recipe": self.recipe.with_formula(self.terms)}
 
     def _coded(self, model: Sequence[Term]) -> list[tuple[bool, ...]]:
-        return full_codings(model, self._is_factor, self.terms.intercept)
+        return full_codings(model, self._is_factor, self.has_constant)
 
     def columns(self, model: Sequence[Term]) -> Array | None:
         """A model's columns in the shared design; None if it codes some factor in another way."""
         if any(self._is_factor) and self._coded(model) != [self._codings[term] for term in model]:
             return None
-        return np.array([0] * self.terms.intercept + sorted(j for term in model for j in self.spans[term]), int)
+        columns = sorted(column for term in model for column in self.spans[term])
+        return np.array([0, *columns] if self.has_constant else columns, dtype=int)
 
     def fit(self, model: Sequence[Term], near: Submodel | None = None) -> Submodel:
         """A model's least loss and rank, starting from a model like it."""
         try:
             columns = self.columns(model)
-            found = self._recoded(model) if columns is None else self.submodels.fit(columns, near)
+            fitted = self._recoded(model) if columns is None else self.submodels.fit(columns, near)
         except ConvergenceError as error:
             raise ConvergenceError(f"The search met {self.terms.text(model)}. {error}") from None
-        self.fitted, self.separated = self.fitted + 1, self.separated + found.separated
-        return found
+        self.n_fitted += 1
+        self.n_separated += fitted.separated
+        return fitted
 
     def _recoded(self, model: Sequence[Term]) -> Submodel:
-        recipe = self.recipe.with_formula(self.terms_of(model))
-        sample = prepare_scope(recipe.formula, self.source, self.sample.design.response.kind, recipe.options)
-        found = estimate(Objective(sample.blocks(), self.reference.family))
-        return Submodel(np.arange(0), found.value, found.rank, None, found.limit is not None)
+        """A model that needs a design of its own. It is of no use as a start for others."""
+        with sub_fits():
+            own = regression_of(self.recipe.with_formula(self.terms_of(model)).fit(self.source), "A search")
+        return Submodel(np.arange(0), own.likelihood.value, own.likelihood.rank, None, own.estimates.is_limit)
 
     def terms_of(self, model: Sequence[Term]) -> Terms:
         """A model as the terms of a formula of its own."""
@@ -100,37 +101,38 @@ class Candidates:
         variables = tuple(self.terms.variables[v] for v in used)
         return replace(self.terms, variables=variables, terms=tuple(tuple(used[v] for v in t) for t in model))
 
-    @cached_property
-    def perfect(self) -> float:
-        """The loss below which a fit is perfect but for rounding, where that makes the likelihood infinite."""
-        if not self.reference.family.has_dispersion:
-            return 0.0
-        if self.reference.family.name == "gamma":
-            return ROUNDING * self.sample.summary.total_weight
-        return ROUNDING**2 * self.submodels.objective.blocks.reduce(lambda block: block.weighted(block.y**2).sum()) / 2
+    def df_resid(self, rank: Any) -> Any:
+        """The residual degrees of freedom of a model of that rank."""
+        return self.likelihood.df_resid + self.likelihood.rank - rank
 
     def criterion(self, value: float, rank: int, name: str) -> float:
         """The AIC or BIC. Perfect fits tie on the likelihood; one that leaves no row for the dispersion has none."""
-        if self.reference.family.has_dispersion and rank >= self.reference.nobs:
+        if self.perfect_value and self.df_resid(rank) <= 0:
             return np.inf
-        return self.reference.criterion_at(max(value, self.perfect), rank, name)
+        return self.likelihood.criterion_at(max(value, self.perfect_value), rank, name)
 
     def separation_count(self) -> list[Part]:
         """What a report says of the fits that were limits."""
-        share = f"{self.separated:,} of the {counted(self.fitted, 'model')} fitted"
-        return [f"{share} had separation, and used the likelihood's limit."] * bool(self.separated)
+        if not self.n_separated:
+            return []
+        share = f"{self.n_separated:,} of the {counted(self.n_fitted, 'model')} fitted"
+        return [f"{share} had separation, and used the likelihood's limit."]
 
     def chosen(self, model: Sequence[Term], selection: Any, story: Sequence[Part], steps: Any = None) -> Any:
         """The finished fit of a model, whose report tells how it was chosen and whose recipe chooses again."""
         recipe = replace(self.recipe.with_formula(self.terms_of(model)), selection=selection)
-        with sub_fits() if self.reference.family.separable else contextlib.nullcontext():
+        if self.n_separated:
+            with sub_fits():
+                fit = recipe.fit(self.source)
+        else:
             fit = recipe.fit(self.source)
-        object.__setattr__(fit, "choice", Choice([*story, *self.separation_count()], steps))
-        if fit.is_limit and not in_sub_fit.get():
-            warn(f"The search chose {fit.formula}. {fit.separation_note()}", SeparationWarning)
+        chosen = regression_of(fit, "A search")
+        chosen.choice = Choice([*story, *self.separation_count()], steps)
+        if chosen.estimates.is_limit and not in_sub_fit.get():
+            warn(f"The search chose {fit.formula}. {chosen.likelihood.separation_note()}", SeparationWarning)
         return fit
 
-    def names(self) -> dict[str, Any]:
+    def scope_options(self) -> Mapping[str, Any]:
         """The ``ref`` and ``env`` of the whole scope. The chosen fit's recipe keeps only what its own terms need."""
-        options = self.recipe.with_formula(self.terms).__getstate__()["options"]
-        return {"ref": options.get("ref"), "env": options["env"]}
+        recipe = self.recipe.with_formula(self.terms)
+        return {"ref": recipe.options.get("ref"), "env": recipe.names_in_use}

@@ -22,6 +22,7 @@ class Offer(NamedTuple):
     lower: Terms
     upper: Terms
     unusable: dict[str, str]  # columns that cannot be predictors, and why
+    scope: Mapping[str, str]  # what gives this offer again, without a look at the other columns
 
     @staticmethod
     def within(whole: Terms, part: Terms) -> tuple[Term, ...]:
@@ -30,47 +31,59 @@ class Offer(NamedTuple):
         return tuple(tuple(sorted(position[part.variables[v]] for v in term)) for term in part.terms)
 
 
-def read_scope(fit: Model, scope: Any, direction: str) -> Offer:
+def read_scope(model: Model, scope: Any, direction: str) -> Offer:
     """Work out ``scope=`` for a fit. The fit's own terms are always within it."""
     ends = {} if scope is None else scope if isinstance(scope, Mapping) else {"upper": scope}
     if not set(ends) <= {"lower", "upper"} or not all(isinstance(end, str) for end in ends.values()):
         raise StatlinError(f'scope= takes a formula, or {{"lower": "~ a", "upper": "~ a * b"}}; got {scope!r}.')
-    start = fit.sample.design.terms
-    lower, upper = _end(fit, ends.get("lower", "~ 1")), _end(fit, ends.get("upper", "~ 1"))
+    start = model.design.terms
+    lower, upper = _end(model, ends.get("lower", "~ 1")), _end(model, ends.get("upper", "~ 1"))
     present = set(_products(start))
     if absent := [name for name, product in zip(lower.labels, _products(lower)) if product not in present]:
         raise StatlinError(f"The lower scope has {listing(absent)}, which the model lacks. Add it with update().")
-    offered = [":".join(spell(upper.variables[v]) for v in term) for term in upper.terms]
+    offered = _spelled(upper)
     unusable: dict[str, str] = {}
     if direction == "forward" and "upper" not in ends:
-        names, unusable = _other_columns(fit)
+        names, unusable = _other_columns(model)
         offered = [spell(Name(name)) for name in names]
+        ends = {**ends, "upper": " + ".join(["~ .", *_spelled(start), *offered])}
     whole = start if direction == "backward" else revise(start, " + ".join(["~ .", *offered]))
-    return Offer(start, lower, whole, unusable)
+    return Offer(start, lower, whole, unusable, dict(ends))
+
+
+def _spelled(terms: Terms) -> list[str]:
+    return [":".join(spell(terms.variables[v]) for v in term) for term in terms.terms]
 
 
 def _products(terms: Terms) -> list[frozenset[Node]]:
     return [frozenset(terms.variables[v] for v in term) for term in terms.terms]
 
 
-def _end(fit: Model, formula: str) -> Terms:
-    start = fit.sample.design.terms
-    terms = revise(replace(start, offsets=()), formula)
-    if terms.response != start.response or not set(terms.offsets) <= set(start.offsets):
-        raise StatlinError(f"A scope cannot change the response or the offsets, as {formula!r} does. Use update().")
+def _end(model: Model, formula: str) -> Terms:
+    start = model.design.terms
+    terms = revise(replace(start, offsets=(), groupings=()), formula)
+    if terms.response != start.response or not {*terms.offsets, *terms.groupings} <= {*start.offsets, *start.groupings}:
+        raise StatlinError(f"A scope cannot change the response, offsets or groups, as {formula!r} does. Use update().")
     # A misspelt name is an error even where it would have no effect.
-    Reader.of((*terms.variables, *terms.removed), fit.sample.source, fit.recipe.options.get("env") or {})
+    Reader.of((*terms.variables, *terms.removed), model.training.source, model.recipe.options.get("env") or {})
     return terms
 
 
-def _other_columns(fit: Model) -> tuple[list[str], dict[str, str]]:
+def _other_columns(model: Model) -> tuple[list[str], dict[str, str]]:
     """The columns that play no part in a fit and could be predictors, and what is wrong with the rest."""
-    design, frame = fit.sample.design, fit.sample.source.in_memory("step")
+    design, frame = model.design, model.training.source.in_memory("step")
     terms = design.terms
-    taken = {*design.roles, *terms.labels, *design.reader.columns_in(*terms.nodes[len(terms.variables) :])}
+    if frame.pickled:
+        raise StatlinError(
+            "A pickled fit keeps only the columns that it uses, so a forward search has no others to offer. "
+            "Give it the data again, with update(data=...)."
+        )
+    grouping_nodes = [node for each in terms.groupings for node in each.factors]
+    other_parts = design.reader.columns_in(*terms.nodes[len(terms.variables) :], *grouping_nodes)
+    taken = {*design.roles.columns, *terms.labels, *other_parts}
     names = [name for name in dict.fromkeys(frame.names) if name not in taken]
     unusable: dict[str, str] = {}
-    rows = fit.sample.rows(frame).positions
+    rows = model.training.rows(frame).positions
     saturated = bool(design.response.grouped or design.roles.freq)
     for _ in range(2):  # on the fit's rows, and again on those that the other columns leave
         unusable |= {name: fault for name in names if len(rows) and (fault := _fault(frame, name, rows, saturated))}

@@ -28,7 +28,8 @@ class Given(NamedTuple):
     floors: Array  # a column whose squared residual is below its floor is redundant
     stiffness: Array  # c for each column
     deficit: int  # how many columns are redundant
-    prices: Array  # by criterion and rank: the criterion rises and falls with price × RSS
+    prices: Array  # by criterion and rank: the criterion rises and falls with RSS × price + charge
+    charges: Array
     perfect: float  # a smaller RSS is rounding
 
 
@@ -137,14 +138,17 @@ def _costs(
 
 
 @inlined
-def _room(scores: Array, prices: Array, lows: Array, size: int, most: int, rank: int, deficit: int) -> int:
+def _room(
+    scores: Array, prices: Array, charges: Array, lows: Array, size: int, most: int, rank: int, deficit: int
+) -> int:
     """The most terms, beyond the ``size`` fixed ones of that rank, with which a model could set a record; or −1."""
     more = most
     while more >= 0:
         low = lows[size, size + more]
         hopeful = low < scores[size + more]
+        least_rank = rank + max(more - deficit, 0)
         for c in range(len(prices)):
-            hopeful |= low * prices[c, rank + max(more - deficit, 0)] < scores[len(lows) + c]
+            hopeful |= low * prices[c, least_rank] + charges[c, least_rank] < scores[len(lows) + c]
         if hopeful:
             break
         more -= 1
@@ -177,7 +181,7 @@ def _keep_free(margins: Array, tree: Tree, d: int, links: int, state: Array, ord
 @compiled
 def advance(given: Given, tree: Tree, best: Best, d: int, budget: float) -> tuple[int, int]:
     """Search on from depth d for about ``budget`` operations. Gives the depth, −1 at the end, and the models tried."""
-    starts, margins, floors, stiffness, deficit, prices, perfect = given
+    starts, margins, floors, stiffness, deficit, prices, charges, perfect = given
     x, ranks, heights, chain, waiting, links, bounds, reach, pivots, lows = tree
     scores, y, tried = best.scores, starts[-1], 0
     columns, sums, state = np.empty(y + 1, np.int64), np.empty((2, y + 2)), np.empty(len(margins) + 1, np.int64)
@@ -192,7 +196,7 @@ def advance(given: Given, tree: Tree, best: Best, d: int, budget: float) -> tupl
         most, least_rank = min(link, len(lows) - 1 - size), top + height - reach[d, link]
         for more in range(most + 1):
             lows[size, size + more] = max(bound, lows[d, size + more])
-        room = _room(scores, prices, lows, size, most, least_rank, deficit)
+        room = _room(scores, prices, charges, lows, size, most, least_rank, deficit)
         if room >= 0 and link and pivots[d, top] >= 0:
             _costs(x, d, link, reach, pivots, stiffness, sums, chain, order)
             low = bound
@@ -200,7 +204,7 @@ def advance(given: Given, tree: Tree, best: Best, d: int, budget: float) -> tupl
                 low += sums[0, link - 1 - more]
                 if more <= room:
                     lows[size, size + more] = max(low, lows[size, size + more])
-            room = _room(scores, prices, lows, size, room, least_rank, deficit)
+            room = _room(scores, prices, charges, lows, size, room, least_rank, deficit)
         elif room > 0:
             for k in range(link):
                 order[k] = chain[d, k]
@@ -225,7 +229,9 @@ def advance(given: Given, tree: Tree, best: Best, d: int, budget: float) -> tupl
 
         rss = max(_dot(x, size, y, y, top, height), perfect)
         for c in range(-1, len(prices)):
-            row, score = (size, rss) if c < 0 else (len(scores) - len(prices) + c, rss * prices[c, top])
+            row, score = (
+                (size, rss) if c < 0 else (len(scores) - len(prices) + c, rss * prices[c, top] + charges[c, top])
+            )
             if score < scores[row]:
                 scores[row], best.rss[row], best.rank[row] = score, rss, top
                 for k in range(best.members.shape[1]):

@@ -33,25 +33,33 @@ class Search:
     spans: Sequence[range]  # the columns of each term
     margins: Sequence[frozenset[int]]  # the terms that each term contains
     max_size: int
-    penalties: Array  # by criterion and rank; infinite for a rank that is not allowed
     best: dict[int, Subset] = field(default_factory=dict)  # by size, and from −1 downwards by criterion
+
+    @property
+    def by_size(self) -> list[Subset]:
+        """The subset of each size that has the least loss."""
+        return [self.best[size] for size in range(self.max_size + 1)]
+
+    @property
+    def by_criterion(self) -> list[Subset]:
+        """The subset that has the least of each criterion."""
+        return [self.best[row] for row in sorted(self.best, reverse=True) if row < 0]
 
     def by_fitting(
         self,
         fit: Callable[[Sequence[int], Submodel | None], Submodel],
-        misfit: Callable[[float], float],
+        criteria: Callable[[float, int], Sequence[float]],
         submodels: Submodels | None,
     ) -> Iterator[int]:
-        """Search with any loss; ``misfit`` turns it into −2 log-likelihood. Without ``submodels``, try every subset."""
+        """Search with any loss; ``criteria`` rise with it and with the rank. Without ``submodels``, try every subset."""
         scores: dict[int, float] = {}
 
         def marks(sizes: range, value: float, rank: int) -> dict[int, float]:
-            criteria = misfit(value) + self.penalties[:, rank]
-            return dict.fromkeys(sizes, value) | {-1 - c: score for c, score in enumerate(criteria.tolist())}
+            return dict.fromkeys(sizes, value) | {-1 - c: score for c, score in enumerate(criteria(value, rank))}
 
         def record(terms: Sequence[int], found: Submodel) -> None:
             for row, score in marks(range(len(terms), len(terms) + 1), found.value, found.rank).items():
-                if score < scores.get(row, np.inf) and len(terms) <= self.max_size:
+                if (row not in scores or score < scores[row]) and len(terms) <= self.max_size:
                     scores[row], self.best[row] = score, Subset(tuple(sorted(terms)), found.value, found.rank)
 
         def promising(size: int, more: int, value: float, rank: int) -> bool:
@@ -93,8 +101,11 @@ class Search:
         totals = [0.0, *squares.cumsum().tolist()]
         return [totals[span.stop] - totals[span.start] for span in self.spans]
 
-    def by_least_squares(self, blocks: Blocks, nobs: float, perfect: float) -> Iterator[int]:
-        """Search with the compiled loop. A loss below ``perfect`` is rounding."""
+    def by_least_squares(self, blocks: Blocks, prices: Array, charges: Array, perfect: float) -> Iterator[int]:
+        """Search with the compiled loop. A loss below ``perfect`` is rounding.
+
+        Each criterion is RSS × price + charge, and both of those arrays are by criterion and rank.
+        """
         from statlin.numerics.subsets.least_squares import Best, Given, Tree, advance, make_chain
 
         root, p, top, depths = _triangle(blocks), len(self.spans), int(blocks.intercept), self.max_size + 1
@@ -103,14 +114,15 @@ class Search:
         margins = np.full((p, max(map(len, self.margins), default=0)), -1)
         for row, own in zip(margins, self.margins):
             row[: len(own)] = sorted(own)
-        # A fit calls a column redundant at this length. n log RSS + penalty is the criterion.
+        # A fit calls a column redundant at this length.
         floors = 1e-7 * np.linalg.norm(root[:, :-1], axis=0) + ROUNDING * blocks.total_weight**0.5 * abs(blocks.centre)
         given = Given(
             starts,
             margins,
             floors**2,
             *_stiffness(root[top:, :-1], floors, top),
-            np.exp(self.penalties / nobs),
+            prices,
+            charges,
             2 * perfect,
         )
 
@@ -130,9 +142,9 @@ class Search:
         each = given.stiffness * coef**2
         costs = [-1.0 if own else float(each[span].sum()) for own, span in zip(self.margins, self.spans)]
         tree.chain[0, :p], tree.waiting[0] = np.argsort(costs), sum(map(bool, self.margins))
-        rows = [*range(depths), *range(-1, -1 - len(self.penalties), -1)]
+        rows = [*range(depths), *range(-1, -1 - len(prices), -1)]
         null = max(float(root[top:, -1] @ root[top:, -1]), given.perfect)
-        scores = np.r_[null, np.full(self.max_size, np.inf), null * given.prices[:, top]]
+        scores = np.r_[null, np.full(self.max_size, np.inf), null * prices[:, top] + charges[:, top]]
         best = Best(scores, np.full(len(rows), null), whole_numbers(len(rows)) + top, whole_numbers(len(rows), p) - 1)
         make_chain(given, tree, 0, whole_numbers(width))
         depth = 0 if self.max_size else -1
