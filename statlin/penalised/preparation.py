@@ -51,7 +51,8 @@ def prepare_training(formula: str, data: Any, family: str | None = None, **optio
 def penalty_for(training: Training, l1_ratio: float, by_term: bool, keep: Any) -> PenaltyForm:
     """The penalty that was asked for, checked."""
     check_number("l1_ratio", l1_ratio, 0, 1)
-    check_choice("by_term", by_term, (False, True))
+    if not isinstance(by_term, bool | np.bool_):
+        raise StatlinError(f"by_term must be True or False; got {by_term!r}.")
     kept = _kept_terms(training.design.terms, keep)
     if kept and not in_sub_fit.get():
         _refuse_separation(training, kept)

@@ -89,6 +89,12 @@ class Candidates:
         self.n_separated += fitted.separated
         return fitted
 
+    def whole_fit(self) -> Submodel | None:
+        """The fit of all the terms, if that is the likelihood's own."""
+        if self.likelihood.training is not self.scope:
+            return None
+        return Submodel.of(self.likelihood.minimum, np.arange(len(self.scope.design.centre)))
+
     def _recoded(self, model: Sequence[Term]) -> Submodel:
         """A model that needs a design of its own. It is of no use as a start for others."""
         with sub_fits():

@@ -39,7 +39,9 @@ class Criteria:
             return self.models.criterion(value, rank, name)
         if name == "cp":
             return self.deviance(value) / self.variance + 2 * rank - self.nobs
-        return 1 - self.deviance(value) / (self.nobs - rank) / self.null_variance if rank < self.nobs else -np.inf
+        if rank >= self.nobs:
+            return -np.inf
+        return round(1 - ratio(self.deviance(value) / (self.nobs - rank), self.null_variance), 13) + 0.0
 
     def scores(self, value: float, rank: int) -> list[float]:
         """Every criterion, with the sign that makes the least the best. The empty model cannot win."""

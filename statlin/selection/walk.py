@@ -8,6 +8,7 @@ import numpy as np
 from statlin.errors import StatlinError
 from statlin.formula.terms import Term, addable, droppable
 from statlin.numerics.optimisation.submodels import Submodel
+from statlin.numerics.subsets.floors import floors
 from statlin.selection.candidates import TIE, Candidates
 from statlin.selection.offers import Offer
 
@@ -35,7 +36,7 @@ class Walk:
 
     def path(self) -> Iterator[Stop]:
         """The start, and every step from it."""
-        here: Stop | None = self._stop("start", self.first, None)
+        here: Stop | None = self._stop("start", self.first, self.models.whole_fit())
         if here and here.score == np.inf:
             raise StatlinError(
                 "The model has a coefficient for every row, so it has no AIC or BIC. Start from a smaller one "
@@ -60,28 +61,34 @@ class Walk:
         return None if best is here else best
 
     def _drops(self, here: Stop) -> list[Stop]:
-        """The models without one term, less those that earlier fits prove cannot be the best."""
+        """The models without one term, less those that a bound proves cannot be the best."""
         terms = [term for term in droppable(here.model) if term not in self.kept]
+        if len(here.model) == 1 and not self.models.has_constant:
+            return []
         smaller = {term: tuple(other for other in here.model if other != term) for term in terms}
-        bounds = {
-            t: self._bound(t, model, here.fit) for t, model in smaller.items() if model or self.models.has_constant
-        }
+        bounds = dict.fromkeys(terms, -np.inf) | self._bounds(smaller, here.fit)
         stops, least = {}, here.score
-        for term in sorted(bounds, key=bounds.__getitem__):
+        for term in sorted(terms, key=bounds.__getitem__):
             if bounds[term] <= least + TIE:
                 stops[term] = self._stop(f"- {self.models.labels[term]}", smaller[term], here.fit)
-                self.without[term], least = stops[term].fit, min(least, stops[term].score)
+                self.without[term] = stops[term].fit
+                least = min(least, stops[term].score)
         return [stops[term] for term in terms if term in stops]
 
-    def _bound(self, term: Term, model: tuple[Term, ...], parent: Submodel) -> float:
-        """A floor under a model's criterion: it cannot fit better than one with all of its columns and more."""
-        earlier, columns = self.without.get(term), self.models.columns(model)
-        if earlier is None or columns is None or parent.coef is None or parent.rank != len(parent.parameters):
-            return -np.inf
-        if not set(columns.tolist()) <= set(earlier.columns.tolist()):
-            return -np.inf
-        rank = parent.rank - len(parent.coef) * (len(parent.columns) - len(columns))
-        return self.models.criterion(earlier.value, rank, self.criterion)
+    def _bounds(self, smaller: dict[Term, tuple[Term, ...]], parent: Submodel) -> dict[Term, float]:
+        """Floors under the criteria of a model's neighbours, each of which lacks one term."""
+        if parent.coef is None or parent.rank != len(parent.parameters):
+            return {}
+        coded = {term: self.models.columns(model) for term, model in smaller.items()}
+        subsets = {term: columns for term, columns in coded.items() if columns is not None}
+        bounds = {}
+        for (term, columns), value in zip(subsets.items(), floors(self.models.submodels, parent, [*subsets.values()])):
+            earlier = self.without.get(term)  # no model fits better than one with all of its columns and more
+            if earlier is not None and set(columns.tolist()) <= set(earlier.columns.tolist()):
+                value = max(value, earlier.value)
+            rank = parent.rank - len(parent.coef) * (len(parent.columns) - len(columns))
+            bounds[term] = self.models.criterion(value, rank, self.criterion)
+        return bounds
 
     def _additions(self, here: Stop) -> Iterator[Stop]:
         for term in addable(set(here.model), self.models.terms.terms):
