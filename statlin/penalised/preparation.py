@@ -61,6 +61,8 @@ def penalty_for(training: Training, l1_ratio: float, by_term: bool, keep: Any) -
 
 def checked_grid(lam: Any) -> Array:
     """Values of lam, in decreasing order."""
+    if isinstance(lam, np.ndarray) and lam.dtype == float and lam.size and 0 < lam.min() <= lam.max() < np.inf:
+        return np.unique(lam)[::-1]
     values = list(lam) if np.iterable(lam) and not isinstance(lam, str) else [lam]
     if not values:
         raise StatlinError("lam needs at least one value.")

@@ -14,7 +14,7 @@ from statlin.numerics.blocks.block import Array, Block
 from statlin.numerics.blocks.coordinates import Coordinates
 from statlin.numerics.losses.families import Family
 from statlin.numerics.losses.loss import Loss
-from statlin.numerics.penalties.elastic_net import PathSolver
+from statlin.numerics.penalties.elastic_net import Batch, PathSolver
 from statlin.numerics.penalties.orthonormal import Term, orthonormalised, redundant_columns
 from statlin.numerics.penalties.penalty import Penalty
 from statlin.numerics.penalties.standardised import Standardised, standardise
@@ -76,15 +76,15 @@ class Shrinkage:
         solver, data = self.solver, self.solver.data
         grid = solver.null.lam * self.ratio ** np.arange(GRID) if lam is None else lam
         null = float(self._deviance(solver.null.loss))
-        coef, deviance = np.zeros((len(grid), solver.size)), np.empty(0)
+        batches, deviance = [], np.empty(0)
         with one_blas_thread:
             for batch in solver.path(grid, exact):
-                coef[len(deviance) : len(deviance) + len(batch.lams), batch.entries] = batch.coefs
+                batches.append(batch)
                 deviance = np.concatenate([deviance, self._deviance(batch.losses)])
                 if lam is None and (end := self._end_of_path(deviance, null)):
                     deviance = deviance[:end]
                     break
-            coef = data.restored(coef[: len(deviance)].reshape(len(deviance), data.width, -1).swapaxes(1, 2))
+            coef = self._coefficients(batches)[: len(deviance)]
         if data.loss.predictors > 1:
             self._make_symmetric(coef)
         return PathEstimates(
@@ -97,6 +97,20 @@ class Shrinkage:
             deviance=deviance,
             null_deviance=null,
         )
+
+    def _coefficients(self, batches: list[Batch]) -> Array:
+        """By lam, linear predictor and centred column."""
+        data, predictors = self.solver.data, self.family.loss.predictors
+        was_in_use = np.zeros(data.width, dtype=bool)
+        for batch in batches:
+            was_in_use[batch.entries // predictors] = True
+        position = np.cumsum(was_in_use) - 1
+        coef, done = np.zeros((sum(len(batch.lams) for batch in batches), predictors, position[-1] + 1)), 0
+        for batch in batches:
+            column, predictor = np.divmod(batch.entries, predictors)
+            coef[done : done + len(batch.lams), predictor, position[column]] = batch.coefs
+            done += len(batch.lams)
+        return data.restored(coef, np.flatnonzero(was_in_use))
 
     def _make_symmetric(self, coef: Array) -> None:
         """Settle, in place, what a multinomial's objective leaves open: a shift that is common to all the classes."""

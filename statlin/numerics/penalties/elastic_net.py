@@ -1,8 +1,7 @@
 """Follow the minimum of a penalised loss down a grid of lam.
 
 Neighbouring values of lam are solved as a batch, on a working set of the groups that are likely to be non-zero. The
-optimality conditions are then checked for every group. One that fails them, or that rounding leaves in doubt, joins
-the working set, where its gradient is exact.
+optimality conditions are then checked for every group. One that fails them joins the working set.
 """
 
 from collections.abc import Iterator
@@ -14,19 +13,20 @@ from statlin.numerics.blocks.block import Array
 from statlin.numerics.penalties.penalty import Penalty
 from statlin.numerics.penalties.proximal_newton import ROUNDING, ProximalNewton
 from statlin.numerics.penalties.standardised import Standardised
-from statlin.numerics.penalties.working_set import Evaluation, WorkingSet
+from statlin.numerics.penalties.working_set import SMALL_HESSIAN, Evaluation, WorkingSet
 
 BATCH = 10  # values of lam that are solved together
 REACH = 0.4  # a batch goes no lower than this share of the last lam that was solved
 LARGE = 200_000  # rows times coefficients
 NEAR = 0.93  # a group joins the working set if its gradient is foreseen to reach this share of its threshold
 UNSCREENED = 250  # so few coefficients are all in the working set
+MOST_SCREENED = 0.6  # a working set with a larger share of the groups takes them all, and keeps them
 LEAST_L1_RATIO = 1e-3  # below it, no useful lam makes every coefficient zero
 
 # Tolerances for the gradient, as shares of a residual.
 EXACT = 1e-10
-ON_PATH = 1e-7
-ON_LARGE_PATH = 1e-4
+ON_PATH = 1e-5
+ON_WIDE_PATH = 1e-4
 ROUGH = 1e-3
 
 
@@ -64,11 +64,12 @@ class PathSolver:
         self.data = data
         self.penalty = penalty
         self.size = int(penalty.starts[-1])
-        self.unpenalised = np.flatnonzero(penalty.l1 + penalty.l2 == 0)
+        self.is_unpenalised = penalty.l1 + penalty.l2 == 0
         self.l1_ratio = float(penalty.l1.sum() / (penalty.l1 + penalty.l2).sum()) if penalty.l2.any() else 1.0
-        self.screened = self.size > UNSCREENED and self.l1_ratio > 0
-        self.is_large = self.screened or self.size * data.rows > LARGE
-        self.group_lengths = penalty.norms(np.repeat(data.lengths, data.loss.predictors))
+        self.is_wide = self.size > UNSCREENED and self.l1_ratio > 0
+        self.is_large = self.is_wide or self.size * data.rows > LARGE
+        # Without screening, least squares forms its Hessian just once.
+        self.is_screened = self.is_wide and not (data.loss.quadratic and self.size <= min(data.rows, SMALL_HESSIAN))
 
         coef, state = self._unpenalised_fit()
         self.unit = self._residual_size(state)
@@ -77,8 +78,11 @@ class PathSolver:
 
     def path(self, lams: Array, exact: bool = False) -> Iterator[Batch]:
         """The optima at some decreasing lams. ``exact`` asks for more digits than a path needs."""
-        accuracy = EXACT if exact else ON_LARGE_PATH if self.is_large else ON_PATH
+        accuracy = EXACT if exact else ON_WIDE_PATH if self.is_wide else ON_PATH
         before = last = self.null
+        if self.data.loss.quadratic and not self.is_large and lams[0] >= REACH * last.lam:
+            yield self._solve(lams, accuracy, before, last)[0]  # one Hessian is right for them all
+            return
         stride = 1  # where a small problem's path is nearly straight, several batches are taken as one
         while len(lams):
             while lams[0] < REACH * last.lam:  # a long way down is taken in rough stages
@@ -92,10 +96,10 @@ class PathSolver:
 
     def _unpenalised_fit(self) -> tuple[Array, Evaluation]:
         """The coefficients at an infinite lam, and the gradient there for every coefficient."""
-        groups = self.unpenalised if len(self.unpenalised) else np.zeros(1, dtype=int)
+        groups = np.flatnonzero(self.is_unpenalised) if self.is_unpenalised.any() else np.zeros(1, dtype=int)
         working = WorkingSet(self.data, self.penalty, groups)
         coefs = np.zeros((1, len(working.entries)))
-        if len(self.unpenalised):
+        if self.is_unpenalised.any():
             coefs[0, : self.data.intercept * self.data.loss.predictors] = self.data.first_intercepts()
             state = working.at(coefs)
             unit = self._residual_size(state)
@@ -143,37 +147,29 @@ class PathSolver:
     ) -> tuple[Batch, Optimum, Optimum, int]:
         """Solve a batch that follows two optima. Also gives the two that then come last, and the number of steps."""
         tolerances = self._tolerances(lams, accuracy, last)
-        rough = (
-            self.is_large and accuracy >= ON_LARGE_PATH and 1e-15 < tolerances[-1] < 1e15
-        )  # in single precision's range
+        rough = self.is_large and accuracy > EXACT and 1e-15 < tolerances[-1] < 1e15  # in single precision's range
         # Between its corners the path is close to straight, so the last two optima foretell the next ones.
         gap, middle = before.lam - last.lam, len(lams) // 2
         ahead = ((last.lam - lams) / gap).clip(0, BATCH) if gap > 0 else np.zeros(len(lams))
         guess = last.coef + ahead[middle] * (last.coef - before.coef)
-        if self.screened:
+        if self.is_screened and len(self.newton.working.entries) < self.size:
             foreseen = self.penalty.norms(last.gradient + ahead[-1] * (last.gradient - before.gradient))
-            in_use = np.union1d(np.flatnonzero(self.penalty.norms(last.coef)), self.unpenalised)
+            in_use = np.flatnonzero((self.penalty.norms(last.coef) > 0) | self.is_unpenalised)
             self._work_on(self._widened(in_use, foreseen - NEAR * lams[-1] * self.penalty.l1))
         else:
             self._work_on(np.arange(len(self.penalty.l1)))
         working = self.newton.working
-        coefs = last.coef[None, working.entries]
-        if self.screened:  # the newcomers' gradient is only known roughly
-            state = working.at(coefs)
-        else:
-            state = Evaluation(np.array([last.loss]), np.array([last.curvature]), last.gradient[None])
-        coefs = coefs.repeat(len(lams), axis=0)
-        state = Evaluation(*(each.repeat(len(lams), axis=0) for each in state))
+        coefs = last.coef[None, working.entries].repeat(len(lams), axis=0)
+        gradients = last.gradient[None, working.entries].repeat(len(lams), axis=0)
+        state = Evaluation(np.full(len(lams), last.loss), np.full(len(lams), last.curvature), gradients)
 
         while True:
             steps = self.newton.solve(lams, tolerances, coefs, state, guess[working.entries], rough)
             if len(working.entries) == self.size:
                 gradients = state.gradient
                 break
-            gradients, rounding = working.screen(coefs)
-            allowed = np.outer(lams, self.penalty.l1)
-            allowed += tolerances[:, None]
-            pressure = (self.penalty.norms(gradients) - allowed).max(axis=0) + rounding * self.group_lengths
+            gradients = working.at(coefs, everywhere=True).gradient
+            pressure = self._pressure(gradients, lams, tolerances)
             pressure[working.groups] = 0.0
             if pressure.max() <= 0:
                 break
@@ -182,7 +178,7 @@ class PathSolver:
             working, old_coefs = self.newton.working, coefs
             coefs = np.zeros((len(lams), len(working.entries)))
             coefs[:, np.searchsorted(working.entries, old_entries)] = old_coefs
-            state = working.at(coefs)
+            state = state._replace(gradient=gradients.take(working.entries, axis=1))
 
         ends = [
             Optimum(lams[k], self._placed(coefs[k]), state.loss[k], state.curvature[k], gradients[k])
@@ -191,12 +187,21 @@ class PathSolver:
         before, last = [last, *ends][-2:]
         return Batch(lams, working.entries, coefs, state.loss), before, last, steps
 
+    def _pressure(self, gradients: Array, lams: Array, tolerances: Array) -> Array:
+        """For each group, the most by which its gradient exceeds what would hold it at zero."""
+        excess = self.penalty.norms(gradients)
+        excess -= lams[:, None] * self.penalty.l1
+        excess -= tolerances[:, None]
+        return excess.max(axis=0)
+
     def _widened(self, groups: Array, pressure: Array) -> Array:
         """Some groups, and the others that press hardest to enter."""
         pressure[groups] = 0.0
         pressing = np.flatnonzero(pressure > 0)
         hardest = pressing[np.argsort(-pressure[pressing])[: max(len(groups), UNSCREENED)]]
-        return np.union1d(groups, hardest) if len(groups) + len(hardest) else np.zeros(1, dtype=int)
+        if len(groups) + len(hardest) > MOST_SCREENED * len(pressure) and self.size <= self.data.rows:
+            return np.arange(len(pressure))
+        return np.sort(np.concatenate([groups, hardest])) if len(groups) + len(hardest) else np.zeros(1, dtype=int)
 
     def _work_on(self, groups: Array) -> None:
         if not np.array_equal(groups, self.newton.working.groups):

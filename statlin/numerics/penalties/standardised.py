@@ -43,18 +43,6 @@ class Standardised:
         return sum(map(len, self.blocks))
 
     @cached_property
-    def coarse(self) -> list[Array]:
-        """Each block's columns in single precision, which is three times as fast to screen."""
-        coarse = [np.empty(block.dense.shape, np.float32) for block in self.blocks]
-
-        def convert(tile: tuple[int, slice]) -> None:
-            number, columns = tile
-            coarse[number][columns] = self.blocks[number].dense[columns]
-
-        map_reduce(convert, _tiles(self.blocks), add)
-        return coarse
-
-    @cached_property
     def lengths(self) -> Array:
         """Each column's root mean square: 1 unless the lack of an intercept keeps it from being centred."""
         if self.intercept:
@@ -77,12 +65,17 @@ class Standardised:
             return coef
         return (coef.reshape(-1, self.width) @ self.basis).reshape(*coef.shape[:-1], -1)
 
-    def restored(self, coef: Array) -> Array:
-        """Coefficients, along the last axis, in the units of the columns that were given."""
-        coef = self.unrotated(coef) * _reciprocal(self.spread)
-        coef[..., 0] += self.level - np.einsum("...j,j->...", coef, self.mean)
-        coef += 0.0  # no negative zeros
-        return coef
+    def restored(self, coef: Array, columns: Array | None = None) -> Array:
+        """From the coefficients of some columns or all, along the last axis, those of the columns that were given."""
+        columns = np.arange(self.width) if columns is None else columns
+        if self.basis is not None:
+            coef = (coef.reshape(-1, len(columns)) @ self.basis[columns]).reshape(*coef.shape[:-1], -1)
+            columns = np.arange(len(self.spread))
+        coef = coef * _reciprocal(self.spread[columns]) + 0.0  # no negative zeros
+        restored = np.zeros((*coef.shape[:-1], len(self.spread)))
+        restored[..., columns] = coef
+        restored[..., 0] += self.level - np.einsum("...j,j->...", coef, self.mean[columns])
+        return restored
 
     def in_row_space(self, unpenalised: Array | None = None) -> "Standardised":
         """The same ridge problem with no more penalised columns than rows. The unpenalised ones come first.
@@ -116,7 +109,7 @@ def standardise(given: Blocks, loss: Loss) -> Standardised:
 
     def with_shares(block: Block) -> list[Block]:
         shares = block.weighted(np.full(len(block), 1 / given.total_weight))
-        return [Block(block.full(), block.y, shares, block.offset)]
+        return [Block(np.ascontiguousarray(block.full()), block.y, shares, block.offset)]
 
     def sums(tile: tuple[int, slice]) -> Array:
         block, columns, total = blocks[tile[0]], tile[1], np.zeros(given.width)

@@ -15,8 +15,7 @@ from statlin.numerics.threads import map_reduce
 
 SMALL_HESSIAN = 1_000  # a Hessian of this order is formed even if there are fewer rows
 THREADED_CELLS = 500_000  # in the working set's columns; a pass over fewer is done before threads could start
-SLICE = 1_250  # columns of a wide block that a thread takes at a time
-COARSE = 1e-5  # a generous bound on the rounding of a single-precision product, as a share of the lengths
+SLICE_CELLS = 600_000  # of a wide block, that a thread takes at a time
 
 
 class Evaluation(NamedTuple):
@@ -36,6 +35,22 @@ def rowwise_for_each(loss: Loss, block: Block, coef: Array) -> tuple[Array, Arra
     value, score, curvature = loss.rowwise(eta.reshape(predictors, -1), np.tile(block.y, fits))
     shape = (-1, fits, len(block))
     return value.reshape(shape), score.reshape(shape), curvature.reshape(shape)
+
+
+def _products(vectors: Array, columns: Array) -> Array:
+    """``vectors @ columns.T``."""
+    from statlin.numerics.penalties.products import dot_products
+
+    if len(vectors) < 3:
+        return vectors @ columns.T
+    out = np.empty((len(vectors), len(columns)))
+    step = max(SLICE_CELLS // columns.shape[1], 2)
+
+    def multiply(first: int) -> None:
+        dot_products(vectors, columns, first, min(first + step, len(columns)), out)
+
+    map_reduce(multiply, range(0, len(columns), step), add)
+    return out
 
 
 class WorkingSet:
@@ -70,35 +85,17 @@ class WorkingSet:
             block, whole = pair
             value, score, curvature = self._rowwise(block, coefs)
             curvature = curvature[0] if len(curvature) == 1 else (curvature * (1 - curvature)).sum(axis=0)
-            pull = (whole if everywhere else block).sums(block.weighted(score).reshape(-1, len(block)))
-            return value[0] @ block.weights, curvature @ block.weights, pull
+            residuals = (score * -block.row_weights).reshape(-1, len(block))
+            gradient = _products(residuals, (whole if everywhere else block).dense)
+            return value[0] @ block.weights, curvature @ block.weights, gradient
 
         pairs = list(zip(self.blocks, self.data.blocks))
         few = self.data.rows * len(self.entries) < THREADED_CELLS and not everywhere
-        value, curvature, pull = reduce(add, map(sums, pairs)) if few else map_reduce(sums, pairs, add)
+        value, curvature, gradient = reduce(add, map(sums, pairs)) if few else map_reduce(sums, pairs, add)
         if self.loss.predictors > 1:
-            pull = pull.reshape(self.loss.predictors, len(coefs), -1).transpose(1, 2, 0)
-            pull = pull.reshape(len(coefs), -1) if everywhere else pull[:, self.column, self.predictor]
-        return Evaluation(value, curvature + FLAT, np.negative(pull, order="C"))
-
-    def screen(self, coefs: Array) -> tuple[Array, float]:
-        """The gradient of each fit for every coefficient, from single precision, and a bound on its rounding.
-
-        The bound is for a column whose root mean square is 1.
-        """
-
-        def sums(pair: tuple[Block, Array]) -> tuple[Array, Array]:
-            block, coarse = pair
-            residual = self._rowwise(block, coefs)[1].reshape(-1, len(block))
-            score = block.weighted(residual)
-            size = np.abs(score).max(axis=1, keepdims=True) + np.finfo(float).tiny  # single precision's range is small
-            scaled = (score / size).astype(np.float32)
-            pull = map_reduce(lambda j: [np.dot(scaled, coarse[j : j + SLICE].T)], range(0, len(coarse), SLICE), add)
-            return np.hstack(pull) * -size, np.einsum("fm,fm->f", score, residual)
-
-        gradient, squares = map_reduce(sums, list(zip(self.blocks, self.data.coarse)), add)
-        gradient = gradient.reshape(self.loss.predictors, len(coefs), -1).transpose(1, 2, 0)
-        return gradient.reshape(len(coefs), -1), COARSE * float(squares.max()) ** 0.5
+            by_column = gradient.reshape(self.loss.predictors, len(coefs), -1).transpose(1, 2, 0)
+            gradient = by_column.reshape(len(coefs), -1) if everywhere else by_column[:, self.column, self.predictor]
+        return Evaluation(value, curvature + FLAT, np.ascontiguousarray(gradient))
 
     def approximation(self, coef: Array, rough: bool) -> Quadratic:
         """The quadratic problem with the Hessian at ``coef``. A rough one is summed in single precision."""
