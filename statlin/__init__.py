@@ -25,7 +25,7 @@ from statlin.models.mixed.fitter import mixed
 from statlin.models.multinomial import multinomial
 from statlin.models.one_vs_rest import one_vs_rest
 from statlin.models.ordinal import ordinal
-from statlin.penalised.fitters import elastic_net, lasso, penalty_path, ridge
+from statlin.penalised.fitters import elastic_net, group_lasso, lasso, penalty_path, ridge
 from statlin.reports.frames import report
 from statlin.resampling.comparison import compare
 from statlin.resampling.cross_validation import cross_validate
@@ -58,6 +58,7 @@ __all__ = [
     "fisher_discriminant",
     "gaussian_bayes",
     "glm",
+    "group_lasso",
     "impute",
     "indicator_regression",
     "interop",

@@ -21,7 +21,10 @@ from statlin.models.mixed.fits import MixedBinomialFit, MixedFit, MixedGlmFit
 from statlin.models.multinomial import MultinomialFit
 from statlin.models.one_vs_rest import OneVsRestFit
 from statlin.models.ordinal import OrdinalFit
+from statlin.penalised.fits import PenalisedClassifier, PenalisedFit, PenalisedRegressor
+from statlin.penalised.path import PenaltyPath
 from statlin.reports import Report
+from statlin.selection.subsets import Subsets
 from statlin.significance import TestResult
 from statlin.tables.paper import PaperTable
 from statlin.tables.subgroups import Subgroups
@@ -52,9 +55,14 @@ __all__ = [
     "OneVsRestFit",
     "OrdinalFit",
     "PaperTable",
+    "PenalisedClassifier",
+    "PenalisedFit",
+    "PenalisedRegressor",
+    "PenaltyPath",
     "Regression",
     "Regressor",
     "Report",
     "Subgroups",
+    "Subsets",
     "TestResult",
 ]
