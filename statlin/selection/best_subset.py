@@ -93,7 +93,7 @@ def _search(models: Candidates, max_size: int) -> Winners:
     margins = _margins(terms)
     # A factor's coding lies between what it is beside its margins alone and what it is in the whole formula.
     smallest = ([terms[m] for m in sorted({*own, t})] for t, own in enumerate(margins))
-    shares_design = all(models.columns(model) is not None for model in smallest)
+    shares_design = all(map(models.shares_design, smallest))
     check_reach(*extent, recoded=not shares_design)
 
     criteria = Criteria(models, is_least_squares)

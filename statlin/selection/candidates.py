@@ -71,9 +71,13 @@ class Candidates:
     def _coded(self, model: Sequence[Term]) -> list[tuple[bool, ...]]:
         return full_codings(model, self._is_factor, self.has_constant)
 
+    def shares_design(self, model: Sequence[Term]) -> bool:
+        """Whether a model codes its factors as the whole scope does."""
+        return not any(self._is_factor) or self._coded(model) == [self._codings[term] for term in model]
+
     def columns(self, model: Sequence[Term]) -> Array | None:
         """A model's columns in the shared design; None if it codes some factor in another way."""
-        if any(self._is_factor) and self._coded(model) != [self._codings[term] for term in model]:
+        if not self.shares_design(model):
             return None
         columns = sorted(column for term in model for column in self.spans[term])
         return np.array([0, *columns] if self.has_constant else columns, dtype=int)

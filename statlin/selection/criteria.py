@@ -6,7 +6,7 @@ from statlin.numerics.blocks.block import Array
 from statlin.selection.candidates import CRITERIA, Candidates
 from statlin.significance import ratio
 
-TITLES = {"deviance": "Deviance", "aic": "AIC", "bic": "BIC", "cp": "Cp", "adj_r_squared": "Adj. R2"}
+TITLES = {"deviance": "Deviance", "aic": "AIC", "bic": "BIC", "cp": "Cp", "adj_r2": "Adj. R2"}
 
 
 class Criteria:
@@ -27,7 +27,7 @@ class Criteria:
             self.variance = self.deviance(whole.value) / (self.nobs - whole.rank)
             self.names += ("cp",)
         if self.null_variance > 0:
-            self.names += ("adj_r_squared",)
+            self.names += ("adj_r2",)
 
     def deviance(self, value: float) -> float:
         """Zero for a fit that is perfect but for rounding."""
@@ -48,7 +48,7 @@ class Criteria:
         if rank == 0:
             return [np.inf] * len(self.names)
         figures = {name: self.figure(name, value, rank) for name in self.names}
-        return [-figure if name == "adj_r_squared" else figure for name, figure in figures.items()]
+        return [-figure if name == "adj_r2" else figure for name, figure in figures.items()]
 
     def as_lines(self, ranks: int) -> tuple[Array, Array]:
         """For least squares, by criterion and rank: a price and a charge. RSS × price + charge orders the models."""
@@ -57,7 +57,7 @@ class Criteria:
             "aic": np.exp(2 * rank / self.nobs),
             "bic": self.nobs ** (rank / self.nobs),
             "cp": np.ones(ranks),
-            "adj_r_squared": 1 / np.maximum(self.nobs - rank, 1),
+            "adj_r2": 1 / np.maximum(self.nobs - rank, 1),
         }
         barred = np.where((rank == 0) | (rank >= self.nobs), np.inf, 0.0)
         charges = [barred + 2 * self.variance * rank if name == "cp" else barred for name in self.names]

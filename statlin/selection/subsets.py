@@ -36,7 +36,7 @@ class Subsets(Reportable):
     ----------
     table : DataFrame
         For each ``size`` from 0, the model of that many terms with the least deviance: its ``terms`` (a tuple),
-        their ``df``, and its ``deviance``, ``aic`` and ``bic``. Least squares also has ``cp`` and ``adj_r_squared``.
+        their ``df``, and its ``deviance``, ``aic`` and ``bic``. Least squares also has ``cp`` and ``adj_r2``.
     winners : DataFrame
         The same, with the ``size``, for the best of all subsets by each criterion. Where terms differ in
         df, that need not be the one of its size with the least deviance.
@@ -81,7 +81,7 @@ class Subsets(Reportable):
 
         Parameters
         ----------
-        criterion : {"bic", "aic", "cp", "adj_r_squared", "cv", "cv_1se"}
+        criterion : {"bic", "aic", "cp", "adj_r2", "cv", "cv_1se"}
             Cp and adjusted R² are for least squares. "cv" takes the size with the least cross-validated deviance,
             and "cv_1se" the smallest size within one standard error of that.
         folds, groups, seed : optional
@@ -153,7 +153,7 @@ class Subsets(Reportable):
 
     def _figures(self, subsets: Iterable[Subset]) -> pd.DataFrame:
         terms, criteria = self._winners.models.terms, self._winners.criteria
-        names = (*CRITERIA, "cp", "adj_r_squared") if self.family == "gaussian" else CRITERIA
+        names = (*CRITERIA, "cp", "adj_r2") if self.family == "gaussian" else CRITERIA
         rows = [
             (
                 tuple(terms.labels[t] for t in subset.terms),
@@ -195,7 +195,7 @@ def _joined(terms: Sequence[str]) -> str:
 
 
 def _cell(name: str, value: float) -> Any:
-    return value if name == "adj_r_squared" else Figure(value)
+    return value if name == "adj_r2" else Figure(value)
 
 
 def _printed(table: pd.DataFrame) -> Table:

@@ -79,8 +79,11 @@ class Walk:
         """Floors under the criteria of a model's neighbours, each of which lacks one term."""
         if parent.coef is None or parent.rank != len(parent.parameters):
             return {}
-        coded = {term: self.models.columns(model) for term, model in smaller.items()}
-        subsets = {term: columns for term, columns in coded.items() if columns is not None}
+        subsets = {
+            term: np.array([column for column in parent.columns.tolist() if column not in self.models.spans[term]], int)
+            for term, model in smaller.items()
+            if self.models.shares_design(model)
+        }
         bounds = {}
         for (term, columns), value in zip(subsets.items(), floors(self.models.submodels, parent, [*subsets.values()])):
             earlier = self.without.get(term)  # no model fits better than one with all of its columns and more

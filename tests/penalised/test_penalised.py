@@ -12,7 +12,7 @@ import statlin as sl
 
 pytestmark = pytest.mark.filterwarnings("error")
 TERMS = " ~ tobacco + ldl + famhist + obesity + age"
-FAMILIES = ["gaussian", "binomial", "multinomial"]
+FAMILIES = ["gaussian", "binomial", "multinomial", "poisson"]
 
 
 def simulated(family, n, p, seed=0, shared=1.0):
@@ -21,6 +21,7 @@ def simulated(family, n, p, seed=0, shared=1.0):
     x = random.normal(size=(n, p)) + shared * random.normal(size=(n, 1))
     scores = x[:, :3] @ random.normal(size=(3, 4)) + random.gumbel(size=(n, 4))
     y = {"gaussian": scores[:, 0], "binomial": (scores[:, 0] > scores[:, 1]) * 1, "multinomial": scores.argmax(axis=1)}
+    y["poisson"] = np.floor(np.exp(scores[:, 0].clip(max=20) / 4))
     return pd.DataFrame(x * 10.0 ** random.integers(-2, 3, p) + 1).add_prefix("x").assign(y=y[family])
 
 
@@ -33,7 +34,7 @@ def violation(data, family, coef, lam, l1_ratio, weights=None, offset=0.0, inter
     if family == "multinomial":
         residual = (y == np.unique(y)[:, None]) - softmax(eta, axis=0)
     else:
-        residual = y - (eta if family == "gaussian" else expit(eta))
+        residual = y - {"gaussian": np.positive, "binomial": expit, "poisson": np.exp}[family](eta)
     beta = coef[:, intercept:] * spread
     pull = (w * residual) @ (x - intercept * w @ x) / spread - lam * (1 - l1_ratio) * beta
     excess = np.where(beta == 0, np.abs(pull) - lam * l1_ratio, np.abs(pull - lam * l1_ratio * np.sign(beta)))
@@ -51,7 +52,7 @@ def violation(data, family, coef, lam, l1_ratio, weights=None, offset=0.0, inter
         ),
         (
             f"chd{TERMS} + offset(sbp / 100)",
-            {"l1_ratio": 0.3, "lam": 0.03, "weights": "w"},
+            {"l1_ratio": 0.3, "lam": 0.03, "sampling_weights": "w"},
             [-4.54826, 0.07753378, 0.1516063, 0.7964247, -0.01086444, 0.03110826],
         ),
         (
@@ -218,7 +219,7 @@ def test_a_given_grid_is_solved_whole(heart):
 
 def test_the_family_follows_the_response(heart, train):
     fits = [sl.lasso(f, d, lam=0.1) for f, d in [("famhist ~ age", heart), ("y ~ x1", train), ("typea ~ age", heart)]]
-    assert [fit.name for fit in fits] == ["Binomial lasso", "Multinomial lasso", "Gaussian lasso"]
+    assert [str(fit).split(":")[0] for fit in fits] == ["Binomial lasso", "Multinomial lasso", "Gaussian lasso"]
     for call in (sl.lasso, sl.penalty_path, sl.best_subset):
         assert "only one class" in message(call, "chd ~ age", heart[heart.chd == 0])
         assert "formula comes first" in message(call, heart, "chd ~ age")
@@ -233,7 +234,7 @@ def test_the_family_follows_the_response(heart, train):
         ({"lam": "min"}, "'cv_1se'"),
         ({"lam": [0.1, 0.2]}, "sl.penalty_path"),
         ({"l1_ratio": 1.5}, "at most 1"),
-        ({"family": "poisson"}, "'multinomial'"),
+        ({"family": "gamma"}, "'poisson'"),
         ({"family": "gaussian", "event": 1}, "two classes"),
         ({"family": "multinomial"}, "offset"),
         ({"folds": 1}, "at least 2"),

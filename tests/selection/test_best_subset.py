@@ -75,6 +75,8 @@ def test_best_subset_agrees_with_trying_every_subset(response, terms, options):
         data = mixed(seed).eval("twin = 2 * a").eval("total = a + b + c").assign(one=1.0)
         right = [str(int(options.get("intercept", True))), *terms.split(), *["offset(e)"] * ("offset" in options)]
         given = {name: options[name] for name in options.keys() & {"weights", "max_size"}}
+        if response == "z" and "weights" in given:  # with a mean of 1, sampling weights are used as they are
+            data, given = data.assign(w=data.w / data.w.mean()), {"sampling_weights": "w"}
         found = sl.best_subset(f"{response} ~ {' + '.join(right)}", data, **given)
         assert_exact(found, every_subset(data, response, terms.split(), **options))
         assert not {"a", "twin"} <= set(found.winners["terms"]["aic"])
@@ -128,3 +130,48 @@ def test_a_long_search_stops_on_an_interrupt():
     with pytest.raises(KeyboardInterrupt):
         timer.start()
         sl.best_subset("y ~ .", data)
+
+
+def test_cp_and_adjusted_r_squared_are_those_of_leaps(heart):
+    table = sl.best_subset("sbp ~ .", heart).table
+    np.testing.assert_allclose(table["cp"][[1, 2, 3, 8, 9]], [14.245271, 4.5343997, 1.5679649, 8.030325, 10], rtol=1e-7)
+    np.testing.assert_allclose(table["adj_r2"][[0, 1, 4, 9]], [0, 0.14929724, 0.17595118, 0.17135587], rtol=1e-7)
+    assert "cp" not in sl.best_subset(BOOK, heart).table
+
+
+@pytest.mark.parametrize("terms", ["a b c d e f g", "a b f g a:f", "b c f f:a a:g"])
+def test_the_best_by_cp_and_by_adjusted_r_squared_are_the_best_of_all(terms):
+    data = mixed(1)
+    found = sl.best_subset(f"y ~ {' + '.join(terms.split())}", data)
+    truth = every_subset(data, "y", terms.split())
+    rank = ((truth["bic"] - truth["aic"]) / (np.log(len(data)) - 2) - 1).round()
+    variances = truth["deviance"] / (len(data) - rank)
+    cp = truth["deviance"] / variances.iloc[-1] + 2 * rank - len(data)
+    assert found.best("cp").deviance == pytest.approx(truth["deviance"][cp.idxmin()])
+    assert found.winners.loc["cp", "cp"] == pytest.approx(cp.min())
+    assert found.best("adj_r2").deviance == pytest.approx(truth["deviance"][variances.idxmin()])
+    assert found.winners["adj_r2"].iloc[-1] == pytest.approx(1 - variances.min() / variances[0])
+
+
+def test_the_printed_table_fits_100_columns():
+    data = noise(100, 19).rename(columns=lambda name: name if name == "y" else f"a_long_predictor_{name}")
+    text = str(sl.best_subset("y ~ .", data.assign(y=data.y * 1e3)))
+    table = text.split("\n\n")[1].splitlines()
+    assert max(map(len, table)) <= 100 and table[0].endswith("Adj. R2") and "continued" not in text
+
+
+@pytest.mark.parametrize(("response", "options"), [("y", {}), ("z", {}), ("y", {"sampling_weights": "w"})])
+def test_the_size_is_chosen_by_a_new_search_in_each_fold(response, options):
+    data, folds, formula = mixed(2, 120), np.arange(120) % 3, f"{response} ~ a + b + c + d + f"
+    found, weights = sl.best_subset(formula, data, **options), data.w if options else np.ones(120)
+    searches = [sl.best_subset(formula, data[folds != k], **options) for k in range(3)]
+    held = [[each.at(size).evaluate(data[folds == k]) for k, each in enumerate(searches)] for size in range(6)]
+    losses = [[each.mse if response == "y" else 2 * each.log_loss for each in row] for row in held]
+    curve = found.cv_curve(folds)
+    np.testing.assert_allclose(curve["cv_deviance"], np.average(losses, axis=1, weights=np.bincount(folds, weights)))
+    size = curve["cv_deviance"].idxmin()
+    smallest = (curve["cv_deviance"] <= curve.loc[size].sum()).idxmax()
+    assert found.best("cv", folds=folds).formula == found.at(size).formula
+    assert found.best("cv_1se", folds=folds).formula == found.at(smallest).formula
+    assert f"size {size} has the least mean" in " ".join(str(found.best("cv", folds=folds)).split())
+    np.testing.assert_allclose(sl.plot.subsets(found, "cv", folds=folds).lines[0].get_ydata(), curve["cv_deviance"])

@@ -47,6 +47,7 @@ def test_separation_is_counted_and_warned_of_only_in_the_result(heart):
         lambda d: sl.step(sl.ols("y ~ . + I(x5 > k)", d, env={"k": 1})),
         lambda d: sl.best_subset("y ~ . + I(x5 > k)", d, max_size=3, env={"k": 1}).best("aic"),
         lambda d: sl.best_subset("y ~ .", d).at(2),
+        lambda d: sl.best_subset("y ~ .", d, max_size=2).best("cp"),
     ],
 )
 def test_cross_validation_repeats_the_search_even_after_a_pickle(search):
@@ -58,12 +59,33 @@ def test_cross_validation_repeats_the_search_even_after_a_pickle(search):
         assert sl.cross_validate(fit, folds).mse == pytest.approx((errors**2).mean())
 
 
+def test_a_pickled_search_holds_only_the_columns_in_its_scope(heart):
+    data = heart.assign(name=[f"patient-{i}" for i in heart.index], secret=1234.5678)
+    subsets, start = sl.best_subset("chd ~ age + ldl", data), sl.logit("chd ~ age", data)
+    for result in (subsets, subsets.best(), sl.step(start, scope="~ . + ldl"), sl.step(start, direction="forward")):
+        stored = pickle.dumps(result)
+        assert b"patient-" not in stored and np.float64(1234.5678).tobytes() not in stored
+    wider = sl.step(pickle.loads(pickle.dumps(start)), scope="~ . + I(age^2) + log(age)")
+    assert wider.formula == sl.step(start, scope="~ . + I(age^2) + log(age)").formula
+
+
+def test_a_search_is_repeated_before_the_update_that_took_its_aic_away(heart):
+    chosen = sl.step(sl.glm("typea ~ .", heart, family="poisson"))
+    quasi = sl.cross_validate(chosen.update(family="quasipoisson"), 3)
+    assert quasi.mse == pytest.approx(sl.cross_validate(chosen, 3).mse)
+
+
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda d: sl.step("chd ~ age"), "takes a fit"),
+        (lambda d: sl.step("chd ~ age"), "takes a regression"),
         (lambda d: sl.step(sl.logit(BOOK, d, method="firth")), "Firth"),
         (lambda d: sl.step(sl.logit(BOOK, d, cov="HC0")), "robust"),
+        (lambda d: sl.step(sl.glm(BOOK, d, family="quasibinomial")), "AIC"),
+        (lambda d: sl.step(sl.logit(BOOK, d, sampling_weights="typea")), "survey"),
+        (lambda d: sl.step(sl.lasso(BOOK, d, lam=0.1)), "takes a regression"),
+        (lambda d: sl.step(pickle.loads(pickle.dumps(sl.logit(BOOK, d))), direction="forward"), "pickled"),
+        (lambda d: sl.best_subset("y ~ .", noise(8, 9), max_size=2).best("cp"), "residual variance"),
         (lambda d: sl.step(sl.logit(BOOK, d), direction="up"), "direction="),
         (lambda d: sl.step(sl.logit(BOOK, d), criterion="cp"), "criterion="),
         (lambda d: sl.step(sl.logit(BOOK, d), scope=["typea"]), "scope="),

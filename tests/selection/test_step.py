@@ -120,7 +120,7 @@ def test_step_keeps_the_options_and_one_set_of_rows(heart):
 
 
 def test_forward_passes_over_columns_that_cannot_be_predictors(heart):
-    odd = {"id": heart.index.map("p{}".format), "one": 1.0, "site": "A", "blank": np.nan, "n": 1 + heart.chd}
+    odd = {"id": heart.index.map("p{}".format), "one": 1.0, "site": "A", "blank": np.nan, "n": 1 * (heart.index > 5)}
     fit = sl.step(sl.logit("chd ~ 1", heart.assign(**odd, months=12 * heart.age), weights="n"), direction="forward")
     assert fit.aic == pytest.approx(sl.step(sl.logit("chd ~ 1", heart, weights=odd["n"]), direction="forward").aic)
     assert "id (an identifier), one (constant), site (one level) and blank (empty)" in fit.summary()
@@ -142,3 +142,39 @@ def test_the_caution_about_selection_follows_the_fit(heart):
         assert "optimistic" in result.summary()
     for result in (chosen.update(data=heart[:300]), chosen.update(". ~ . + sbp")):
         assert "optimistic" not in result.summary() and result.steps is None
+
+
+@pytest.mark.parametrize(
+    ("start", "changes", "aic"),
+    [
+        (
+            lambda d: sl.ordinal(CLASSES.replace("99))", "99), ordered_result = TRUE)"), d),
+            "famhist alcohol tobacco",
+            919.531968,
+        ),
+        (
+            lambda d: sl.glm(
+                "round(alcohol / 10) ~ sbp + tobacco + ldl + famhist + typea + obesity + age",
+                d,
+                family="negative_binomial",
+            ),
+            "age obesity typea",
+            1584.284904,
+        ),
+        (
+            lambda d: sl.conditional_logit(f"{BOOK} + strata(set)", d.assign(set=np.arange(462) // 6)),
+            "sbp alcohol obesity",
+            281.113898,
+        ),
+    ],
+    ids=["polr", "glm.nb", "clogit"],
+)
+def test_step_serves_any_model_with_an_aic(heart, start, changes, aic):
+    first = start(heart)
+    fit = sl.step(first)
+    assert fit.steps["change"].tolist()[1:] == [f"- {term}" for term in changes.split()]
+    assert [fit.aic, fit.steps["aic"].iloc[-1]] == pytest.approx([aic] * 2, rel=1e-8)
+    assert fit.steps["df_resid"].iloc[-1] == fit.df_resid
+    terms = first.formula.split("~")[1].removesuffix(" + strata(set)")
+    forward = sl.step(first.update(f". ~ . - ({terms}) + ldl"), scope=f"~ {terms}")
+    assert forward.aic == pytest.approx(forward.steps["aic"].iloc[-1]) and len(forward.steps) > 2

@@ -18,6 +18,9 @@ from statlin.numerics.penalties.working_set import SMALL_HESSIAN, Evaluation, Wo
 BATCH = 10  # values of lam that are solved together
 REACH = 0.4  # a batch goes no lower than this share of the last lam that was solved
 LARGE = 200_000  # rows times coefficients
+SMALL = 50_000  # rows times coefficients, for the compiled loop
+CACHED = 8_000  # numbers in an array whose temporaries stay in the processor's cache
+MOST_SMALL = 50  # its coefficients
 NEAR = 0.93  # a group joins the working set if its gradient is foreseen to reach this share of its threshold
 UNSCREENED = 250  # so few coefficients are all in the working set
 MOST_SCREENED = 0.6  # a working set with a larger share of the groups takes them all, and keeps them
@@ -25,7 +28,8 @@ LEAST_L1_RATIO = 1e-3  # below it, no useful lam makes every coefficient zero
 
 # Tolerances for the gradient, as shares of a residual.
 EXACT = 1e-10
-ON_PATH = 1e-5
+ON_PATH = 1e-7
+ON_TALL_PATH = 1e-5
 ON_WIDE_PATH = 1e-4
 ROUGH = 1e-3
 
@@ -68,6 +72,7 @@ class PathSolver:
         self.l1_ratio = float(penalty.l1.sum() / (penalty.l1 + penalty.l2).sum()) if penalty.l2.any() else 1.0
         self.is_wide = self.size > UNSCREENED and self.l1_ratio > 0
         self.is_large = self.is_wide or self.size * data.rows > LARGE
+        self.path_accuracy = ON_WIDE_PATH if self.is_wide else ON_TALL_PATH if self.is_large else ON_PATH
         # Without screening, least squares forms its Hessian just once.
         self.is_screened = self.is_wide and not (data.loss.quadratic and self.size <= min(data.rows, SMALL_HESSIAN))
 
@@ -78,11 +83,16 @@ class PathSolver:
 
     def path(self, lams: Array, exact: bool = False) -> Iterator[Batch]:
         """The optima at some decreasing lams. ``exact`` asks for more digits than a path needs."""
-        accuracy = EXACT if exact else ON_WIDE_PATH if self.is_wide else ON_PATH
+        accuracy = EXACT if exact else self.path_accuracy
         before = last = self.null
-        if self.data.loss.quadratic and not self.is_large and lams[0] >= REACH * last.lam:
-            yield self._solve(lams, accuracy, before, last)[0]  # one Hessian is right for them all
-            return
+        if len(lams) > 1 and lams[0] >= REACH * last.lam and self._is_small():
+            batch = self._small_path(lams)
+            lams = lams[len(batch.lams) :]
+            if len(batch.lams):
+                yield batch
+            if len(batch.lams) and len(lams):
+                state = self.newton.working.at(batch.coefs[-1:])
+                before = last = Optimum(batch.lams[-1], batch.coefs[-1], *(each[0] for each in state))
         stride = 1  # where a small problem's path is nearly straight, several batches are taken as one
         while len(lams):
             while lams[0] < REACH * last.lam:  # a long way down is taken in rough stages
@@ -94,19 +104,46 @@ class PathSolver:
             lams = lams[len(some) :]
             stride = min(2 * stride, 4) if steps <= 4 and not self.is_large else 1
 
+    def _is_small(self) -> bool:
+        """Whether the compiled loop can follow this path, and would be the faster."""
+        from statlin.numerics.penalties.small_path import FAMILIES
+
+        is_small = self.size <= MOST_SMALL and self.size * self.data.rows <= SMALL and len(self.data.blocks) == 1
+        return is_small and self.data.loss in FAMILIES and not self.penalty.is_grouped
+
+    def _small_path(self, lams: Array) -> Batch:
+        """The optima at as many of the lams as the compiled loop can solve."""
+        from statlin.numerics.penalties.small_path import FAMILIES, SmallProblem, follow_path
+
+        self._work_on(np.arange(self.size))
+        (block,), loss, null = self.data.blocks, self.data.loss, self.null
+        y = np.array(block.y, dtype=float)
+        offset = np.zeros(len(block)) if block.offset is None else np.array(block.offset, dtype=float)
+        problem = SmallProblem(block.dense, y, block.row_weights, offset, FAMILIES[loss], *self.penalty[1:])
+        lams = np.concatenate([[null.lam], lams])
+        coefs, etas = np.empty((len(lams), self.size)), np.empty((len(lams), len(block)))
+        coefs[0] = null.coef
+        done = follow_path(problem, lams, self._tolerances(lams, ON_PATH, null), coefs, etas)
+        runs = np.array_split(etas[1:done], 1 + etas.size // CACHED)
+        totals = np.concatenate([loss.rowwise(run[None], y)[0][0] @ block.row_weights for run in runs])
+        return Batch(lams[1:done], np.arange(self.size), coefs[1:done], totals)
+
     def _unpenalised_fit(self) -> tuple[Array, Evaluation]:
         """The coefficients at an infinite lam, and the gradient there for every coefficient."""
         groups = np.flatnonzero(self.is_unpenalised) if self.is_unpenalised.any() else np.zeros(1, dtype=int)
         working = WorkingSet(self.data, self.penalty, groups)
         coefs = np.zeros((1, len(working.entries)))
-        if self.is_unpenalised.any():
-            coefs[0, : self.data.intercept * self.data.loss.predictors] = self.data.first_intercepts()
-            state = working.at(coefs)
-            unit = self._residual_size(state)
-            tolerance = self._least_tolerance(unit, state.curvature[0])
-            ProximalNewton(working, unit).solve(np.zeros(1), np.full(1, tolerance), coefs, state, coefs[0], rough=False)
+        coefs[0, : self.data.intercept * self.data.loss.predictors] = self.data.first_intercepts()
         self.newton = ProximalNewton(working, 0.0)
-        return self._placed(coefs[0]), working.at(coefs, everywhere=True)
+        state = working.at(coefs, everywhere=True)
+        unit = self._residual_size(state)
+        tolerance = self._least_tolerance(unit, state.curvature[0])
+        own = state._replace(gradient=state.gradient.take(working.entries, axis=1))
+        if self.is_unpenalised.any() and np.abs(own.gradient).max() > tolerance:
+            solver = ProximalNewton(working, unit)
+            solver.solve(np.zeros(1), np.full(1, tolerance), coefs, own, coefs[0], rough=False)
+            state = working.at(coefs, everywhere=True)
+        return self._placed(coefs[0]), state
 
     def _residual_size(self, state: Evaluation) -> float:
         return float(np.sqrt(2 * state.loss[0] if self.data.loss.quadratic else state.curvature[0])) or 1.0

@@ -51,7 +51,7 @@ class Standardised:
 
     def first_intercepts(self) -> float:
         """A start for the intercept of each linear predictor, from the means of the response and the offset."""
-        if not isinstance(self.loss, Family):
+        if not isinstance(self.loss, Family) or self.loss.quadratic:  # a gaussian response has been centred
             return 0.0
         mean = sum(block.y @ block.weights for block in self.blocks)
         offset = sum(block.offset @ block.weights for block in self.blocks if block.offset is not None)

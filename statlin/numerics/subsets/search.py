@@ -51,7 +51,7 @@ class Search:
         criteria: Callable[[float, int], Sequence[float]],
         submodels: Submodels | None,
     ) -> Iterator[int]:
-        """Search with any loss; ``criteria`` rise with it and with the rank. Without ``submodels``, try every subset."""
+        """Search with any loss. ``criteria`` rise with it and the rank. Without ``submodels``, try every subset."""
         scores: dict[int, float] = {}
 
         def marks(sizes: range, value: float, rank: int) -> dict[int, float]:
