@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from statlin.data.columns import factor_from, read_column, read_vector
+from statlin.data.columns import factor_from, from_arrow_dictionary, keeping_digits, read_column, read_vector
 from statlin.data.frames import Frame, clean_names
 from statlin.errors import StatlinError
 from statlin.formula.values import LOGICAL, Column, Factor
@@ -55,28 +55,21 @@ class ArrowFrame(_Table):
 
         values = self.data.column(place)
         kind = values.type
+        if pa.types.is_integer(kind) and values.null_count:
+            return keeping_digits(values.cast(pa.float64(), safe=False).to_numpy(), values.to_pylist)
         if pa.types.is_floating(kind) or pa.types.is_integer(kind):
             return read_column(values.to_numpy(), name)
         if pa.types.is_boolean(kind):
             return Factor(values.cast(pa.int8()).fill_null(-1).to_numpy(), LOGICAL)
         if pa.types.is_decimal(kind):  # by way of text, since the direct cast can miss the nearest float
-            return values.cast(pa.string()).cast(pa.float64()).to_numpy()
-        is_text = pa.types.is_string(kind) or pa.types.is_large_string(kind)
-        if not is_text and not pa.types.is_dictionary(kind):
+            return keeping_digits(values.cast(pa.string()).cast(pa.float64()).to_numpy(), values.to_pylist)
+        if pa.types.is_dictionary(kind):
+            return from_arrow_dictionary(values)
+        if not pa.types.is_string(kind) and not pa.types.is_large_string(kind):
             return read_vector(values.to_pandas(date_as_object=False), name)
-        if is_text:
-            coded = values.dictionary_encode().combine_chunks()
-        elif values.num_chunks == 1:
-            coded = values.chunk(0)
-        else:  # chunks may differ in their dictionaries, and together outgrow a narrow index
-            coded = values.cast(pa.dictionary(pa.int32(), kind.value_type, kind.ordered)).combine_chunks()
-        codes, levels = coded.indices, coded.dictionary.to_pylist()
-        if codes.null_count or not pa.types.is_signed_integer(codes.type):
-            codes = codes.cast(pa.int32()).fill_null(-1)
-        if is_text:
-            return _spread(codes.to_numpy(), levels, name)
-        levels = ["" if level is None else level for level in levels]
-        return factor_from(codes.to_numpy(), levels, own_order=True, ordered=kind.ordered)
+        coded = values.dictionary_encode().combine_chunks()
+        codes = coded.indices.fill_null(-1) if coded.null_count else coded.indices
+        return _spread(codes.to_numpy(), coded.dictionary.to_pylist(), name)
 
     def to_pandas(self) -> pd.DataFrame:
         return self.data.select(self.places).to_pandas(ignore_metadata=True, date_as_object=False)
@@ -101,8 +94,9 @@ def _from_polars(series: Any, name: str) -> Column:
 
     dtype = series.dtype
     if dtype.is_numeric():
-        as_it_is = dtype.is_float() or (dtype.is_integer() and not series.null_count() and "128" not in str(dtype))
-        return read_column((series if as_it_is else series.cast(pl.Float64)).to_numpy(), name)
+        if dtype.is_float() or (dtype.is_integer() and not series.null_count() and "128" not in str(dtype)):
+            return read_column(series.to_numpy(), name)
+        return keeping_digits(series.cast(pl.Float64).to_numpy(), series.to_list)
     if dtype == pl.String:
         return _spread(*_text_codes(series), name)
     if dtype == pl.Boolean:
@@ -167,9 +161,9 @@ class LazyFrame(Frame):
         return (next(iter(self.held.values()))[0] if self.held else self.collect(self.places[:1])).index
 
     def reading(self, names: Collection[str]) -> Self:
-        wanted = [name for name in dict.fromkeys(names) if name in self._positions and name not in self.held]
+        wanted = [name for name in dict.fromkeys(names) if self.has(name) and name not in self.held]
         if wanted:
-            run = self._run([self.places[i] for i in sorted(map(self.position, [*self.held, *wanted]))])
+            run = self._run([self.places[i] for i in sorted(set(map(self.position, [*self.held, *wanted])))])
             self.held.update(dict.fromkeys(wanted, run))
         return self
 

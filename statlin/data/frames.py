@@ -5,13 +5,12 @@ import functools
 from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any, Self, TypeVar
 
-import numpy as np
 import pandas as pd
 
-from statlin.data.columns import Days, read_column, read_vector
+from statlin.data.columns import read_column, read_vector
 from statlin.errors import StatlinError, counted, listing, suggestion
 from statlin.formula.syntax import Node, clean_name
-from statlin.formula.values import Column, as_array
+from statlin.formula.values import Column, Days, as_array
 from statlin.numerics.blocks.block import Array
 from statlin.numerics.blocks.reduction import add
 
@@ -66,9 +65,35 @@ class Source:
             positions[name] = -1 if name in positions else i
         return positions
 
-    def position(self, name: str) -> int:
+    def _other_case(self, name: str) -> str | None:
+        """The one column that matches a name apart from letter case."""
+        folded = name.casefold()
+        matches = [column for column in self._positions if column.casefold() == folded]
+        return matches[0] if len(matches) == 1 else None
+
+    def has(self, name: str) -> bool:
+        """Whether a name finds a column, as it is written or apart from letter case."""
+        return name in self._positions or self._other_case(name) is not None
+
+    def spelled(self, names: Collection[str]) -> Self:
+        """The same data, with each column that one of ``names`` finds apart from letter case called by that name."""
+        renamed = {self._other_case(name): name for name in names if name not in self._positions}
+        renamed = {old: new for old, new in renamed.items() if old is not None and old not in names}
+        if not renamed:
+            return self
+        other = copy.copy(self)
+        other.names = tuple(renamed.get(name, name) for name in self.names)
+        other.__dict__.pop("_positions", None)
+        if isinstance(other, Frame):
+            other.columns = {renamed.get(name, name): column for name, column in other.columns.items()}
+            other.dates = other.dates | {renamed[name] for name in other.dates if name in renamed}
+        return other
+
+    def position(self, name: str, any_case: bool = True) -> int:
         """Where a column is, or an error that says why it cannot be found."""
         position = self._positions.get(name)
+        if position is None and any_case and (other := self._other_case(name)) is not None:
+            return self.position(other)
         if position is None:
             raise self._absent(name)
         if position < 0:
@@ -111,17 +136,18 @@ class Frame(Source):
 
     def column(self, name: str) -> Column:
         """A column as numbers or as a factor."""
-        found = self.columns.get(name)
-        if found is None:
-            found = self._read(name)
-            if isinstance(found, Days):
-                found = np.asarray(found)
+        column = self.columns.get(name)
+        if column is None:
+            column = self.columns[name] = self._read(name)
+            if isinstance(column, Days):
                 self.dates.add(name)
-            self.columns[name] = found
-        return found
+        return column
 
     def _read(self, name: str) -> Column:
-        raise self._absent(name)
+        column = self.columns.get(self.names[self.position(name)])
+        if column is None:
+            raise self._absent(name)
+        return column
 
     def reduce(self, work: Callable[["Frame"], T], merge: Callable[[T, T], T] = add) -> T:
         return work(self)

@@ -13,7 +13,9 @@ import pandas as pd
 from numpy.lib.stride_tricks import as_strided
 
 from statlin.errors import StatlinError
+from statlin.formula.contrasts import contrast_matrix
 from statlin.formula.terms import Terms, full_codings
+from statlin.formula.values import Contrast
 from statlin.numerics.blocks.block import Array, Block, CodedBlock
 
 MOST_COLUMNS = 100_000
@@ -24,7 +26,7 @@ class Shape(NamedTuple):
     """What the layout needs to know of a variable. One column of numbers has the shape None."""
 
     labels: tuple[str, ...]  # the levels of a factor, or the columns of a basis
-    contrast: str | None = None  # None for a basis
+    contrast: str | Contrast | None = None  # None for a basis
 
 
 class Part(NamedTuple):
@@ -77,7 +79,7 @@ class Layout:
 
         A run is copied in one call. Column by column, the threads would mostly be waiting for Python's lock.
         """
-        found: list[Any] = []
+        runs: list[Any] = []
         for _, group in groupby(self.dense_terms, lambda t: _home(values[t]) if isinstance(t, int) else object()):
             terms: list[Any] = list(group)
             gaps = np.diff([values[term].ctypes.data for term in terms]) if len(terms) > 1 else np.empty(0)
@@ -86,12 +88,12 @@ class Layout:
                 others = np.flatnonzero(gaps[start:] != gaps[start : start + 1])
                 size = 1 + (others[0] if len(others) else len(gaps) - start)
                 if size == 1:
-                    found.append(terms[start])
+                    runs.append(terms[start])
                 else:
                     first = values[terms[start]]
-                    found.append(as_strided(first, (size, len(first)), (gaps[start], *first.strides), writeable=False))
+                    runs.append(as_strided(first, (size, len(first)), (gaps[start], *first.strides), writeable=False))
                 start += size
-        return found
+        return runs
 
     def block(self, dense: Array, values: Sequence[Array], rows: Any, *about: Array | None) -> Block:
         """A block of some rows, given its dense columns."""
@@ -139,12 +141,14 @@ def lay_out(terms: Terms, shapes: tuple[Shape | None, ...], intercept: bool, mos
             f"Its widest term is {terms.labels[widest]}, with {widths[widest]:,}. "
             "Use fewer terms or levels, or sl.lasso for very many predictors."
         )
-    names, spans, dense_at = ["(Intercept)"] * intercept, [], [0] * intercept
+    names = ["(Intercept)"] if intercept else []
+    dense_at = [0] if intercept else []
+    spans = []
     dense: list[int | tuple[Part, ...]] = []
     coded = []
     # A term's codes cost as much as three columns.
     savings = [
-        max(width - 3, 0) * all(p.first_level is not None or shapes[p.variable] is None for p in term)
+        max(width - 3, 0) if all(p.first_level is not None or shapes[p.variable] is None for p in term) else 0
         for term, width in zip(parts, widths)
     ]
     codes_pay = sum(savings) >= CODED_FROM
@@ -178,12 +182,7 @@ def _part(variable: int, shape: Shape | None, full: bool) -> Part:
     if shape.contrast is None:
         return Part(variable, suffixes)
     if full or shape.contrast == "treatment":
-        return Part(variable, suffixes[not full :], first_level=int(not full))
-    k = len(suffixes)
-    if shape.contrast == "sum":
-        return Part(variable, suffixes[:-1], matrix=np.c_[np.eye(k - 1), -np.ones(k - 1)])
-    if shape.contrast == "helmert":
-        return Part(variable, suffixes[1:], matrix=np.diag(np.arange(k))[1:] - np.tri(k - 1, k))
-    rotation, root = np.linalg.qr(np.polynomial.legendre.legvander(np.linspace(-1, 1, k), k - 1))
-    names = [".L", ".Q", ".C", *(f"^{degree}" for degree in range(4, k))][: k - 1]
-    return Part(variable, tuple(f"[{n}]" for n in names), matrix=(rotation * np.sign(root.diagonal())).T[1:])
+        first_level = 0 if full else 1
+        return Part(variable, suffixes[first_level:], first_level=first_level)
+    names, matrix = contrast_matrix(shape.contrast, shape.labels)
+    return Part(variable, tuple(f"[{name}]" for name in names), matrix=matrix)

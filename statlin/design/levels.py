@@ -8,11 +8,16 @@ from typing import Any
 import numpy as np
 
 from statlin.errors import StatlinError, listing
-from statlin.formula.values import Factor, as_factor, find_level, in_order
+from statlin.formula.syntax import Name, spell
+from statlin.formula.values import Contrast, Factor, as_factor, find_level, merged_levels
 from statlin.numerics.blocks.block import Array
 
 MOST_LEVELS = 5_000
 _NUMBER = re.compile(r"[<>~≤≥$€£]? ?[-+−]?[$€£]?(\d[\d.,' \xa0]*|[.,]\d+)([eE][-+]?\d+)? ?[%$€£]?")
+_DATE = re.compile(
+    r"(\d{4}([-/])\d\d?\2\d\d?|\d\d?([-/.])\d\d?\3\d{4}|\d\d?/\d\d?/\d\d)"  # the day
+    r"([T ]\d\d?:\d\d[\d:.]* ?(Z|UTC|[AP]M|[-+][\d:]+)?)?"  # the time
+)
 
 
 @dataclass(frozen=True)
@@ -23,7 +28,8 @@ class Levels:
     weights: Array
     is_text: bool = False
     reference: Any = None
-    contrast: str = "treatment"
+    contrast: str | Contrast = "treatment"
+    is_categorical: bool = False
 
     @classmethod
     def of(cls, factor: Factor, rows: Array | None, weights: Array | None = None) -> "Levels":
@@ -31,7 +37,7 @@ class Levels:
         if rows is not None:
             factor, weights = factor[rows], None if weights is None else weights[rows]
         tally = np.bincount(factor.codes, weights, minlength=len(factor.levels))
-        return cls(factor.levels, tally, factor.is_text, factor.reference, factor.contrast)
+        return cls(factor.levels, tally, factor.is_text, factor.reference, factor.contrast, factor.is_categorical)
 
     def __add__(self, other: "Levels") -> "Levels":
         if self.values == other.values:
@@ -39,8 +45,7 @@ class Levels:
         weights = dict(zip(self.values, self.weights))
         for value, weight in zip(other.values, other.weights):
             weights[value] = weights.get(value, 0) + weight
-        own_order = any(each.values != in_order(each.values) for each in (self, other))
-        values = tuple(weights) if own_order else in_order(weights)
+        values = merged_levels(self.values, other.values)
         return replace(self, values=values, weights=np.array([weights[value] for value in values]))
 
     def present(self) -> "Levels":
@@ -51,10 +56,19 @@ class Levels:
         return replace(self, values=tuple(self.values[i] for i in used), weights=self.weights[used])
 
     def check_typing(self, name: str, numbers_are_labels: bool = False) -> None:
-        """Refuse text whose levels look like accidents: numbers, or one word typed in two ways."""
+        """Refuse levels that look like accidents: numbers or dates, or one word typed in two ways."""
+        if self.is_categorical:
+            self._refuse_labelled_numbers(name)
         if not self.is_text:
             return
         shown = self.values[:MOST_LEVELS]
+        dates = [value for value in shown if _DATE.fullmatch(value)]
+        if len(shown) > 2 and len(dates) > len(shown) / 2 and not numbers_are_labels:
+            raise StatlinError(
+                f"{name!r} is text, but its values are dates: {listing(dates[:3], quote=True)}. Convert it with "
+                f"pd.to_datetime (dd.to_datetime in a Dask frame), "
+                f"or write factor({_written(name)}) if they are labels."
+            )
         numeric = np.array([bool(_NUMBER.fullmatch(value)) for value in shown])
         others = [value for value, is_number in zip(shown, numeric) if not is_number]
         if len(shown) > 2 and numeric.mean() > 0.5 and (others or not numbers_are_labels):
@@ -63,7 +77,7 @@ class Levels:
             raise StatlinError(
                 f"{name!r} is text, but its values are mostly numbers: {listing(examples[:6], quote=True)}. "
                 "Convert it (pd.to_numeric, or read the file with decimal=, thousands= or na_values=), "
-                f"or write factor({name}) if they are labels."
+                f"or write factor({_written(name)}) if they are labels."
             )
         spellings: dict[str, list[str]] = {}
         for value in shown:
@@ -72,7 +86,21 @@ class Levels:
         if clashes := [value for group in spellings.values() if len(group) > 1 for value in group]:
             raise StatlinError(
                 f"{name!r} has levels that differ in case alone, or in spacing or a full stop: "
-                f"{listing(clashes, quote=True)}. Merge them, or write factor({name}) if they are meant to differ."
+                f"{listing(clashes, quote=True)}. Merge them, "
+                f"or write factor({_written(name)}) if they are meant to differ."
+            )
+
+    def _refuse_labelled_numbers(self, name: str) -> None:
+        """Readers of SPSS and Stata files make a categorical of a number as soon as one value has a label."""
+        labels = [value for value in self.values if isinstance(value, str) and not _NUMBER.fullmatch(value)]
+        numbers = len(self.values) - len(labels)
+        are_numerals = all(isinstance(value, str) for value in self.values)  # as in "0", "1", "2", "3 or more"
+        if labels and numbers > max(2 * len(labels), 20 if are_numerals else 3):
+            examples = [value for value in self.values[:9] if value not in labels][:3]
+            raise StatlinError(
+                f"{name!r} is a categorical of {numbers:,} numbers ({', '.join(map(str, examples))}, ...) and "
+                f"{listing(labels, quote=True)}. Convert it with pd.to_numeric(..., errors='coerce'), which makes "
+                f"the labels missing, or write factor({_written(name)}) if each number is a level."
             )
 
     def first(self, reference: Any, name: str, is_fold: bool) -> int:
@@ -92,7 +120,7 @@ class Levels:
         if len(values) > MOST_LEVELS or (len(values) > max(0.9 * rows, 20) and not may_be_saturated and not is_fold):
             raise StatlinError(
                 f"{name!r} has {len(values):,} levels in {rows:,} rows ({listing(values[:3], quote=True)}, ...), "
-                f"so it looks like an identifier. Take it out with `- {name}`, or group its levels. "
+                f"so it looks like an identifier. Take it out with `- {_written(name)}`, or group its levels. "
                 f"A factor may have up to {MOST_LEVELS:,}."
             )
         if len(values) < 2 and not is_fold:
@@ -102,6 +130,11 @@ class Levels:
             )
         first = self.first(self.reference if reference is None else reference, name, is_fold)
         return (values[first], *values[:first], *values[first + 1 :])
+
+
+def _written(name: str) -> str:
+    """A variable's label as a formula writes it. A call is written already."""
+    return name if re.fullmatch(r"[\w.]+\(.*\)", name) else spell(Name(name))
 
 
 def codes_among(value: Any, levels: tuple[Any, ...], name: str, lenient: bool, rows: Array | None = None) -> Array:

@@ -1,21 +1,22 @@
 """Evaluate a formula's variables on a frame, and find the rows that are missing or impossible."""
 
 import functools
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NoReturn
 
 import numpy as np
-import pandas as pd
 
-from statlin.data.columns import read_vector, refuse_dask_column
+from statlin.data.columns import refuse_dask_column
 from statlin.data.frames import Frame, Source
+from statlin.design.own_functions import OwnFunction, as_constant
 from statlin.errors import StatlinError, counted, listing
 from statlin.formula.distribution import Distribution
 from statlin.formula.evaluate import Namespace, learning_rounds
 from statlin.formula.functions import CONSTANTS
 from statlin.formula.syntax import Call, Name, Node, label, names_in, walk
-from statlin.formula.values import Basis, Factor, Value, as_array, is_missing
+from statlin.formula.values import Basis, Column, Factor, Value, as_array, is_missing
 from statlin.numerics.blocks.block import Array, any_of
 from statlin.numerics.threads import map_reduce
 
@@ -34,25 +35,39 @@ class Reader:
 
     @classmethod
     def of(cls, nodes: tuple[Node, ...], source: Source, env: Mapping[str, Any], attached: Any = ()) -> "Reader":
-        """Look each name up in the data, then in ``env``, then among R's constants."""
+        """Look each name up in the data, in ``env``, among R's constants, and last in the data in any letter case."""
         names, bare, calls = _mentions(nodes)
         present = {*source.names, *attached}
         given = {
-            name: _constant(refuse_dask_column(env[name], name))
+            name: as_constant(refuse_dask_column(env[name], name))
             for name in names
             if name not in present and name in env
         }
         constants = frozenset(CONSTANTS.keys() - present - given.keys() - bare)
         columns = tuple([name for name in names if name not in given and name not in constants])
+        functions = {name: OwnFunction(name, env[name]) for name in calls if callable(env.get(name))}
+        reader = cls(columns, given, constants, functions, {})
         for name in columns:
             if name not in attached:
-                source.position(name)
-        functions = {name: _OwnFunction(name, env[name]) for name in calls if callable(env.get(name))}
-        return cls(columns, given, constants, functions, {})
+                source.position(name, any_case=name not in reader.case_matters)
+        return reader
+
+    @functools.cached_property
+    def case_matters(self) -> frozenset[str]:
+        """The columns that only letter case tells from another of the formula's, so that neither can stand in."""
+        spellings = Counter(map(str.casefold, self.columns))
+        return frozenset(name for name in self.columns if spellings[name.casefold()] > 1)
 
     def namespace(self, frame: Frame) -> Namespace:
         """Where names lead on a frame."""
-        return Namespace(frame.column, self.env, self.constants, self.functions, self.learned)
+
+        def exact_column(name: str) -> Column:
+            if name in self.case_matters and name not in frame.columns:
+                frame.position(name, any_case=False)
+            return frame.column(name)
+
+        column = exact_column if self.case_matters else frame.column
+        return Namespace(column, self.env, self.constants, self.functions, self.learned)
 
     def columns_in(self, *nodes: Node) -> list[str]:
         """The columns that some variables read."""
@@ -63,23 +78,26 @@ class Reader:
 
         ``counts_of`` says how many rows each row of a frame stands for; None is one each.
         """
-        reader, remote = self, source.remote
+        reader = self
         for calls in learning_rounds(nodes, self.functions) if _mentions(nodes)[2] else ():
-
-            def look(frame: Frame, reader: Reader = reader, calls: list[Call] = calls) -> tuple[Distribution, ...]:
-                counts = counts_of(frame)
-                found = (reader.namespace(frame).distribution(call, counts) for call in calls)
-                return tuple(each.compressed() if remote else each for each in found)
-
-            namespace = replace(reader.namespace(Frame({}, pd.RangeIndex(0))), column=_no_column)
-            merged = source.reduce(look) or [Distribution(np.empty(0))] * len(calls)
-            # A list of constants is met in every partition, and counts once.
-            found = [
-                d if self.columns_in(*c.arguments[:1]) else namespace.distribution(c, None)
-                for c, d in zip(calls, merged)
-            ]
-            reader = replace(reader, learned={**reader.learned, **dict(zip(calls, map(namespace.learn, calls, found)))})
+            reader = reader._learn_round(calls, source, counts_of)
         return reader
+
+    def _learn_round(self, calls: list[Call], source: Source, counts_of: Callable[[Frame], Array | None]) -> "Reader":
+        remote = source.remote
+
+        def look(frame: Frame) -> tuple[Any, ...]:
+            counts = counts_of(frame)
+            distributions = (self.namespace(frame).distribution(call, counts) for call in calls)
+            return tuple(each.compressed() if remote else each for each in distributions)
+
+        without_columns = Namespace(_no_column, self.env, self.constants, self.functions, self.learned)
+        learned = dict(self.learned)
+        for call, distribution in zip(calls, source.reduce(look) or [Distribution(np.empty(0))] * len(calls)):
+            if not self.columns_in(*call.arguments[:1]):  # constants are met in every partition, and count once
+                distribution = without_columns.distribution(call, None)
+            learned[call] = without_columns.learn(call, distribution)
+        return replace(self, learned=learned)
 
     def read(
         self, frame: Frame, nodes: Sequence[Node], lenient: bool = False, idle: Array | None = None
@@ -161,70 +179,26 @@ def _no_column(name: str) -> NoReturn:
 
 def _suspects(values: Sequence[Value], size: int) -> list[int]:
     """The variables that may have a missing or impossible value. A sum of squares clears a column at once."""
-    found, floats = [], {}
+    suspects = []
+    floats = {}
     for i, value in enumerate(values):
         if isinstance(value, np.ndarray):
             if value.dtype.kind == "f":
                 floats[i] = value
         elif isinstance(value, Factor):
-            found += [i] * bool(size and value.codes.min() < 0)
-        else:
-            found += [i] * (not np.abs(value.columns).max(initial=0) < LARGEST)
+            if size and value.codes.min() < 0:
+                suspects.append(i)
+        elif not np.abs(value.columns).max(initial=0) < LARGEST:
+            suspects.append(i)
 
     def check(start: int) -> list[int]:
         with np.errstate(all="ignore"):
             parts = (value[start : start + 65_536] for value in floats.values())
             return [i for i, part in zip(floats, parts) if not float(part.dot(part)) < LARGEST]
 
-    return sorted({*found, *map_reduce(check, range(0, max(size, 1), 65_536), list.__add__)})
+    return sorted({*suspects, *map_reduce(check, range(0, max(size, 1), 65_536), list.__add__)})
 
 
 def _impossible(value: Array | Basis) -> Array:
     numbers = value.columns if isinstance(value, Basis) else value[None]
     return any_of(np.abs(numbers) > np.float64(LARGEST))
-
-
-def _constant(value: Any) -> Any:
-    if pd.api.types.is_list_like(value):
-        return tuple(np.ravel(np.array(list(value), dtype=object)).tolist())
-    return value.item() if isinstance(value, np.generic | np.ndarray) else value
-
-
-@dataclass(frozen=True)
-class _OwnFunction:
-    """A function from ``env``. It gets NumPy arrays, and must work row by row, or new rows would be wrong."""
-
-    name: str
-    function: Callable[..., Any]
-
-    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
-        def on(rows: slice) -> Any:
-            def part(value: Any) -> Any:
-                if isinstance(value, Factor):
-                    return np.asarray(as_array(value[rows]))
-                return np.array(value[rows], dtype=float) if isinstance(value, np.ndarray) else value
-
-            return self.function(*map(part, arguments), **{key: part(value) for key, value in keywords.items()})
-
-        result = on(slice(None))
-        if not pd.api.types.is_list_like(result):
-            if any(isinstance(value, np.ndarray | Factor) for value in arguments):
-                raise StatlinError(f"{self.name} must give a value for each row")
-            return result
-        if not any(isinstance(value, np.ndarray | Factor) for value in (*arguments, *keywords.values())):
-            return _constant(result)
-        half = min(len(result) // 2, 1000)
-        if half and not _agree(np.asarray(on(slice(half))), np.asarray(result)[:half]):
-            raise StatlinError(
-                f"{self.name} gives a row different values among different rows, so it cannot be replayed on "
-                "new data. Use scale, mean or quantile in the formula, or add the column to the data"
-            )
-        if np.ndim(result) == 2:
-            return Basis(np.ascontiguousarray(np.asarray(result, dtype=float).T))
-        return np.asarray(column) if isinstance(column := read_vector(result, self.name), np.ndarray) else column
-
-
-def _agree(a: Array, b: Array) -> bool:
-    if a.shape != b.shape or a.dtype.kind != "f":
-        return a.shape == b.shape and a.astype(str).tolist() == b.astype(str).tolist()
-    return np.allclose(a, b, rtol=1e-9, atol=0, equal_nan=True)

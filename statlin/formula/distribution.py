@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from statlin.errors import StatlinError
 from statlin.numerics.blocks.block import Array
 
 MOST_POINTS = 40_000
@@ -16,6 +17,7 @@ class Distribution:
 
     values: Array
     counts: Array | None = None
+    is_exact: bool = True  # False once ``compressed`` has replaced runs of values
 
     @classmethod
     def of(cls, values: Array, counts: Array | None = None) -> "Distribution":
@@ -40,21 +42,38 @@ class Distribution:
         """The part from ``low`` to ``high``."""
         return self.of(np.where((low <= self.values) & (self.values <= high), self.values, np.nan), self.counts)
 
-    def quantile(self, probabilities: Any) -> Array:
-        """R's default quantiles (type 7) of the expanded rows."""
+    def tabulated(self) -> tuple[Array, Array]:
+        """The distinct values in order, and the number of rows that have each."""
+        values, position = np.unique(self.values, return_inverse=True)
+        return values, np.bincount(position, self.weights)
+
+    def distinct(self) -> Array:
+        """The distinct values. Where they are too many to have been kept, points that are spread as they are."""
+        return np.unique(self.values if self.is_exact else self.quantile(np.linspace(0, 1, MOST_POINTS)))
+
+    def ranked(self, ranks: Any) -> Array:
+        """The values at some ranks among the expanded rows, with 1 for the least."""
+        positions = np.asarray(ranks).astype(int) - 1
         if self.counts is None:
-            return np.quantile(self.values, probabilities)
+            return np.partition(self.values, np.unique(positions))[positions]
         order = np.argsort(self.values)
         ends = np.cumsum(self.counts[order])
-        position = (ends[-1] - 1) * np.asarray(probabilities)
-        below, above = (
-            self.values[order[np.minimum(np.searchsorted(ends, rank, side="right"), len(ends) - 1)]]
-            for rank in (np.floor(position), np.ceil(position))
-        )
-        return below + (above - below) * (position % 1)
+        return self.values[order[np.minimum(np.searchsorted(ends, positions, side="right"), len(ends) - 1)]]
+
+    def quantile(self, probabilities: Any) -> Array:
+        """R's default quantiles (type 7) of the expanded rows, rounded as R rounds them."""
+        probabilities = np.asarray(probabilities, dtype=float)
+        if not ((probabilities >= 0) & (probabilities <= 1)).all():
+            raise StatlinError("its probabilities must lie between 0 and 1")
+        size = len(self.values) if self.counts is None else np.rint(self.counts.sum())
+        rank = 1 + (size - 1) * probabilities
+        below, above = self.ranked([np.floor(rank), np.ceil(rank)])
+        share = rank % 1
+        return np.where(below == above, below, (1 - share) * below + share * above)
 
     def __add__(self, other: "Distribution") -> "Distribution":
-        return Distribution(np.r_[self.values, other.values], np.r_[self.weights, other.weights]).compressed()
+        values, counts = np.r_[self.values, other.values], np.r_[self.weights, other.weights]
+        return Distribution(values, counts, self.is_exact and other.is_exact).compressed()
 
     def compressed(self) -> "Distribution":
         """A bounded size, for sending between machines.
@@ -62,10 +81,9 @@ class Distribution:
         It is exact up to ``MOST_POINTS`` distinct values. Beyond, the tails stay exact and each run of values
         between them becomes two points with the run's mean and variance, so only quantiles move, and little.
         """
-        values, position = np.unique(self.values, return_inverse=True)
-        counts = np.bincount(position, self.weights)
+        values, counts = self.tabulated()
         if len(values) <= MOST_POINTS:
-            return Distribution(values, counts)
+            return Distribution(values, counts, self.is_exact)
         tail = MOST_POINTS // 8
         inner, weights = values[tail:-tail], counts[tail:-tail]
         ends = (np.cumsum(weights) * (MOST_POINTS / 8 / weights.sum())).astype(int)
@@ -79,4 +97,5 @@ class Distribution:
         return Distribution(
             np.r_[values[:tail], mean - spread, mean + spread, values[-tail:]].clip(values[0], values[-1]),
             np.r_[counts[:tail], size / 2, size / 2, counts[-tail:]],
+            is_exact=False,
         )

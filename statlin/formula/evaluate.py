@@ -10,12 +10,25 @@ import numpy as np
 
 from statlin.errors import StatlinError, suggestion
 from statlin.formula.distribution import Distribution
+from statlin.formula.factors import LevelsInUse
 from statlin.formula.functions import CONSTANTS, FUNCTIONS, OPERATORS, PREFIXES
 from statlin.formula.learned import LEARNED
-from statlin.formula.syntax import Call, Chain, Constant, Name, Node, Prefix, children, label, names_in
+from statlin.formula.rounding import as_typed
+from statlin.formula.syntax import (
+    Call,
+    Chain,
+    Constant,
+    Name,
+    Node,
+    Prefix,
+    children,
+    label,
+    names_in,
+    with_contrast_quoted,
+)
 from statlin.formula.values import as_numbers
 
-ROUNDINGS = ("round", "floor", "ceiling", "ceil", "trunc", "as.integer")
+ROUNDINGS = ("round", "signif", "floor", "ceiling", "ceil", "trunc", "as.integer")
 COMPARISONS = ("==", "!=", "<", ">", "<=", ">=")
 
 
@@ -46,21 +59,24 @@ class Namespace:
         with _naming(node):
             return self._value(node)
 
-    def learn(self, call: Call, distribution: Distribution) -> Any:
+    def learn(self, call: Call, distribution: Distribution | LevelsInUse) -> Any:
         """The transform, or the summary, that a call makes of its first argument's distribution."""
         with _naming(call):
             if not len(distribution.values):
                 raise StatlinError("it has no finite values to learn from")
-            return self._call(LEARNED[_listed(call)], call, distribution)
+            return self._call(LEARNED[listed_name(call)], call, distribution)
 
-    def distribution(self, call: Call, counts: Any) -> Distribution:
+    def distribution(self, call: Call, counts: Any) -> Distribution | LevelsInUse:
         """The distribution of a call's first argument."""
         with _naming(call):
             if not call.arguments:
                 raise StatlinError("it needs a variable as its first argument")
-            values = as_numbers(self._value(call.arguments[0]))
-            constant = np.ndim(values) == 0 or isinstance(self._value(call.arguments[0]), tuple)
-            return Distribution.of(np.ravel(values), None if constant else counts)
+            value = self._value(call.arguments[0])
+            if listed_name(call) in FUNCTIONS:
+                return LevelsInUse.of(value)
+            numbers = as_numbers(value)
+            is_constant = np.ndim(numbers) == 0 or isinstance(value, tuple)
+            return Distribution.of(np.ravel(numbers), None if is_constant else counts)
 
     def _lookup(self, name: str) -> Any:
         if name in self.env:
@@ -85,7 +101,8 @@ class Namespace:
             return self._unstepped(node, self.anchor)
         match node:
             case Name(name):
-                return self._lookup(name)
+                value = self._lookup(name)
+                return as_typed(value) if isinstance(value, np.ndarray) and value.dtype == np.float32 else value
             case Constant(value):
                 return value
             case Prefix(operator, operand):
@@ -98,8 +115,10 @@ class Namespace:
                 return learned(self._value(node.arguments[0])) if callable(learned) else learned
             case Call("as.numeric" | "as.double" | "as.integer", (Call("factor" | "as.factor" | "ordered"),)):
                 raise StatlinError("in R that gives the levels' positions, not their values. Score them with ifelse")
+            case Call("C"):
+                return self._call(FUNCTIONS["C"], with_contrast_quoted(node))
             case Call():
-                return self._call(FUNCTIONS[_listed(node)], node)
+                return self._call(FUNCTIONS[listed_name(node)], node)
         if len(node.operators) > 1 and node.operators[0] in COMPARISONS:
             raise StatlinError("comparisons cannot be chained. Join them with &")
         value = self._value(node.operands[0])
@@ -115,7 +134,8 @@ class Namespace:
         return function(*given, *map(self._value, call.arguments[len(given) :]), **keywords)
 
 
-def _listed(call: Call) -> str:
+def listed_name(call: Call) -> str:
+    """The name under which a call's function is listed."""
     name = call.function.removeprefix("np.").removeprefix("numpy.")
     if name not in FUNCTIONS and name not in LEARNED:
         raise StatlinError(
@@ -123,6 +143,14 @@ def _listed(call: Call) -> str:
             f"Give your own with env={{{call.function!r}: ...}}"
         )
     return name
+
+
+def _learns(call: Call) -> bool:
+    name = listed_name(call)
+    if name in LEARNED and name in FUNCTIONS:  # a factor learns its levels only to pair them with labels
+        keywords = dict(call.keywords)
+        return "labels" in keywords and "levels" not in keywords and len(call.arguments) == 1
+    return name in LEARNED
 
 
 def learning_rounds(nodes: Iterable[Node], own_functions: Iterable[str]) -> list[list[Call]]:
@@ -134,7 +162,7 @@ def learning_rounds(nodes: Iterable[Node], own_functions: Iterable[str]) -> list
         if not isinstance(node, Call) or node.function in own_functions:
             return below
         with _naming(node):
-            if _listed(node) not in LEARNED:
+            if not _learns(node):
                 return below
         rounds.setdefault(below, {})[node] = None
         return below + 1

@@ -3,30 +3,18 @@
 import functools
 import operator
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
-from statlin.errors import StatlinError, check_choice, check_number, listing
-from statlin.formula.values import (
-    Basis,
-    Cell,
-    Factor,
-    Place,
-    as_factor,
-    as_level,
-    as_numbers,
-    in_order,
-    is_missing,
-    logical,
-    plain,
-    sort_key,
-)
+from statlin.errors import StatlinError, check_number, counted, listing
+from statlin.formula.contrasts import CONTRAST_FUNCTIONS, CONTRASTS, coded
+from statlin.formula.factors import add_missing_level, combine, factor, interaction, relevel
+from statlin.formula.rounding import round_to, significant
+from statlin.formula.values import Basis, Dates, Factor, as_factor, as_level, as_numbers, in_order, is_missing, logical
 
-CONTRASTS = {"treatment": "Treatment", "sum": "Sum", "helmert": "Helmert", "poly": "Poly"}
 CONSTANTS: dict[str, Any] = {
     **dict.fromkeys(["TRUE", "True", "T"], True),
     **dict.fromkeys(["FALSE", "False", "F"], False),
@@ -34,14 +22,15 @@ CONSTANTS: dict[str, Any] = {
     **dict.fromkeys(["NA", "NaN", "np.nan"], np.nan),
     **dict.fromkeys(["Inf", "np.inf"], np.inf),
     **dict.fromkeys(["pi", "np.pi"], np.pi),
-    **{spelling: name for name, python in CONTRASTS.items() for spelling in (f"contr.{name}", python)},
+    **{f"contr.{name}": name for name in CONTRASTS},
+    "contr.sdif": "diff",
 }
 
 
 def _on_numbers(function: Callable[..., Any], arity: int = 1) -> Callable[..., Any]:
     def apply(*values: Any) -> Any:
         if len(values) != arity:
-            raise StatlinError(f"it takes {arity} argument{'s' * (arity > 1)}")
+            raise StatlinError(f"it takes {counted(arity, 'argument')}")
         if len({isinstance(value, tuple) for value in values if np.ndim(value) or isinstance(value, Factor)}) > 1:
             raise StatlinError("a column cannot be combined with a list of values. Use %in% to match several")
         result = function(*map(as_numbers, values))
@@ -55,10 +44,18 @@ def _is_blank(value: Any) -> bool:
     return isinstance(value, np.ndarray | Factor) and bool(is_missing(value).all())
 
 
+def days_of(date: str) -> float:
+    """A date in ISO text as days since 1970."""
+    try:
+        return (pd.to_datetime(date, format="ISO8601", utc=True).timestamp()) / 86_400
+    except ValueError:
+        raise StatlinError(f'{date!r} is not a date such as "2020-01-31"') from None
+
+
 def _compare(test: Callable[[Any, Any], Any], a: Any, b: Any) -> Any:
+    if isinstance(a, Dates) or isinstance(b, Dates):
+        a, b = (days_of(value) if isinstance(value, str) else value for value in (a, b))
     if not any(isinstance(v, str) or isinstance(v, Factor) and not v.is_logical for v in (a, b)):
-        if any(getattr(v, "dtype", None) == np.float32 for v in (a, b)):  # its 0.1 must equal the formula's
-            a, b = (np.float32(v) if isinstance(v, float) else v for v in (a, b))
         return _on_numbers(lambda a, b: logical(test(a, b), np.isnan(a) | np.isnan(b)), 2)(a, b)
     for blank in filter(_is_blank, (a, b)):
         return logical(np.zeros(len(blank), dtype=bool), True)
@@ -84,21 +81,47 @@ def _connect(decisive: bool, a: Any, b: Any) -> Any:
 def _among(x: Any, values: Any) -> Any:
     """As in R, the answer is never missing: a missing value is among the values only if NA is."""
     x = as_factor(x)
-    values = {as_level(value, x.levels) for value in _combine(values)}
+    values = {as_level(value, x.levels) for value in combine(values)}
     return logical(x.mapped([level in values for level in x.levels], any(map(pd.isna, values))), False)
 
 
-def _combine(*values: Any) -> tuple[Any, ...]:
-    if any(isinstance(value, np.ndarray | Factor | Basis) for value in values):
-        raise StatlinError("it needs constants, not columns")
-    return tuple(item for value in values for item in (value if isinstance(value, tuple) else [value]))
-
-
-def _sequence(start: float, to: float, by: float | None = None, length_out: float | None = None) -> tuple[Any, ...]:
-    step = (to - start) / (length_out - 1) if length_out else by or (1.0 if to >= start else -1.0)
+def _sequence(
+    start: float = 1.0, to: float | None = None, by: float | None = None, length_out: float | None = None
+) -> tuple[float, ...]:
+    """R's ``seq``. Rounding never carries its last value past ``to``."""
+    if length_out is not None:
+        check_number("length.out", length_out, 1, 10_000, whole=True)
+        if to is None:
+            return tuple((start + (1.0 if by is None else by) * np.arange(length_out)).tolist())
+        if by is not None:
+            raise StatlinError("it takes only two of to, by and length.out")
+        return tuple(np.linspace(start, to, int(length_out)).tolist())
+    if to is None:
+        start, to = 1.0, start
+    step = by or (1.0 if to >= start else -1.0)
     if not 0 <= (to - start) / step <= 10_000:
         raise StatlinError("a sequence has from 1 to 10,000 values")
-    return tuple(start + step * np.arange(int((to - start) / step + 1e-10) + 1))
+    values = start + step * np.arange(int((to - start) / step + 1e-10) + 1)
+    return tuple((np.minimum(values, to) if step > 0 else np.maximum(values, to)).tolist())
+
+
+def _logarithm(x: Any, base: Any = None) -> Any:
+    """As in R, the bases 2 and 10 are exact at their powers."""
+    if base is None:
+        return _on_numbers(np.log)(x)
+    if isinstance(base, int | float) and base in (2, 10):
+        return _on_numbers(np.log2 if base == 2 else np.log10)(x)
+    return _on_numbers(lambda x, base: np.log(x) / np.log(base), 2)(x, base)
+
+
+def _round(x: Any, digits: float = 0) -> Any:
+    check_number("digits", digits, -300, 300, whole=True)
+    return _on_numbers(lambda x: round_to(x, digits))(x)
+
+
+def _signif(x: Any, digits: float = 6) -> Any:
+    check_number("digits", digits, 1, 15, whole=True)
+    return _on_numbers(lambda x: significant(x, int(digits)))(x)
 
 
 def _ifelse(test: Any, yes: Any, no: Any) -> Any:
@@ -114,57 +137,14 @@ def _ifelse(test: Any, yes: Any, no: Any) -> Any:
     return Factor(np.where(np.isnan(test), -1, codes), levels)
 
 
-def _factor(x: Any, levels: Any = None, labels: Any = None, ordered: bool = False) -> Factor:
-    x = replace(as_factor(x), is_text=False)
-    if levels is None:
-        if labels is not None:
-            raise StatlinError("labels need levels = c(...), to say which label goes with which value")
-        return x
-    levels = tuple(map(plain, _combine(levels)))
-    labels = levels if labels is None else tuple(map(plain, _combine(labels)))
-    if not len(set(levels)) == len(levels) == len(labels):
-        raise StatlinError("it needs different levels, and one label for each")
-    distinct = tuple(dict.fromkeys(labels))
-    codes = x.recoded([as_level(level, x.levels) for level in levels])
-    return Factor(Factor(codes, labels).recoded(distinct), distinct, ordered=ordered)
-
-
-def _relevel(x: Any, ref: Any) -> Factor:
-    """As in R, a number is a position and text is a level."""
-    if isinstance(ref, int | float) and not isinstance(ref, bool):
-        check_number("ref, which is a position unless it is in quotes,", ref, 1, whole=True)
-        ref = Place(int(ref))
-    return replace(_factor(x), reference=ref)
-
-
-def _coded(x: Any, contr: Any = "treatment", levels: Any = None) -> Factor:
-    if isinstance(contr, dict):
-        return replace(_factor(x, levels), **contr)
-    contr = contr.removeprefix("contr.") if isinstance(contr, str) else contr
-    check_choice("contr", contr, CONTRASTS)
-    return replace(_factor(x, levels), contrast=contr)
-
-
 def _numeric(x: Any) -> Any:
-    if not isinstance(x, Factor) or x.is_logical:
+    if not isinstance(x, Factor) or x.is_logical or {"False", "True"}.issuperset(x.levels):
         return as_numbers(x)
     values = pd.to_numeric(pd.Series(x.levels, dtype=object), errors="coerce").astype(float)
     if values.isna().any():
         words = [level for level, value in zip(x.levels, values) if np.isnan(value)]
         raise StatlinError(f"these levels are not numbers: {listing(words, quote=True)}. Score them with ifelse")
     return x.mapped(values, np.nan)
-
-
-def _interaction(*columns: Any) -> Factor:
-    factors = [as_factor(column) for column in reversed(columns)]
-    cells, codes = np.unique([factor.codes for factor in factors], axis=1, return_inverse=True)
-    complete = (cells >= 0).all(axis=0)
-    # A level's place must not depend on which others these rows hold.
-    places = [f.levels if f.levels == in_order(f.levels) else range(len(f.levels)) for f in factors]
-    levels = [Cell(".".join(str(f.levels[i]) for f, i in zip(factors[::-1], c[::-1]))) for c in cells.T[complete]]
-    for level, cell in zip(levels, cells.T[complete]):
-        level.place = tuple(sort_key(place[i]) for place, i in zip(places, cell))
-    return Factor(np.where(complete, np.cumsum(complete) - 1, -1)[codes.ravel()], tuple(levels))
 
 
 OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
@@ -194,7 +174,7 @@ _TRIGONOMETRY = ["sin", "cos", "tan", "sinh", "cosh", "tanh"]
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     **{
         name: _on_numbers(getattr(np, name))
-        for name in ["abs", "sqrt", "square", "exp", "expm1", "log2", "log10", "log1p", "sign", "floor", "ceil"]
+        for name in ["abs", "sqrt", "square", "exp", "exp2", "expm1", "log2", "log10", "log1p", "sign", "floor", "ceil"]
         + ["trunc", *_TRIGONOMETRY, *(f"{arc}{name}" for name in _TRIGONOMETRY for arc in ("a", "arc"))]
     },
     **{
@@ -205,21 +185,25 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     **dict.fromkeys(["pmin", "minimum"], lambda *values: functools.reduce(_on_numbers(np.minimum, 2), values)),
     **dict.fromkeys(["pmax", "maximum"], lambda *values: functools.reduce(_on_numbers(np.maximum, 2), values)),
     **dict.fromkeys(["ifelse", "where"], _ifelse),
-    **dict.fromkeys(["factor", "as.factor", "as.character"], _factor),
+    **dict.fromkeys(["factor", "as.factor", "as.character", "droplevels"], factor),
     **dict.fromkeys(["as.numeric", "as.double"], _numeric),
     "I": lambda x: x,
-    "log": lambda x, base=np.e: OPERATORS["/"](_on_numbers(np.log)(x), _on_numbers(np.log)(base)),
-    "round": lambda x, digits=0: _on_numbers(lambda x: np.round(x, int(digits)))(x),
+    "log": _logarithm,
+    "round": _round,
+    "signif": _signif,
     "power": OPERATORS["^"],
     "clip": _on_numbers(np.clip, 3),
     "as.integer": lambda x: np.trunc(_numeric(x)),
     "is.na": lambda x: logical(is_missing(x), False),
-    "ordered": functools.partial(_factor, ordered=True),
-    "relevel": _relevel,
-    "C": _coded,
-    "Treatment": lambda reference=None: {"reference": reference},
-    "interaction": _interaction,
-    "c": _combine,
+    "as.Date": days_of,
+    "ordered": functools.partial(factor, ordered=True),
+    "relevel": relevel,
+    "addNA": add_missing_level,
+    "C": coded,
+    **CONTRAST_FUNCTIONS,
+    "interaction": interaction,
+    "c": combine,
     "seq": _sequence,
     "cbind": lambda *columns: Basis(np.array(np.broadcast_arrays(*map(as_numbers, columns)))),
+    "rbind": lambda *rows: Basis(np.array([combine(row) for row in rows], dtype=float).T),
 }

@@ -12,7 +12,8 @@ import numpy as np
 
 from statlin.errors import StatlinError, check_number
 from statlin.formula.distribution import Distribution
-from statlin.formula.splines import bs, ns
+from statlin.formula.factors import learn_labels
+from statlin.formula.splines import bs, ns, rcs, regression_spline
 from statlin.formula.transforms import Intervals, OrthogonalPolynomials, Powers, Scaling, floats
 from statlin.formula.values import plain
 
@@ -37,14 +38,19 @@ def poly(x: Distribution, degree: Any = 1, raw: bool = False) -> OrthogonalPolyn
     return OrthogonalPolynomials(centre, floats(shifts), floats(norms))
 
 
-def scale(x: Distribution, center: Any = True, scale: Any = True) -> Scaling:
-    """Subtract the mean and divide by the standard deviation, or by the numbers given."""
+def scale(x: Distribution, center: Any = True, scale: Any = True, ddof: float = 1) -> Scaling:
+    """Subtract the mean and divide by the standard deviation (with divisor n - ddof), or by the numbers given."""
     centre = x.mean() if center is True else float(center)
     if scale is True:
-        scale = np.sqrt(x.weights @ (x.values - centre) ** 2 / (x.weights.sum() - 1))
+        scale = np.sqrt(x.weights @ (x.values - centre) ** 2 / (x.weights.sum() - ddof))
         if not scale > 1e-14 * abs(centre):
             raise StatlinError("the variable is constant")
     return Scaling(centre, 1.0 if scale is False else float(scale))
+
+
+def standardize(x: Distribution, center: bool = True, rescale: bool = True, ddof: float = 0) -> Scaling:
+    """formulaic's ``standardize``, which is ``scale`` with divisor n."""
+    return scale(x, center, rescale, ddof)
 
 
 def cut(
@@ -59,6 +65,8 @@ def cut(
     """Intervals as levels. A single number asks for that many of equal width."""
     if np.ndim(breaks) == 0:
         check_number("breaks", breaks, 2, 1000, whole=True)
+        if not np.ptp(x.values):
+            raise StatlinError("the variable is constant")
         breaks = np.linspace(x.values.min(), x.values.max(), int(breaks) + 1)
         breaks[[0, -1]] += np.array([-1, 1]) * np.ptp(breaks) / 1000
     breaks = np.sort(np.asarray(breaks, dtype=float))
@@ -84,10 +92,15 @@ def _quantile(x: Distribution, probs: Any = (0, 0.25, 0.5, 0.75, 1), na_rm: bool
 LEARNED: dict[str, Callable[..., Any]] = {
     "ns": ns,
     "bs": bs,
+    "rcs": rcs,
+    **{name: partial(regression_spline, name) for name in ("cr", "cs", "cc")},
     "poly": poly,
+    "standardize": standardize,
     "scale": scale,
     "center": partial(scale, scale=False),
     "cut": cut,
+    **dict.fromkeys(["factor", "as.factor"], learn_labels),
+    "ordered": partial(learn_labels, ordered=True),
     "quantile": _quantile,
     "mean": lambda x, *, na_rm=True: x.mean(),
     "median": lambda x, *, na_rm=True: _quantile(x, 0.5),

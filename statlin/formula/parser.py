@@ -3,10 +3,11 @@
 import functools
 import math
 import re
-from typing import NoReturn
+import sys
+from typing import Any, NoReturn
 
 from statlin.errors import StatlinError
-from statlin.formula.syntax import NAME, Call, Chain, Constant, Name, Node, Prefix, clean_name
+from statlin.formula.syntax import NAME, Call, Chain, Constant, Name, Node, Prefix, clean_name, names_in, spell
 
 MOST_CHARACTERS = 1_000_000
 MOST_NESTING = 50
@@ -25,13 +26,44 @@ _PRECEDENCE = {operator: level for level, operators in enumerate(_LEVELS) for op
 _INFIX = _PRECEDENCE.keys() - {"!", "sign"}
 
 
-def parse(formula: str) -> tuple[Node | None, Node]:
-    """The two sides of a formula. The left one is None if it is empty."""
-    if not isinstance(formula, str):
+def formula_text(formula: Any) -> str:
+    """A formula as text, whether it was given as text or as a ``formulaic.Formula``."""
+    if isinstance(formula, str):
+        return formula
+    formulaic = sys.modules.get("formulaic")  # whoever has a Formula has imported it
+    if formulaic is None or not isinstance(formula, formulaic.Formula):
         raise StatlinError(f'The formula comes first, as text such as "y ~ x + z"; got a {type(formula).__name__}.')
+    left, right = getattr(formula, "lhs", ()), getattr(formula, "rhs", formula)
+    if not isinstance(right, formulaic.SimpleFormula) or (left and not isinstance(left, formulaic.SimpleFormula)):
+        raise StatlinError("The Formula has several parts. Give one with a response and one set of predictors.")
+    responses = [factor for term in left for factor in term.factors]
+    if len(responses) > 1:
+        raise StatlinError("The Formula has several responses. For counts, write cbind(successes, failures).")
+    terms = [":".join(map(_factor_text, term.factors)) for term in right]
+    predictors = [term for term in terms if term != "1"] if "1" in terms else ["0", *terms]
+    return f"{''.join(map(_factor_text, responses))} ~ {' + '.join(predictors) or '1'}".strip()
+
+
+def _factor_text(factor: Any) -> str:
+    """One of formulaic's factors: a column, a number, or Python code, which it lets stand without ``I()``."""
+    if factor.eval_method.value == "lookup":
+        return spell(Name(factor.expr))
+    node = parse_expression(factor.expr)
+    return spell(node if isinstance(node, Call | Name | Constant) else Call("I", (node,)))
+
+
+def parse(formula: Any) -> tuple[Node | None, Node]:
+    """The two sides of a formula. The left one is None if it is empty."""
+    formula = formula_text(formula)
     if len(formula) > MOST_CHARACTERS:
         raise StatlinError(f"The formula is longer than {MOST_CHARACTERS:,} characters. Use `.` for all columns.")
     return _parse(formula)
+
+
+@functools.lru_cache(maxsize=256)
+def names_of(formula: str) -> frozenset[str]:
+    """The names that a formula looks up, apart from functions."""
+    return frozenset(name for side in parse(formula) if side for name in names_in(side))
 
 
 @functools.lru_cache(maxsize=256)
@@ -158,4 +190,6 @@ class _Parser:
         match function, arguments, keywords:
             case "Q", [Constant(str() as name)], []:
                 return Name(clean_name(name))
+            case "c", [Call("c"), *_], [] if opening == "[":  # Python's list of lists is a matrix
+                function = "rbind"
         return Call(function, tuple(arguments), tuple(keywords))

@@ -6,6 +6,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 NAME = r"(?:[A-Za-z_]|[^\s\x00-\x7f“”‘’]|\.(?!\d))(?:[\w.]|[^\s\x00-\x7f“”‘’])*"
+# Control characters but for white space, the soft hyphen, spaces of no width, and marks of direction.
+_INVISIBLE = re.compile("[\x00-\x08\x0e-\x1f\x7f-\x9f\xad\u200b\u200e\u200f\u202a-\u202e\u2060\u2066-\u2069\ufeff]")
+# As the second argument of C() these name contrasts, whatever columns the data have.
+CONTRAST_WORDS = {
+    spelling: name for name in ("treatment", "sum", "helmert", "poly", "diff") for spelling in (name, name.title())
+} | {"SAS": "SAS"}
 
 
 @dataclass(frozen=True)
@@ -47,7 +53,9 @@ Node = Name | Constant | Call | Prefix | Chain
 def clean_name(text: str) -> str:
     """A name or a level without the spaces around it, and with one spelling for text that looks the same."""
     if not text.isascii():
-        text = unicodedata.normalize("NFC", re.sub("[\u00ad\u200b\u2060\ufeff]", "", text).replace("\xa0", " "))
+        text = unicodedata.normalize("NFC", _INVISIBLE.sub("", text).replace("\xa0", " "))
+    elif not text.isprintable():
+        text = _INVISIBLE.sub("", text)
     return text.strip()
 
 
@@ -75,8 +83,20 @@ def label(node: Node) -> str:
     return node.name if isinstance(node, Name) else spell(node)
 
 
+def with_contrast_quoted(call: Call) -> Call:
+    """``C(x, sum)`` as ``C(x, "sum")``, so that the contrast's name is not looked up as a variable."""
+
+    def quoted(node: Node) -> Node:
+        return Constant(CONTRAST_WORDS[node.name]) if isinstance(node, Name) and node.name in CONTRAST_WORDS else node
+
+    arguments = (*call.arguments[:1], *map(quoted, call.arguments[1:]))
+    return Call(call.function, arguments, tuple((keyword, quoted(value)) for keyword, value in call.keywords))
+
+
 def children(node: Node) -> tuple[Node, ...]:
     """The trees directly under a node."""
+    if isinstance(node, Call) and node.function == "C":
+        node = with_contrast_quoted(node)
     match node:
         case Call(_, arguments, keywords):
             return (*arguments, *(value for _, value in keywords))

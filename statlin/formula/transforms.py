@@ -143,9 +143,7 @@ class Intervals:
     include_lowest: bool
 
     def __call__(self, value: Any) -> Factor | Array:
-        is_single = getattr(value, "dtype", None) == np.float32  # its 0.1 must equal a break at 0.1
-        x = value if is_single else np.atleast_1d(as_numbers(value))
-        breaks = np.array(self.breaks, dtype=x.dtype)
+        x, breaks = np.atleast_1d(as_numbers(value)), self.breaks
         codes = np.searchsorted(breaks, x, side="left" if self.right else "right") - 1
         if self.include_lowest and self.right:
             codes[x == breaks[0]] = 0
@@ -159,6 +157,3 @@ class Intervals:
     def describe(self) -> str:
         """The breaks, for a report."""
         return f"breaks {_spelled(*self.breaks)}"
-
-
-Transform = Spline | OrthogonalPolynomials | Powers | Scaling | Intervals

@@ -64,7 +64,7 @@ BAD_DATA = {
     "identifier": (lambda d: d.assign(famhist=[f"id{i}" for i in d.index]), "identifier"),
     "separator": (lambda d: pd.read_csv(io.StringIO(d.to_csv(sep=";"))), "sep=';'"),
     "title row": (lambda d: pd.read_csv(io.StringIO("Study" + "," * 10 + "\n" + d.to_csv())), "title row"),
-    "other case": (lambda d: d.rename(columns={"age": "Age"}), "Did you mean 'Age'"),
+    "two other cases": (lambda d: d.rename(columns={"age": "Age", "sbp": "AGE"}), "no column 'age'"),
     "array": (lambda d: d.to_numpy(), "named columns"),
 }
 
