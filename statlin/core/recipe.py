@@ -15,6 +15,7 @@ import pandas as pd
 
 from statlin.core.model import model_of
 from statlin.errors import KeywordError, StatlinError, listing, suggestion
+from statlin.formula.parser import formula_text
 from statlin.formula.syntax import names_in
 from statlin.formula.terms import Terms
 from statlin.numerics.threads import one_blas_thread
@@ -139,6 +140,7 @@ def fitter(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]
     def public(formula: str, data: Any, *extra: Any, **options: Any) -> Result:
         if extra:
             raise KeywordError(f"{function.__name__} takes a formula and data, and then keywords only.")
+        formula = formula_text(formula)
         return Recipe(public, formula, _checked(public, options, formula)).fit(data)
 
     if function.__module__.startswith("statlin."):

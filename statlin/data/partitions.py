@@ -39,10 +39,11 @@ class Partitions(Source):
         self.fingerprints: list[Fingerprint] = []  # one for each set of columns that was read; copies share them
 
     def reading(self, names: Collection[str]) -> Self:
+        own_names = clean_names(self.whole.columns)
+        in_other_case = {name.casefold() for name in set(names).difference(own_names)}
+        is_read = [name in names or name.casefold() in in_other_case for name in own_names]
         other = copy.copy(self)
-        other.data = self.whole[
-            [c for c, name in zip(self.whole.columns, clean_names(self.whole.columns)) if name in names]
-        ]
+        other.data = self.whole[list(self.whole.columns[is_read])]
         other.__dict__.pop("parts", None)
         return other
 

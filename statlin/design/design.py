@@ -58,7 +58,7 @@ class Design:
         """The rows of a frame that can be predicted. If ``lenient``, an unseen level counts as missing."""
         values, missing = self.reader.read(frame, self.terms.nodes[:-1], lenient)
         for name in self.dates.symmetric_difference(frame.dates).intersection(self.predictor_columns):
-            if name in frame.names and not is_missing(frame.column(name)).all():
+            if frame.has(name) and not is_missing(frame.column(name)).all():
                 then, now = ("dates", "numbers") if name in self.dates else ("numbers", "dates")
                 raise StatlinError(f"{name!r} held {then} in the fit, and holds {now} now. Convert it.")
         usable = ~functools.reduce(np.logical_or, missing.values()) if missing else None

@@ -25,7 +25,8 @@ from statlin.design.survey import Survey
 from statlin.design.training import Training, centred, no_rows
 from statlin.design.weights import is_divided_by, settle_weights
 from statlin.errors import StatlinError, check_choice, counted, listing, suggestion
-from statlin.formula.parser import parse
+from statlin.formula.functions import CONSTANTS
+from statlin.formula.parser import formula_text, names_of, parse
 from statlin.formula.syntax import Name, Node, clean_name, label, names_in, spell
 from statlin.formula.terms import GroupingKind, Terms, expand
 from statlin.formula.values import as_numbers
@@ -195,6 +196,8 @@ def meet_data(
         raise no_rows(None)
     roles, vectors = _roles(**by_row)
     taken = roles.columns
+    formula = formula_text(formula)
+    source = source.spelled(names_of(formula).difference(env, CONSTANTS).union(taken))
     terms = expand(formula, tuple([name for name in source.names if name not in taken]), groupings=groupings)
     grouped_by = [node for each in terms.groupings for node in (*each.factors, *each.effects.variables)]
     required = tuple(dict.fromkeys([*source.required, *grouped_by]))

@@ -116,7 +116,7 @@ def _cases(model: Model, block: Block) -> Array:
 
 
 def _has(frame: Frame, name: str | None) -> bool:
-    return name in frame.names or name in frame.columns
+    return name is not None and (frame.has(name) or name in frame.columns)
 
 
 def score_block(model: Model, block: Block, scores: Array, rule: Rule | None) -> Scored:

@@ -96,7 +96,7 @@ class Fit(Reportable):
             terms = revise(model.design.terms, formula)
             for name in (name for node in terms.removed for name in names_in(node)):
                 if data is None and name not in self.formula:  # a misspelt name is an error even where it is removed
-                    model.own_source.position(name)
+                    model.own_source.position(name, any_case=False)
             recipe = recipe.with_formula(terms)
         elif data is not None:  # no search chose the terms on these rows
             recipe = replace(recipe, selection=None)

@@ -26,13 +26,13 @@ _PRECEDENCE = {operator: level for level, operators in enumerate(_LEVELS) for op
 _INFIX = _PRECEDENCE.keys() - {"!", "sign"}
 
 
-def formula_text(formula: Any) -> str:
+def formula_text(formula: Any, wanted: str = 'The formula comes first, as text such as "y ~ x + z"') -> str:
     """A formula as text, whether it was given as text or as a ``formulaic.Formula``."""
     if isinstance(formula, str):
         return formula
     formulaic = sys.modules.get("formulaic")  # whoever has a Formula has imported it
     if formulaic is None or not isinstance(formula, formulaic.Formula):
-        raise StatlinError(f'The formula comes first, as text such as "y ~ x + z"; got a {type(formula).__name__}.')
+        raise StatlinError(f"{wanted}; got a {type(formula).__name__}.")
     left, right = getattr(formula, "lhs", ()), getattr(formula, "rhs", formula)
     if not isinstance(right, formulaic.SimpleFormula) or (left and not isinstance(left, formulaic.SimpleFormula)):
         raise StatlinError("The Formula has several parts. Give one with a response and one set of predictors.")

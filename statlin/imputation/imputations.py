@@ -10,9 +10,9 @@ from scipy import special
 
 from statlin.core.recipe import Recipe
 from statlin.data.arrow import ArrowFrame, PolarsFrame
-from statlin.data.columns import date_words
 from statlin.data.frames import Frame, PandasFrame, clean_names
 from statlin.errors import agreeing, counted, listing
+from statlin.formula.values import date_words
 from statlin.imputation.pooling import fit_and_pool
 from statlin.imputation.variables import Variable
 from statlin.numerics.blocks.block import Array

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from statlin.data.columns import date_words
 from statlin.errors import StatlinError, check_number, suggestion
+from statlin.formula.values import date_words
 from statlin.inference.scenarios import Predictor, Scenarios
 from statlin.numerics.blocks.block import Array, Block, any_of
 

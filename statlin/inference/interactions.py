@@ -20,7 +20,7 @@ MOST_SUBGROUPS = 50  # of one variable
 
 def _as_variable(model: RegressionModel, name: str) -> Node:
     """One of ``by`` as a variable of a formula."""
-    if clean_name(name) in model.own_source.names:
+    if model.own_source.has(clean_name(name)):
         return Name(clean_name(name))
     node = parse_expression(name)
     return node if isinstance(node, Name | Call) else parse_expression(f"I({name})")

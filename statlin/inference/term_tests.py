@@ -9,6 +9,7 @@ import pandas as pd
 from statlin.core.recipe import sub_fits
 from statlin.data.frames import Source
 from statlin.errors import StatlinError, check_choice, counted, warn
+from statlin.formula.parser import formula_text
 from statlin.formula.terms import Term, Terms, addable, droppable, revise
 from statlin.inference.likelihood import Likelihood
 from statlin.inference.regression import RegressionModel, regression_of
@@ -60,8 +61,7 @@ def add1(model: RegressionModel, scope: str, test: str | None) -> pd.DataFrame:
     check_choice("test", test, ("lr", "wald"))
     if test == "lr":
         model.trusted_likelihood("add1", 'add1(scope, test="wald")')
-    if not isinstance(scope, str):
-        raise StatlinError(f'add1 takes a formula with the terms to try, such as ". ~ . + age"; got {scope!r}.')
+    scope = formula_text(scope, 'add1 takes a formula with the terms to try, such as ". ~ . + age"')
     own = model.design.terms
     whole = revise(own, f". ~ . + ({scope.split('~', 1)[-1]})")
     own_variables = [{own.variables[v] for v in term} for term in own.terms]

@@ -7,11 +7,10 @@ from typing import Any
 import numpy as np
 
 from statlin.core.model import Model
-from statlin.data.columns import date_words
 from statlin.design.descriptions import Description
 from statlin.design.rows import Rows
 from statlin.errors import StatlinError, check_number
-from statlin.formula.values import Factor
+from statlin.formula.values import Factor, date_words
 from statlin.inference.scenarios import Scenarios, as_column
 from statlin.inference.wording import Wording
 from statlin.plot.canvas import expect

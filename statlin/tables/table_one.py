@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from statlin.data.columns import date_words
 from statlin.errors import StatlinError, counted, suggestion
-from statlin.formula.values import Factor
+from statlin.formula.values import Factor, date_words
 from statlin.numerics.blocks.block import Array
 from statlin.reports import Measurement, Percent, Report, Table, Text, count
 from statlin.reports.labels import checked_labels

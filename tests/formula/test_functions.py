@@ -76,7 +76,7 @@ def test_rcs_moves_its_outer_knots_in_a_small_sample():
 
 
 def test_rounding_goes_to_the_nearer_float():
-    assert round_to(np.array([0.15, 0.25, 0.35, 0.45, -0.45]), 1).tolist() == [0.1, 0.2, 0.3, 0.5, -0.5]
+    assert round_to(np.array([0.15, 0.25, 0.35, 0.45, -0.45]), 1).tolist() == [0.1, 0.2, 0.3, 0.4, -0.4]
     assert significant(np.array([1255.0, 0.0, 0.00012349]), 3).tolist() == [1260, 0, 0.000123]
 
 

@@ -165,7 +165,7 @@ def with_groups(
     """Rows with their `Membership`, less those that lack a value for it. With ``all_new``, no group is looked up."""
     nodes = [node for node in _nodes(design, with_factors=not all_new) if not all_new or _is_only_random(design, node)]
     for name in design.reader.columns_in(*nodes):
-        if name not in frame.names and name not in design.reader.columns_in(*_nodes(design, with_factors=False)):
+        if not frame.has(name) and name not in design.reader.columns_in(*_nodes(design, with_factors=False)):
             raise StatlinError(
                 f"The data have no column {name!r}, which names the groups. To predict without it, pass "
                 'random="average" (the mean over all groups) or random="zero" (a typical group).'
