@@ -38,3 +38,23 @@ def dot_products(vectors: Array, columns: Array, first: int, stop: int, out: Arr
                 a4, b4 = a4 + x * vectors[k4, i], b4 + y * vectors[k4, i]
             out[k0, a], out[k1, a], out[k2, a], out[k3, a], out[k4, a] = a0, a1, a2, a3, a4
             out[k0, b], out[k1, b], out[k2, b], out[k3, b], out[k4, b] = b0, b1, b2, b3, b4
+
+
+@compiled
+def combinations(coefs: Array, columns: Array) -> Array:
+    """``coefs @ columns``, eight columns at a time."""
+    out = np.zeros((len(coefs), columns.shape[1]))
+    whole = len(columns) - len(columns) % 8
+    for j in range(0, whole, 8):
+        x = columns[j : j + 8]
+        for k in range(len(coefs)):
+            c0, c1, c2, c3, c4, c5, c6, c7 = coefs[k, j : j + 8]
+            for i in range(u(columns.shape[1])):
+                first_four = c0 * x[0, i] + c1 * x[1, i] + c2 * x[2, i] + c3 * x[3, i]
+                out[k, i] += first_four + c4 * x[4, i] + c5 * x[5, i] + c6 * x[6, i] + c7 * x[7, i]
+    for j in range(whole, len(columns)):
+        for k in range(len(coefs)):
+            coef = coefs[k, j]
+            for i in range(u(columns.shape[1])):
+                out[k, i] += coef * columns[j, i]
+    return out

@@ -28,8 +28,12 @@ class Evaluation(NamedTuple):
 
 def rowwise_for_each(loss: Loss, block: Block, coef: Array) -> tuple[Array, Array, Array]:
     """``loss.rowwise`` for several fits in one product. The axes are predictor, fit, and column or row."""
+    from statlin.numerics.penalties.products import combinations
+
     predictors, fits, width = coef.shape
-    eta = block.predictor(coef.reshape(predictors * fits, width))
+    eta = combinations(np.ascontiguousarray(coef.reshape(predictors * fits, width)), np.ascontiguousarray(block.full()))
+    if block.offset is not None:
+        eta += block.offset
     if predictors == 1:
         return loss.rowwise(eta[None], block.y)
     value, score, curvature = loss.rowwise(eta.reshape(predictors, -1), np.tile(block.y, fits))
