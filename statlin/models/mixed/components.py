@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from statlin.errors import check_choice, check_level
+from statlin.errors import ConvergenceError, check_choice, check_level, warn
 from statlin.formula.terms import droppable
 from statlin.models.mixed.model import MixedModel
 from statlin.models.mixed.nesting import boundary_test
@@ -81,6 +81,14 @@ def own_component(model: MixedModel) -> tuple[str, Component] | None:
     return None
 
 
+def _limits(model: MixedModel, name: tuple[str, str], component: Component, level: float, method: str) -> Array:
+    try:
+        return component.wald_limits(level) if method == "wald" else _profile_limits(model, component, level)
+    except ConvergenceError:
+        warn(f"The data say so little of {name[1]} by {name[0]} that its profile is irregular. Its limits are NaN.")
+        return np.full(2, np.nan)
+
+
 def _profile_limits(model: MixedModel, component: Component, level: float) -> Array:
     likelihood = model.trusted_likelihood("A profile interval", 'method="wald"')
     integral, optimum = likelihood.solution[:2]
@@ -111,10 +119,7 @@ def variance_components(model: MixedModel, level: float, method: str) -> pd.Data
         labelled[factor.name, f"cor[{first}, {second}]" if each.is_correlation else f"sd[{first}]"] = each
     if own := own_component(model):
         labelled["Residual", own[0]] = own[1]
-    rows = [
-        (each.estimate, *(each.wald_limits(level) if method == "wald" else _profile_limits(model, each, level)))
-        for each in labelled.values()
-    ]
+    rows = [(each.estimate, *_limits(model, name, each, level, method)) for name, each in labelled.items()]
     index = pd.MultiIndex.from_tuples(list(labelled), names=["group", "parameter"])
     return pd.DataFrame(rows, index, ["estimate", "lower", "upper"])
 

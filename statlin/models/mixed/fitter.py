@@ -163,6 +163,6 @@ def _solve(problem: Problem, method: Method, outcome: Mean) -> Solution:
         estimates = FamilyLikelihood(problem.training, plain, outcome).estimates
         announce_separation(estimates, plain, problem.training, "fewer terms")
         raise SeparationError("The fixed terms separate the classes completely.")  # in a fold, which announces nothing
-    integral, axes, constant = problem.integral(plain, method.reml)
-    check_variation(problem, plain, integral)
-    return problem.maximum(integral, plain, axes, constant, method)
+    setup = problem.setup(plain, method.reml)
+    check_variation(problem, plain, setup.integral)
+    return problem.maximum(setup, method)

@@ -23,6 +23,7 @@ from statlin.models.mixed.profiles import CoefficientProfile
 from statlin.numerics.blocks.block import Array
 from statlin.numerics.blocks.reduction import Blocks
 from statlin.numerics.losses.families import Family, NegativeBinomial
+from statlin.numerics.mixed.estimation import off_boundary
 from statlin.numerics.optimisation.submodels import Submodel
 from statlin.numerics.threads import one_blas_thread
 from statlin.reports import Text
@@ -75,7 +76,9 @@ class MixedLikelihood(FamilyLikelihood):
         if method == self.method:
             return self
         if method not in self.refits:
-            self.refits[method] = self.at(self.problem, self.problem.solve(self.minimum, method), method, self.outcome)
+            start = off_boundary(self.solution.integral, self.solution.optimum.point.parameters)
+            solution = self.problem.maximum(self.problem.setup(self.minimum, method.reml), method, start)
+            self.refits[method] = self.at(self.problem, solution, method, self.outcome)
         return self.refits[method]
 
     @cached_property
@@ -162,7 +165,8 @@ class MixedLikelihood(FamilyLikelihood):
             kind = "restricted maximum likelihood (REML)" if self.reml else "maximum likelihood"
             notes.append(f"Fitted by {kind}. Degrees of freedom are Satterthwaite's.")
         elif self.nodes > 1:
-            notes.append(f"Fitted by adaptive Gauss-Hermite quadrature with {self.nodes} points.")
+            rule = "trapezoidal" if getattr(self.solution.integral, "is_stretched", False) else "Gauss-Hermite"
+            notes.append(f"Fitted by adaptive {rule} quadrature with {self.nodes} points.")
         else:
             summary, finest = self.training.summary, max(factor.size for factor in self.problem.factors)
             is_biased = self.outcome.has_probabilities and summary.total_weight < 10 * finest

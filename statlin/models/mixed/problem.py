@@ -13,7 +13,7 @@ from statlin.models.mixed.factors import GroupingFactor, Membership, learn_facto
 from statlin.numerics.blocks.block import Array, Block
 from statlin.numerics.losses.families import Family
 from statlin.numerics.mixed.design import Factor, RandomDesign, longest_nesting
-from statlin.numerics.mixed.estimation import maximise, maximise_by_quadrature, maximise_without_effects
+from statlin.numerics.mixed.estimation import maximise, maximise_by_quadrature, value_without_effects
 from statlin.numerics.mixed.gaussian import Gaussian
 from statlin.numerics.mixed.groups import Groups
 from statlin.numerics.mixed.laplace import Laplace
@@ -37,14 +37,23 @@ class Method(NamedTuple):
     reml: bool = False
 
 
-class Solution(NamedTuple):
-    """A maximum. The integral's coefficients are those of the solver's coordinates along ``axes``."""
+class Setup(NamedTuple):
+    """A likelihood, whose coefficients are those of the solver's coordinates along ``axes``."""
 
     integral: Integral
-    optimum: Optimum
     plain: Minimum  # the fit without random effects
     axes: Array
     constant: float  # what the integral's value lacks of minus the log-likelihood
+
+
+class Solution(NamedTuple):
+    """A `Setup` with its maximum."""
+
+    integral: Integral
+    optimum: Optimum
+    plain: Minimum
+    axes: Array
+    constant: float
 
     @property
     def value(self) -> float:
@@ -128,8 +137,8 @@ class Problem:
         """The fit without random effects. It settles which columns are redundant, and any separation."""
         return estimate(Objective(self.training.blocks(), self.family), columns)
 
-    def integral(self, plain: Minimum, reml: bool, centred: Block | None = None) -> tuple[Integral, Array, float]:
-        """The likelihood on the columns of a plain fit, with the ``axes`` and ``constant`` of a `Solution`."""
+    def setup(self, plain: Minimum, reml: bool, centred: Block | None = None) -> Setup:
+        """The likelihood on the columns of a plain fit."""
         coordinates = plain.coordinates
         block = coordinates.block(self.block if centred is None else centred)
         columns, start, weights = block.full(), plain.coef[0], block.weights
@@ -145,22 +154,22 @@ class Problem:
             if reml and coordinates.whitening is not None:  # the restricted likelihood depends on the columns' units
                 constant -= np.log(np.abs(coordinates.whitening.diagonal()[coordinates.kept])).sum()
             nobs = self.training.summary.nobs
-            return Gaussian(columns, residuals, weights, nobs, self.random, start, reml), axes, constant
+            return Setup(Gaussian(columns, residuals, weights, nobs, self.random, start, reml), plain, axes, constant)
         if plain.limit is not None:
             is_perfect = np.isinf(plain.predictor(block)[0])
             columns, weights = columns * ~is_perfect, np.where(is_perfect, NEGLIGIBLE_WEIGHT, block.row_weights)
         response = (OverdispersedCounts if self.is_overdispersed else Response)(self.family, block.y, weights)
         kind = Quadrature if self.takes_quadrature else Laplace
         constant = -float(self.family.loglik_constant(block).sum())
-        return kind(columns, block.offset, response, self.random, start), axes, constant
+        return Setup(kind(columns, block.offset, response, self.random, start), plain, axes, constant)
 
     def solve(self, plain: Minimum, method: Method, centred: Block | None = None) -> Solution:
         """The maximum on the columns of a plain fit: those of the design, or of another block of the same rows."""
-        integral, axes, constant = self.integral(plain, method.reml, centred)
-        return self.maximum(integral, plain, axes, constant, method)
+        return self.maximum(self.setup(plain, method.reml, centred), method)
 
-    def maximum(self, integral: Integral, plain: Minimum, axes: Array, constant: float, method: Method) -> Solution:
-        """The maximum of what `integral` gave."""
+    def maximum(self, setup: Setup, method: Method, start: Array | None = None) -> Solution:
+        """The maximum of a likelihood. ``start`` is used unless that is found by quadrature."""
+        integral = setup.integral
         work = len(self.block) * (integral.fixed + len(self.random.columns) ** 2) + self.random.pattern.corner_size**2
         bar = progress(None, None, "Fitting the mixed model") if work > LONG_FIT else None
         integral.on_evaluation = None if bar is None else bar.update
@@ -169,19 +178,18 @@ class Problem:
                 if isinstance(integral, Quadrature):
                     integral, optimum = maximise_by_quadrature(integral, method.nodes)
                 else:
-                    optimum = maximise(integral)
+                    optimum = maximise(integral, start)
         finally:
             integral.on_evaluation = None
             if bar is not None:
                 bar.close()
         if not optimum.converged:
             raise self._failure(integral, optimum)
-        return Solution(integral, optimum, plain, axes, constant)
+        return Solution(integral, optimum, setup.plain, setup.axes, setup.constant)
 
     def value_without_effects(self, solution: Solution) -> float:
         """Minus the greatest log-likelihood of the same columns with every variance at zero."""
-        with np.errstate(all="ignore"):
-            return maximise_without_effects(solution.integral).point.value + solution.constant
+        return value_without_effects(solution.integral) + solution.constant
 
     def _failure(self, integral: Integral, optimum: Optimum) -> StatlinError:
         parameters, response = optimum.point.parameters, self.training.design.response.name

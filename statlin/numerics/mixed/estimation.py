@@ -6,21 +6,29 @@ import numpy as np
 
 from statlin.numerics.blocks.block import Array
 from statlin.numerics.linalg import inverse, solve
+from statlin.numerics.mixed.design import RandomDesign
+from statlin.numerics.mixed.gaussian import Gaussian
+from statlin.numerics.mixed.laplace import Laplace
 from statlin.numerics.mixed.likelihood import Evaluation, Integral
-from statlin.numerics.mixed.quadrature import MOST_NODES, Quadrature
+from statlin.numerics.mixed.quadrature import Quadrature
 from statlin.numerics.mixed.search import Optimum, positive_definite, search
 
 FEW_GROUPS = 200
-LADDER = (5, 7, 11, 15, 21, 31, 45, 67, 101, 151, 211, MOST_NODES)
+LADDER = (5, 7, 11, 15, 21, 31, 45, 67, 101, 151, 227, 341, 511, 767)
+ROUGH_NODES = 5
+LARGEST_START = 8.0  # a rough standard deviation is scaled down to this, and the coefficients with it
 
 
-def maximise(likelihood: Integral, exact: bool = True) -> Optimum:
+def _search_from(likelihood: Integral, start: Array, exact: bool) -> Optimum:
+    point = likelihood.at(start, precise=True)
+    if not np.isfinite(point.value):
+        return Optimum(point, np.eye(len(start)), [], False)
+    return search(likelihood, point, likelihood.hessian(point, exact=False), exact=exact)
+
+
+def maximise(likelihood: Integral, start: Array | None = None) -> Optimum:
     """The estimates, from rough ones."""
-    point = likelihood.at(likelihood.start(), precise=True)
-    optimum = search(likelihood, point, likelihood.hessian(point, exact=False), exact=exact)
-    if not exact:
-        return optimum
-    optimum = _on_boundary(likelihood, optimum)
+    optimum = _on_boundary(likelihood, _search_from(likelihood, likelihood.start() if start is None else start, True))
     parameters = optimum.point.parameters
     is_singular = not parameters[boundary_places(likelihood, parameters)].all()
     if optimum.converged and is_singular and max(groups.size for groups in likelihood.design.groups) <= FEW_GROUPS:
@@ -35,25 +43,27 @@ def _best_of_restarts(likelihood: Integral, optimum: Optimum) -> Optimum:
     for theta in sorted(starts):
         parameters = off_boundary(likelihood, optimum.point.parameters)
         parameters[likelihood.theta] = theta
-        point = likelihood.at(parameters, precise=True)
-        if not np.isfinite(point.value):
-            continue
-        rough = search(likelihood, point, likelihood.hessian(point, exact=False), exact=False)
+        rough = _search_from(likelihood, parameters, exact=False)
         if rough.converged and rough.point.value < optimum.point.value - 1e-6:
             better = search(likelihood, rough.point, rough.hessian)
             optimum = _on_boundary(likelihood, better) if better.converged else optimum
     return optimum
 
 
-def maximise_without_effects(likelihood: Integral) -> Optimum:
-    """The estimates with Λ held at zero."""
-    start = likelihood.start()
-    start[likelihood.theta] = 0.0
-    point = likelihood.at(start, precise=True)
-    free = np.delete(np.eye(len(start)), likelihood.theta, axis=1)
-    if not free.size:
-        return Optimum(point, np.zeros((0, 0)), [point.value], True)
-    return search(likelihood, point, likelihood.hessian(point, exact=False), free, exact=False)
+def value_without_effects(likelihood: Integral) -> float:
+    """The least value of the full likelihood with Λ held at zero."""
+    if isinstance(likelihood, Gaussian):
+        return likelihood.n / 2 * (np.log(2 * np.pi * likelihood.plain_variance) + 1)
+    assert isinstance(likelihood, Laplace)
+    design = RandomDesign(likelihood.design.factors[:1], nested=1)  # any design would do, and this one is quick
+    plain = Laplace(likelihood.columns, likelihood.offset, likelihood.response, design, likelihood.plain)
+    start = plain.start()
+    start[plain.theta] = 0.0
+    point = plain.at(start, precise=True)
+    if not plain.has_overdispersion:
+        return point.value
+    free = np.delete(np.eye(len(start)), plain.theta, axis=1)
+    return search(plain, point, plain.hessian(point, exact=False), free, exact=False).point.value
 
 
 def inverse_information(likelihood: Integral, optimum: Optimum) -> tuple[Array, Array]:
@@ -104,21 +114,28 @@ def maximise_by_quadrature(laplace: Quadrature, nodes: int | None) -> tuple[Quad
     """The estimates by a rule with this many nodes, or with enough that more would change nothing that is printed."""
     if nodes == 1:
         return laplace, maximise(laplace)
-    point = maximise(laplace, exact=False).point
-    point = laplace.at(off_boundary(laplace, point.parameters), point, precise=True)
-    hessian = laplace.hessian(point)
+    # Where each group says little, Laplace's estimates may be far too large, and are no place to start.
+    start = laplace.start()
+    rough = laplace if laplace.typical_information(start) > 2 else laplace.with_nodes(ROUGH_NODES, accurate=False)
+    start = _search_from(rough, start, exact=False).point.parameters
+    if laplace.response.family.link != "log":
+        start = start / max(abs(start[laplace.fixed]) / LARGEST_START, 1.0)
+    point = laplace.at(off_boundary(laplace, start), precise=True)
+    hessian = laplace.hessian(point, exact=False)
     if nodes is not None:
         rule = laplace.with_nodes(nodes, accurate=False)
         return rule, _on_boundary(rule, search(rule, rule.at(point.parameters, point), hessian))
-    rule, point = _enough_nodes(laplace, LADDER[:5], point, hessian)  # Laplace's estimates may be far too large
+    rule, point = _enough_nodes(laplace, LADDER, point, hessian)
     while True:
         optimum = search(rule, point, hessian)
-        if not optimum.converged:
-            return rule, optimum
+        has_moved = laplace.length(point.parameters, optimum.point.parameters - point.parameters) > 0.01
+        if not optimum.converged or not has_moved:
+            break
         finer, point = _enough_nodes(laplace, LADDER[LADDER.index(rule.nodes) :], optimum.point, optimum.hessian)
         if finer.nodes == rule.nodes:
-            return rule, _on_boundary(rule, optimum)
+            break
         rule, hessian = finer, optimum.hessian
+    return rule, _on_boundary(rule, optimum)
 
 
 def _enough_nodes(

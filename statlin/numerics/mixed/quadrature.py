@@ -19,6 +19,7 @@ from statlin.numerics.mixed.likelihood import DIFFERENCE, Evaluation
 from statlin.numerics.mixed.responses import RowTerms
 
 MOST_NODES = 301
+STRETCHED_FROM = 45  # nodes, where they are not the user's choice
 BATCH = 16_000  # few rows take several nodes at once, up to this many numbers
 
 
@@ -27,6 +28,17 @@ def _rule(nodes: int) -> tuple[Array, Array]:
     """The nodes x, and log ω + x²/2."""
     x, weights = roots_hermitenorm(nodes)
     return x[:, None], (np.log(weights / weights.sum()) + x**2 / 2)[:, None]
+
+
+@functools.lru_cache(maxsize=32)
+def _stretched_rule(nodes: int) -> tuple[Array, Array]:
+    """The same for the trapezoidal rule in t, where x = sinh(t).
+
+    A large variance makes the integrand a wide normal curve that is cut off sharply near its mode. These nodes are
+    dense there and reach far, so they do with a hundred what Gauss-Hermite's cannot with a thousand.
+    """
+    t, step = np.linspace(-4.4, 4.4, nodes, retstep=True)
+    return np.sinh(t)[:, None], np.log(step * np.cosh(t) / np.sqrt(2 * np.pi))[:, None]
 
 
 class Nodes(NamedTuple):
@@ -43,6 +55,7 @@ class Quadrature(Laplace):
     """The likelihood by a rule with some number of nodes."""
 
     nodes = 1
+    is_stretched = False
     exact_fixed_block = True
 
     def with_nodes(self, nodes: int, accurate: bool) -> "Quadrature":
@@ -50,14 +63,20 @@ class Quadrature(Laplace):
         other = copy.copy(self)
         other.nodes = nodes
         other.exact_fixed_block = accurate or nodes == 1
+        other.is_stretched = accurate and nodes >= STRETCHED_FROM
         return other
+
+    def typical_information(self, parameters: Array) -> float:
+        """What the data of the median group tell of its effect, were that zero."""
+        curvature = self.response.rowwise(self.fixed_part(parameters), self.own(parameters)).curvature
+        return float(np.median(self.design.sums(self.design.columns**2, curvature)))
 
     def _over_nodes(self, mode: Mode, own: Array, work: Callable[[Nodes], tuple[Array, ...]]) -> tuple[Array, ...]:
         """Add up what ``work`` gives for each batch of nodes."""
         groups, sd = self.design.groups[0], mode.precision.pivots[0].diagonal ** -0.5
         at_mode = groups.sums(mode.terms.loss) + mode.u**2 / 2
         row_sd = mode.columns[0] * groups.spread(sd)
-        all_x, log_weights = _rule(self.nodes)
+        all_x, log_weights = (_stretched_rule if self.is_stretched else _rule)(self.nodes)
         size = max(BATCH // len(row_sd), 1)
 
         @np.errstate(all="ignore")

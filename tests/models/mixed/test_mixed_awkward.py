@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 from fitters import message
 from pytest import approx
+from scipy import special, stats
 
 import statlin as sl
 
@@ -111,3 +112,14 @@ def test_dask_is_refused_for_fitting_and_taken_for_prediction(grouped):
 
 def test_other_fitters_point_here(grouped):
     assert "sl.mixed" in message(sl.logit, "y ~ x + (1 | g)", grouped)
+
+
+def test_groups_that_almost_decide_the_outcome():
+    random = np.random.default_rng(0)
+    g = np.arange(400) % 100
+    data = pd.DataFrame({"g": g, "y": 20 * random.normal(size=100)[g] + random.logistic(size=400) > 0})
+    fit = sl.mixed("y ~ (1 | g)", data)
+    u, sd = np.linspace(-8, 8, 4001), fit.random_cov["g"].iloc[0, 0] ** 0.5
+    chances, events = special.expit(fit.coef.iloc[0] + sd * u), data.groupby("g")["y"].sum().to_numpy()[:, None]
+    integrals = (chances**events * (1 - chances) ** (4 - events)) @ stats.norm.pdf(u) * (u[1] - u[0])
+    assert sd > 10 and fit.loglik == approx(np.log(integrals).sum(), abs=2e-4)
