@@ -19,6 +19,8 @@ from statlin.records import record
 
 # The inverse of a measurement's variance; the trials of a proportion or the exposure of a rate; or a survey's.
 WeightKind = Literal["precision", "totals", "sampling"]
+# A resample's own counts, among its frame's columns: one row for freq, or one for each column of a grouped response.
+RESAMPLED = "(resampled)"
 
 
 @record("roles")
@@ -67,7 +69,7 @@ def read_cases(
     frame: Frame, terms: Terms, reader: Reader, roles: Roles, required: Sequence[Node], lenient: bool = False
 ) -> Cases:
     """Read everything that a fit needs of a frame."""
-    freq = None if roles.freq is None else amounts(frame, roles.freq, "freq")
+    freq = counts_of(frame, roles)
     prior = None if roles.weights is None else amounts(frame, roles.weights, "weights")
     if prior is not None and roles.weight_scale != 1:
         prior = prior * roles.weight_scale
@@ -77,6 +79,12 @@ def read_cases(
     nodes = (*terms.nodes, *map(Name, roles.columns), *required)
     values, missing = reader.read(frame, nodes, lenient, None if active is None else ~active)
     values = values[: len(terms.nodes)]
+    if RESAMPLED in frame.columns and len(trials := np.asarray(frame.columns[RESAMPLED])) > 1:
+        if isinstance(values[-1], Basis):
+            values[-1] = Basis(trials)
+        else:
+            prior = weights = trials.sum(axis=0)
+            values[-1] = trials[0] / np.maximum(prior, 1)
     if isinstance(values[-1], Basis):
         assert terms.response is not None
         for counts in values[-1].columns:
@@ -88,6 +96,16 @@ def read_cases(
     complete = product(wanted, None if dropped is None else ~dropped)
     counted = complete if weights is None else product(complete, weights > 0)
     return Cases(values, freq, prior, weights, _clusters(frame, roles), missing, dropped, complete, counted)
+
+
+def counts_of(frame: Frame, roles: Roles) -> Array | None:
+    """How many rows each row stands for."""
+    if roles.freq is None:
+        return None
+    if RESAMPLED not in frame.columns:
+        return amounts(frame, roles.freq, "freq")
+    cases = np.asarray(frame.columns[RESAMPLED])
+    return cases[0] if len(cases) == 1 else cases.any(axis=0).astype(float)
 
 
 def in_subset(frame: Frame, reader: Reader, roles: Roles) -> Array | None:

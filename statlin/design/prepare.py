@@ -12,7 +12,7 @@ import pandas as pd
 from statlin.data.frames import Frame, PandasFrame, Source
 from statlin.data.sources import as_source
 from statlin.data.watch import Watch
-from statlin.design.cases import Roles, in_subset, positions, product, read_cases
+from statlin.design.cases import Roles, counts_of, in_subset, positions, product, read_cases
 from statlin.design.design import Design
 from statlin.design.layout import Shape, lay_out
 from statlin.design.levels import Levels
@@ -29,7 +29,6 @@ from statlin.formula.functions import CONSTANTS
 from statlin.formula.parser import formula_text, names_of, parse
 from statlin.formula.syntax import Name, Node, clean_name, label, names_in, spell
 from statlin.formula.terms import GroupingKind, Terms, expand
-from statlin.formula.values import as_numbers
 from statlin.numerics.blocks.block import Array
 from statlin.numerics.blocks.reduction import add
 
@@ -256,7 +255,7 @@ def _learn(reader: Reader, nodes: tuple[Node, ...], source: Source, roles: Roles
     """Learn knots and centres from the rows of the subset, and what the subset itself needs from all rows."""
 
     def counts(frame: Frame) -> Array | None:
-        return None if roles.freq is None else np.nan_to_num(as_numbers(frame.column(roles.freq)))
+        return None if roles.freq is None else np.nan_to_num(np.asarray(counts_of(frame, roles)))
 
     if (learned := _shared.get()) is not None:
         return replace(reader, learned=learned)

@@ -9,11 +9,11 @@ import pandas as pd
 from statlin.design.levels import Levels
 from statlin.errors import StatlinError, counted, listing
 from statlin.evaluation.labels import classes_of, event_of, pair
-from statlin.evaluation.tally import wilson
+from statlin.evaluation.sampling import Sampling
+from statlin.evaluation.tally import Tally
 from statlin.formula.values import Factor, find_level
 from statlin.numerics.blocks.block import Array
 from statlin.reports import Interval, Part, Report, Reportable, Table, count
-from statlin.significance import critical_value, ratio
 
 _RATES = ("sensitivity", "specificity", "ppv", "npv", "fpr", "fnr", "f1", "lr_positive", "lr_negative")
 _WORDS = {
@@ -59,39 +59,37 @@ class Confusion(Reportable):
     0.5
     """
 
-    counts: Array
+    _tally: Tally
     classes: tuple[Any, ...]
     event: Any = None
     n_dropped: float = 0
-    squares: Array | None = None  # with sampling weights, the sum of their squares in each cell
 
     sensitivity, specificity, ppv, npv, fpr, fnr, f1, lr_positive, lr_negative = map(_rate, _RATES)
 
     @property
+    def counts(self) -> Array:
+        return self._tally.counts.copy()
+
+    @property
     def table(self) -> pd.DataFrame:
         labels = pd.Index(self.classes)
-        return pd.DataFrame(_whole(self.counts), labels.rename("actual"), labels.rename("predicted"), copy=True)
+        return pd.DataFrame(_whole(self.counts), labels.rename("actual"), labels.rename("predicted"))
 
     @property
     def accuracy(self) -> float:
-        return float(self.counts.trace() / self.counts.sum())
+        return self._tally.rates["accuracy"].item()
 
     @property
     def base_rate(self) -> float:
-        return float(self.counts.sum(axis=1).max() / self.counts.sum())
+        return self._tally.rates["base_rate"].item()
 
     @property
     def kappa(self) -> float:
-        chance = self.counts.sum(axis=0) @ self.counts.sum(axis=1) / self.counts.sum() ** 2
-        return float(ratio(self.accuracy - chance, 1 - chance))
+        return self._tally.rates["kappa"].item()
 
     @property
     def by_class(self) -> pd.DataFrame:
-        cells = _proportions(self.counts)
-        rates = {name: ratio(hits, total) for name, (hits, total) in cells.items()}
-        rates["f1"] = ratio(2 * cells["f1"][0], sum(cells["f1"]))
-        rates["lr_positive"] = ratio(rates["sensitivity"], rates["fpr"])
-        rates["lr_negative"] = ratio(rates["fnr"], rates["specificity"])
+        rates = {name: self._tally.rates[name] for name in _RATES}
         return pd.DataFrame({"n": _whole(self.counts.sum(axis=1)), **rates}, pd.Index(self.classes, name="class"))
 
     @property
@@ -106,39 +104,21 @@ class Confusion(Reportable):
 
         Proportions get Wilson's interval, and F1 that of the Jaccard index, of which it is a function.
         Likelihood ratios are normal on the log scale, and kappa has the variance of Fleiss, Cohen and Everitt.
-        Without an event, the rates have a row for each class.
+        Weights and clusters lower the effective number of cases. Without an event, the rates have a row for each class.
 
         Examples
         --------
         >>> sl.logit("chd ~ age", heart).evaluate().confusion.confint().loc["accuracy"].round(2).tolist()
         [0.68, 0.64, 0.72]
         """
-        z, rates = critical_value(level), self.by_class
-        squares = self.counts if self.squares is None else self.squares
-        # Kish's effective number of cases, which is the count itself unless there are sampling weights.
-        cells, squared = _proportions(self.counts), _proportions(squares)
-        sizes = {name: np.nan_to_num(ratio(total**2, squared[name][1])) for name, (_, total) in cells.items()}
-        ends = {name: wilson(ratio(*cells[name]) * n, n, z) for name, n in sizes.items()}
-        ends["f1"] = 2 * ends["f1"] / (1 + ends["f1"])
-        for name, parts in (("lr_positive", ("sensitivity", "fpr")), ("lr_negative", ("fnr", "specificity"))):
-            variance = sum(ratio(1 - rates[part], rates[part] * sizes[part]).to_numpy() for part in parts)
-            spread = np.where(np.isfinite(variance), z * np.sqrt(variance), np.nan)
-            ends[name] = rates[name].to_numpy() * np.exp([-spread, spread])
-        n, overall = self.counts.sum() ** 2 / squares.sum(), {"accuracy": self.accuracy, "base_rate": self.base_rate}
-        rows = {name: [value, *wilson(value * n, n, z)] for name, value in overall.items()}
+        rates, ends = self._tally.rates, self._tally.intervals(level)
+        rows = {name: [rates[name].item(), *ends[name].ravel()] for name in ("accuracy", "base_rate")}
         for name in _RATES:
             for label, *row in zip(self.classes, rates[name], *ends[name]):
                 if self.event is None or label == self.event:
                     rows[f"{name}[{label}]" if self.event is None else name] = row
-        rows["kappa"] = [self.kappa, *np.clip(self.kappa + np.array([-z, z]) * self._kappa_error(squares), -1, 1)]
+        rows["kappa"] = [self.kappa, *ends["kappa"].ravel()]
         return pd.DataFrame(list(rows.values()), list(rows), ["estimate", "lower", "upper"])
-
-    def _kappa_error(self, squares: Array) -> float:
-        shares = self.counts / self.counts.sum()
-        rows, columns = shares.sum(axis=1), shares.sum(axis=0)
-        pull = np.eye(len(rows)) - (1 - self.kappa) * (columns[:, None] + rows)
-        spread = np.sqrt(np.sum(squares * (pull - np.sum(shares * pull)) ** 2))
-        return float(ratio(spread / self.counts.sum(), 1 - rows @ columns))
 
     def counts_table(self, caption: str = "Rows are the actual classes, and columns the predicted") -> Table:
         """The counts as part of a report."""
@@ -165,25 +145,9 @@ class Confusion(Reportable):
         return Report("Confusion table", [f"{counted(self.counts.sum(), 'row')}.{event}{dropped}", *self.parts()])
 
 
-def _proportions(counts: Array) -> dict[str, tuple[Array, Array]]:
-    """For each class, the top and bottom of each rate that is a proportion. F1 has those of the Jaccard index."""
-    tp, actual, predicted = counts.diagonal(), counts.sum(axis=1), counts.sum(axis=0)
-    fn, fp = actual - tp, predicted - tp
-    tn = np.maximum(counts.sum() - actual - fp, 0)
-    tn[tn < 1e-14 * counts.sum()] = 0  # rounding, with fractional weights
-    pairs = [(tp, fn), (tn, fp), (tp, fp), (tn, fn), (fp, tn), (fn, tp), (tp, fn + fp)]
-    return {name: (hits, hits + misses) for name, (hits, misses) in zip(_RATES, pairs)}
-
-
 def _whole(counts: Array) -> Array:
     rounded = counts.round()
     return rounded.astype(int) if (np.abs(counts - rounded) <= 1e-9 * counts).all() else counts
-
-
-def tabulate(actual: Array, predicted: Array, weights: Array | None, size: int) -> Array:
-    """The confusion counts of two sets of class numbers."""
-    cells = actual.astype(np.intp) * size + predicted
-    return np.bincount(cells, weights, minlength=size * size).reshape(size, size).astype(float)
 
 
 def confusion(actual: Any, predicted: Any, *, event: Any = None, freq: Any = None) -> Confusion:
@@ -217,9 +181,10 @@ def confusion(actual: Any, predicted: Any, *, event: Any = None, freq: Any = Non
         event = inherited if inherited in classes else classes[-1] if len(classes) == 2 else None
     elif event is not None:
         event = classes[find_level(event, classes, "actual")]
-    (rows, columns), weights = (factor.recoded(classes) for factor in factors), paired.weights
-    squares = None if weights is None or paired.cases is None else tabulate(rows, columns, weights**2, len(classes))
-    return Confusion(tabulate(rows, columns, weights, len(classes)), classes, event, paired.dropped, squares)
+    rows, columns = (factor.recoded(classes) for factor in factors)
+    weights = paired.weights
+    sampling = None if weights is None else Sampling(weights, weights if paired.cases is None else paired.cases)
+    return Confusion(Tally.of(rows, columns, len(classes), sampling), classes, event, paired.dropped)
 
 
 def _event_or_not(predicted: Factor, event: Any, actual: Factor) -> Factor:

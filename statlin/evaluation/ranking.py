@@ -141,8 +141,3 @@ class Ranking:
                 return np.nan
             contributions[rows] = own.contributions(placements[rows])
         return self.sampling.covariance(contributions[None]).item()
-
-
-def variance_of_mean(values: Array, weights: Array, cases: Array) -> float:
-    """That of a weighted mean. Each value stands for some independent cases."""
-    return Sampling(weights, cases).variance_of_mean(values)

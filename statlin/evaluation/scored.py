@@ -1,7 +1,7 @@
-"""Predictions beside outcomes, and the evaluation that sums them up."""
+"""The evaluation that sums up a model's predictions."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -9,68 +9,30 @@ import numpy as np
 import pandas as pd
 
 from statlin.design.response import Response
-from statlin.errors import StatlinError, counted
-from statlin.evaluation.confusion import Confusion, tabulate
+from statlin.errors import StatlinError, counted, listing
+from statlin.evaluation.calibration import calibration_of
+from statlin.evaluation.confusion import Confusion
 from statlin.evaluation.curves import Curves, Roc
 from statlin.evaluation.decisions import Rule
+from statlin.evaluation.entries import Scored, Totals
 from statlin.evaluation.labels import by_class, marked
-from statlin.evaluation.ranking import Ranking
 from statlin.formula.values import Factor, as_array
-from statlin.numerics.blocks.block import Array
-from statlin.numerics.blocks.reduction import add
-from statlin.reports import Part, Percent, Report, Reportable, Text, count
+from statlin.reports import Part, Percent, Report, Reportable, Table, Text, count
+from statlin.significance import ratio
 
-
-@dataclass(frozen=True)
-class Totals:
-    """Weighted sums over some entries. Those of two sets add up to those of both."""
-
-    weight: float
-    cases: float
-    losses: pd.Series
-    counts: Array | None  # the confusion table
-    squares: Array | None  # the same, of each case's squared weight
-
-    def __add__(self, other: "Totals") -> "Totals":
-        return Totals(*map(add, vars(self).values(), vars(other).values()))
-
-
-@dataclass(frozen=True)
-class Scored:
-    """One entry for each row, or for each outcome of a grouped row. Classes are in the solver's order."""
-
-    row: Array  # the position in the frame
-    weight: Array
-    cases: Array  # how many independent cases: the weight itself, unless there are sampling weights
-    actual: Array
-    predicted: Array
-    scores: Array  # a row for each class; for two classes, or a number, one row
-    losses: dict[str, Array]  # the first is what models are ranked by
-
-    def _arrays(self) -> dict[str, Array]:
-        return {name: values for name, values in vars(self).items() if name != "losses"}
-
-    @classmethod
-    def joined(cls, parts: Sequence["Scored"]) -> "Scored":
-        """Several sets of entries as one."""
-        if len(parts) == 1:
-            return parts[0]
-        arrays = {name: np.concatenate([vars(part)[name] for part in parts], axis=-1) for name in parts[0]._arrays()}
-        losses = {name: np.concatenate([part.losses[name] for part in parts]) for name in parts[0].losses}
-        return cls(**arrays, losses=losses)
-
-    def __getitem__(self, entries: Array) -> "Scored":
-        at = np.flatnonzero(entries) if entries.dtype == bool else entries
-        arrays = {name: values.take(at, axis=-1) for name, values in self._arrays().items()}
-        return Scored(**arrays, losses={name: loss.take(at) for name, loss in self.losses.items()})
-
-    def totals(self, classes: int) -> Totals:
-        """The sums, given the number of classes."""
-        losses = pd.Series([np.sum(self.weight * loss) for loss in self.losses.values()], list(self.losses), float)
-        counts = squares = tabulate(self.actual, self.predicted, self.weight, classes) if classes else None
-        if classes and not np.array_equal(self.weight, self.cases):
-            squares = tabulate(self.actual, self.predicted, self.weight**2 / self.cases, classes)
-        return Totals(float(self.weight.sum()), float(self.cases.sum()), losses, counts, squares)
+INTERNAL = {
+    "title",
+    "response",
+    "totals",
+    "scored",
+    "index",
+    "notes",
+    "rule",
+    "n_limits",
+    "failures",
+    "outside",
+    "means",
+}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -81,8 +43,9 @@ class Evaluation(Reportable):
     ----------
     kind : str
         "training", "test", "cross-validated" or "leave-one-out".
-    nobs, n_dropped, n_unscored : int
-        Cases scored; rows dropped for missing values; cases that the model could not score.
+    nobs, n_dropped, n_unscored, n_outside : int
+        Cases scored; rows dropped for missing values; cases that the model could not score; and cases that were
+        scored, with a number beyond its range in the training rows.
     errors, error_rate : int, float
         For classifiers.
     confusion : Confusion
@@ -116,6 +79,11 @@ class Evaluation(Reportable):
     rule: Rule | None = None
     n_limits: int = 0  # folds whose fit was separated
     failures: Sequence[str] = ()  # why some folds have no fit
+    outside: Mapping[str, float] = field(default_factory=dict)  # the cases beyond each column's range
+    n_outside: float = 0
+
+    def __dir__(self) -> list[str]:
+        return [name for name in super().__dir__() if name not in INTERNAL]
 
     def __post_init__(self) -> None:
         if not self.totals.weight:
@@ -127,7 +95,7 @@ class Evaluation(Reportable):
 
     @property
     def means(self) -> pd.Series:
-        """The mean of each loss. The first is the one that `tune` and `compare` rank by."""
+        """The mean of each loss."""
         return self.totals.losses.copy() / self.totals.weight
 
     def _mean(self, name: str, needs: str) -> float:
@@ -145,9 +113,9 @@ class Evaluation(Reportable):
 
     @property
     def cost(self) -> float:
-        if self.rule is None or self.rule.costs is None or self.totals.counts is None:
+        if self.rule is None or self.rule.costs is None or self.totals.tally is None:
             raise StatlinError("cost needs costs=, as in evaluate(costs={(1, 0): 4}).")
-        return float(np.vdot(self.rule.costs, self.totals.counts) / self.totals.weight)
+        return float(np.vdot(self.rule.costs, self.totals.tally.counts) / self.totals.weight)
 
     @property
     def log_loss(self) -> float:
@@ -171,12 +139,11 @@ class Evaluation(Reportable):
 
     @property
     def confusion(self) -> Confusion:
-        counts, squares = self.totals.counts, self.totals.squares
-        if counts is None or squares is None:
+        if self.totals.tally is None:
             raise StatlinError("A confusion table needs a classifier.")
-        response, order = self.response, np.argsort(self.response.order)
-        event, cells = response.event if len(order) == 2 else None, np.ix_(order, order)
-        return Confusion(counts[cells], response.classes, event, squares=squares[cells])
+        response = self.response
+        event = response.event if len(response.classes) == 2 else None
+        return Confusion(self.totals.tally.renumbered(np.array(response.order)), response.classes, event)
 
     def _entries(self, job: str) -> tuple[Scored, pd.Index]:
         if self.scored is None or self.index is None:
@@ -196,6 +163,9 @@ class Evaluation(Reportable):
         scored, index = self._entries("This")
         values = np.full((len(scored.scores), len(index)), np.nan)
         values[:, scored.row] = scored.scores
+        if scored.fold is not None and not np.diff(scored.row).all():  # a row's cases may lie in several folds
+            sums = [np.bincount(scored.row, scored.weight * each, len(index)) for each in scored.scores]
+            values = ratio(sums, np.bincount(scored.row, scored.weight, len(index)))
         if len(values) > 1:
             return by_class(values, index, self.response)
         return marked(pd.Series(values[0], index, name="score"), self.response)
@@ -204,21 +174,52 @@ class Evaluation(Reportable):
     def roc(self) -> Any:
         return Curves(self._roc) if isinstance(self._roc, Curves) else self._roc
 
+    @property
+    def _has_two_classes(self) -> bool:
+        return self.totals.tally is not None and np.count_nonzero(self.totals.tally.counts.sum(axis=1)) > 1
+
     @cached_property
     def _roc(self) -> Any:
-        (scored, index), classes = self._entries("A ROC curve"), self.response.coded_classes
-        if not classes or np.ptp(scored.actual) == 0:
+        classes, scored, tally = self.response.coded_classes, self.scored, self.totals.tally
+        if tally is None or not self._has_two_classes:
             raise StatlinError("A ROC curve needs a classifier, and rows of more than one class.")
-        amounts = () if (scored.weight == 1).all() and (scored.cases == 1).all() else (scored.weight, scored.cases)
-        index, present = index[scored.row], np.bincount(scored.actual, minlength=len(classes))
 
         def curve(k: int) -> Roc:
-            ranking = Ranking(scored.actual == k, scored.scores[min(k, len(scored.scores) - 1)], *amounts)
-            return Roc(ranking, classes[k], index)
+            score = 0 if len(classes) == 2 else k
+            if scored is not None and self.index is not None:
+                return Roc(scored.ranking(k, score), classes[k], self.index[scored.row])
+            ranking = self.totals.histograms[score].ranking()
+            if tally.clusters:  # bins forget their clusters, so they can give no interval
+                ranking = replace(ranking, clusters=np.zeros(len(ranking.scores), np.intp))
+            return Roc(ranking, classes[k], None)
 
         if len(classes) == 2:
             return curve(1)
-        return Curves({classes[k]: curve(k) for k in np.argsort(self.response.order) if present[k]})
+        return Curves({classes[k]: curve(k) for k in np.argsort(self.response.order) if tally.counts[k].any()})
+
+    def calibration(self, groups: int = 10) -> Any:
+        """Compare the predicted probabilities with the observed rates; beyond two classes, for each class.
+
+        Examples
+        --------
+        >>> round(sl.cross_validate(sl.logit("chd ~ age + ldl", heart)).calibration().slope, 1)
+        1.0
+        """
+        if "log_loss" not in self.totals.losses:
+            raise StatlinError("Calibration is not defined here: it needs a model with probabilities.")
+        return calibration_of(self._roc, groups, f"Calibration: {self.title.split(': ', 1)[-1]}", self.kind)
+
+    def gains(self, groups: int = 10) -> pd.DataFrame:
+        """The gains table of a two-class model, from its highest scores. `Roc.gains` describes the columns.
+
+        Examples
+        --------
+        >>> sl.logit("chd ~ age + ldl", heart).evaluate().gains(4)["lift"].round(1).tolist()
+        [1.7, 1.4, 0.7, 0.2]
+        """
+        if len(self.response.classes) != 2:
+            raise StatlinError("gains needs two classes. For one of several against the rest, use roc[label].gains().")
+        return self._roc.gains(groups)
 
     def _report(self) -> Report:
         parts: list[Part] = [f"{self.kind.capitalize()} performance on {counted(self.nobs, 'case')}."]
@@ -234,8 +235,13 @@ class Evaluation(Reportable):
         if self.n_limits:
             parts.append(f"{counted(self.n_limits, 'fold')} had separation, and used the limit.")
         parts += self.failures[:3]
-        if self.totals.weight != self.totals.cases:
-            parts.append(f"Each case counts as its weight, and the weights add up to {self.totals.weight:,.6g}.")
+        if self.n_outside:
+            causes = listing([f"{name} ({count(n):,})" for name, n in self.outside.items()], 10)
+            parts.append(f"{counted(self.n_outside, 'case')} beyond the training range of {causes}.")
+        if not self.totals.is_unweighted:
+            parts.append("Each case counts as its weight.")
+        if self.totals.tally is not None and self.totals.tally.clusters:
+            parts.append(f"Intervals allow for {counted(self.totals.tally.clusters, 'group')} of rows.")
         parts += [*self.notes, *([self.rule.words] if self.rule else []), ""]
         if not self.response.classes:
             return Report(self.title, [*parts, Text("MSE {}   RMSE {}   MAE {}", self.mse, self.rmse, self.mae)])
@@ -248,6 +254,43 @@ class Evaluation(Reportable):
             parts.append(Text("Mean cost {}", self.cost))
         if confusion.event is not None:
             parts.append(f"The event is {self.response.name} = {confusion.event}.")
-            if self.scored is not None and np.ptp(self.scored.actual):
+            if self._has_two_classes:
                 parts += self.roc.words()
+            if self._has_two_classes and self.totals.histograms:
+                error = self.totals.histograms[0].auc_error
+                parts.append(f"The AUC is from binned scores, and within {error:.1g} of the exact one.")
         return Report(self.title, [*parts, *confusion.parts()])
+
+
+class Evaluations(Reportable, dict[Any, Evaluation]):
+    """An evaluation for each group of rows, by its label.
+
+    Attributes
+    ----------
+    table : DataFrame
+        For each group ``nobs`` and the mean losses; for two classes also the ``event_rate`` and the ``auc``.
+
+    Examples
+    --------
+    >>> sl.logit("chd ~ age + ldl", heart).evaluate(by="famhist").table["auc"].round(2).to_dict()
+    {'Absent': 0.76, 'Present': 0.67}
+    """
+
+    @property
+    def table(self) -> pd.DataFrame:
+        rows = {}
+        for label, each in self.items():
+            rows[label] = {"nobs": each.nobs, **each.means}
+            if each.rule is not None and each.rule.costs is not None:
+                rows[label]["cost"] = each.cost
+            if len(each.response.classes) == 2 and each.totals.tally is not None:
+                rows[label]["event_rate"] = each.totals.tally.counts[1].sum() / each.totals.weight
+                rows[label]["auc"] = each.roc.auc if each._has_two_classes else np.nan
+        return pd.DataFrame.from_dict(rows, "index")
+
+    def _report(self) -> Report:
+        first = next(iter(self.values()))
+        names = {"nobs": "Cases", "mse": "MSE", "mae": "MAE", "auc": "AUC", "brier": "Brier score"}
+        table = self.table.rename(columns=lambda name: names.get(name, name.replace("_", " ").capitalize()))
+        lines = [f"{first.kind.capitalize()} performance by group.", *first.notes]
+        return Report(first.title, [*lines, Table.of(table, kinds={"Cases": count}, most=(60, 10))])

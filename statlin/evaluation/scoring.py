@@ -1,5 +1,6 @@
 """Score a model's predictions against the outcomes."""
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -10,15 +11,23 @@ from statlin.core.model import Model
 from statlin.core.outcomes import event_score
 from statlin.core.recipe import in_sub_fit
 from statlin.data.frames import Frame
-from statlin.design.cases import Roles
+from statlin.design.cases import positions
+from statlin.design.ranges import Ranges
 from statlin.design.rows import Rows
-from statlin.errors import StatlinError
+from statlin.errors import StatlinError, counted, listing
 from statlin.evaluation.decisions import Rule, decision_rule
+from statlin.evaluation.entries import Scored, Totals
+from statlin.evaluation.groups import has_column, own_groups
+from statlin.evaluation.histogram import MOST_BINS, ScoreHistogram
 from statlin.evaluation.labels import count_cases
-from statlin.evaluation.scored import Evaluation, Scored
+from statlin.evaluation.scored import Evaluation
+from statlin.formula.values import as_factor, in_order
 from statlin.numerics.blocks.block import Array, Block
+from statlin.numerics.blocks.reduction import add
+from statlin.reports import count
 
 TINY = 1e-290
+MOST_GROUPS = 1_000
 Scorer = Callable[[Block], Scored]  # for a block in the solver's coordinates
 
 
@@ -31,63 +40,150 @@ def rule_for(model: Model, threshold: float | None, costs: Any) -> Rule | None:
     return decision_rule(model.design.response, threshold, costs)
 
 
-def evaluate(model: Model, new: Any, rule: Rule | None = None, scorer: Scorer | None = None) -> Evaluation:
+def evaluate(
+    model: Model, new: Any, rule: Rule | None = None, scorer: Scorer | None = None, lenient: bool = False
+) -> Evaluation:
     """Evaluate a model on new rows, or with None on its training rows. ``scorer`` stands in for its own scores."""
+    return evaluation_of(model, new, "training" if new is None else "test", rule, scorer=scorer, lenient=lenient)
+
+
+def evaluation_of(model: Model, new: Any, kind: str, rule: Rule | None, **how: Any) -> Evaluation:
+    """The evaluation of all the rows. ``how`` has the further arguments of `evaluate_groups`."""
+    return evaluate_groups(model, new, kind, rule, **how)[None]
+
+
+def evaluate_groups(
+    model: Model,
+    new: Any,
+    kind: str,
+    rule: Rule | None,
+    *,
+    by: str | None = None,
+    scorer: Scorer | None = None,
+    lenient: bool = False,
+    refit: Model | None = None,
+) -> dict[Any, Evaluation]:
+    """An evaluation for each value of the column ``by``, or one under None. A fold's ``refit`` may do the scoring."""
     design = model.design
     amounts = [name for name in (design.roles.freq, design.roles.weights) if name]
-    source = model.source(new, *design.reader.columns_in(design.terms.nodes[-1]), *amounts)
-    kind, remote = "training" if new is None else "test", source.remote
+    groups = design.reader.columns_in(*(node for grouping in design.terms.groupings for node in grouping.factors))
+    more = [*design.reader.columns, *design.roles.columns, *groups, *([by] if by else [])]
+    source = model.source(new, *more)
+    source = source.reading(more) if new is None and by else source
+    remote = source.remote
+    ranges = model.ranges if kind == "test" else Ranges({})
 
     def on_frame(frame: Frame) -> tuple[Any, ...]:
-        scored, dropped, unscored = score_rows(model, frame, kind, rule, scorer)
-        lacking = [name for name in amounts if not _has(frame, name)]
-        kept = (None, None) if remote else (scored, frame.index)
-        return scored.totals(len(design.response.classes)), *kept, dropped, unscored, lacking
+        dropped, unscored = 0.0, 0.0
+        if refit is not None:
+            scored = score_held_out(refit, model, frame, rule)
+        else:
+            scored, dropped, unscored = score_rows(model, frame, kind, rule, scorer, lenient)
+        scored = replace(scored, cluster=own_groups(design, frame, scored.row, is_whole=not remote))
+        beyond = {name: rows[scored.row] for name, rows in ranges.beyond(frame).items()}
+        outside = Counter({name: scored.cases[rows].sum() for name, rows in beyond.items()})
+        n_outside = scored.cases[np.any([*beyond.values()], axis=0)].sum() if beyond else 0
+        parts: dict[Any, Scored] = {None: scored} if by is None else _split(scored, frame, by)
+        totals = Merging({label: totals_of(model, part, with_histograms=remote) for label, part in parts.items()})
+        lacking = [name for name in amounts if not has_column(frame, name)]
+        kept = (None, None) if remote else (parts, frame.index)
+        return totals, *kept, dropped, unscored, lacking, outside, n_outside, scored.cases.sum()
 
     merged = source.reduce(on_frame)
-    if merged is None:
-        raise StatlinError("No row could be scored: the frame is empty.")
-    totals, scored, index, dropped, unscored, lacking = merged
-    return Evaluation(
-        title=model.title(),
-        kind=kind,
-        response=design.response,
-        totals=totals,
-        scored=scored,
-        index=index,
-        n_dropped=model.summary.dropped if new is None else dropped,
-        n_unscored=unscored,
-        notes=[
-            f"These rows are not weighted by {name.strip('()')}, which they lack." for name in dict.fromkeys(lacking)
-        ],
-        rule=rule,
-    )
+    if merged is None or not merged[0]:
+        raise StatlinError("No row could be scored: the frame is empty, or each row lacks a value.")
+    totals, parts, index, dropped, unscored, lacking, outside, n_outside, cases = merged
+    notes = [f"These rows are not weighted by {name.strip('()')}, which they lack." for name in dict.fromkeys(lacking)]
+    dropped = model.summary.dropped if new is None else dropped
+    whole = {"n_dropped": dropped, "n_unscored": unscored, "outside": outside, "n_outside": count(n_outside)}
+    if by is not None:
+        left_out = round(dropped + unscored + cases - sum(each.cases for each in totals.values()), 6)
+        notes += [f"{counted(left_out, 'case')} lack a value or could not be scored."] if left_out else []
+        notes += [f"{counted(n_outside, 'case')} beyond the training range of {listing(outside)}."] if n_outside else []
+        whole = {}
+    labels = totals if by is None or not remote else in_order(totals)
+    title, response = model.title(), design.response
+    return {
+        label: Evaluation(
+            title, kind, response, totals[label], parts and parts[label], index, notes=notes, rule=rule, **whole
+        )
+        for label in labels
+    }
+
+
+class Merging(dict[Any, Totals]):
+    """Totals by label, which add up label by label."""
+
+    def __add__(self, other: "Merging") -> "Merging":
+        return Merging({label: add(self.get(label), other.get(label)) for label in self | other})
+
+
+def _split(scored: Scored, frame: Frame, by: str) -> dict[Any, Scored]:
+    factor = as_factor(frame.column(by))
+    codes = factor.codes[scored.row]
+    present = np.unique(codes[codes >= 0])
+    if len(present) > MOST_GROUPS:
+        raise StatlinError(f"by= takes a column of up to {MOST_GROUPS:,} values, and {by!r} has {len(present):,}.")
+    return {factor.levels[code]: scored[codes == code] for code in present}
+
+
+def totals_of(model: Model, scored: Scored, with_histograms: bool = False) -> Totals:
+    """The sums over some entries, and perhaps the bins that stand in for their scores."""
+    classes = len(model.design.response.classes)
+    totals = scored.totals(classes)
+    if not with_histograms or not classes:
+        return totals
+    are_probabilities, bins = model.estimates.outcome.has_probabilities, MOST_BINS // len(scored.scores)
+    histograms = [
+        ScoreHistogram.of(scored.actual == k, scores, scored.sampling, are_probabilities, bins)
+        for k, scores in zip([1] if classes == 2 else range(classes), scored.scores)
+    ]
+    return replace(totals, histograms=tuple(histograms))
 
 
 def score_rows(
-    model: Model, frame: Frame, kind: str, rule: Rule | None = None, scorer: Scorer | None = None
+    model: Model, frame: Frame, kind: str, rule: Rule | None = None, scorer: Scorer | None = None, lenient: bool = False
 ) -> tuple[Scored, float, float]:
     """Score a frame's rows. Also gives the rows dropped, and the cases that could not be scored."""
     design, in_fold = model.design, kind == "cross-validated"
     if kind == "training":
         rows = model.estimates.completed(design, frame, model.training.rows(frame))
-        return score_blocks(model, rows.reduce, rows.used, rule, scorer), 0, 0.0
-    # New rows need not carry counts or weights, and never need clusters.
-    freq, weights = (name if in_fold or _has(frame, name) else None for name in design.roles[:2])
-    cases = design.cases(frame, Roles(freq, weights, weight_scale=design.roles.weight_scale), in_fold)
-    given = model.estimates.completed(design, frame, design.labelled(frame, cases, in_fold))
-    rows = model.determined(given, in_fold or in_sub_fit.get())
+        return score_blocks(model, rows, rule, scorer), 0, 0.0
+    # New rows need not carry counts or weights.
+    freq, weights = (name if has_column(frame, name) else None for name in design.roles[:2])
+    roles = design.roles._replace(freq=freq, weights=weights, cluster=None, strata=None, subset=None)
+    cases = design.cases(frame, design.roles if in_fold else roles, in_fold or lenient)
+    given = design.labelled(frame, cases, in_fold or lenient)
+    rows = model.determined(model.estimates.completed(design, frame, given), in_fold or in_sub_fit.get())
     dropped = 0
     if cases.dropped is not None:
         dropped = int(cases.dropped.sum() if cases.freq is None else count_cases(cases.freq, cases.dropped))
-    unscored = 0.0 if len(rows) == len(given) else cases_in(model, given).sum() - cases_in(model, rows).sum()
-    return score_blocks(model, rows.reduce, rows.used, rule, scorer), dropped, float(unscored)
+    complete = replace(given, used=positions(cases.counted))
+    unscored = 0.0 if len(rows) == len(complete) else cases_in(model, complete).sum() - cases_in(model, rows).sum()
+    return score_blocks(model, rows, rule, scorer), dropped, float(unscored)
 
 
-def score_blocks(
-    model: Model, reduce: Callable[..., Any], positions: Array | None, rule: Rule | None, scorer: Scorer | None = None
-) -> Scored:
-    """Score the centred blocks that ``reduce`` goes through, whose rows lie at some positions (None for all)."""
+def score_held_out(refit: Model, whole: Model, frame: Frame, rule: Rule | None) -> Scored:
+    """Rows as a resample's model scores them, with the classes and the scale of the weights of the whole fit."""
+    every, own = whole.design.response.coded_classes, refit.design.response.coded_classes
+    scored = score_rows(refit, frame, "cross-validated", rule if own == every else None)[0]
+    scale = whole.design.roles.weight_scale / refit.design.roles.weight_scale
+    scored = replace(scored, weight=scored.weight * scale)
+    if own == every:
+        return scored
+    numbers, has_probabilities = np.array([every.index(name) for name in own]), "log_loss" in scored.losses
+    scores = np.full((len(every), len(scored)), 0.0 if has_probabilities else -np.inf)
+    scores[numbers] = scored.scores if len(own) > 2 else np.r_[has_probabilities - scored.scores, scored.scores]
+    actual, predicted = numbers[scored.actual], numbers[scored.predicted] if rule is None else rule(scores)
+    losses = scored.losses | {"error_rate": (actual != predicted) * 1.0}
+    if has_probabilities and len(own) == 2 < len(every):
+        losses["brier"] = 2 * losses["brier"]
+    scores = scores[1:] if len(every) == 2 else scores
+    return replace(scored, actual=actual, predicted=predicted, scores=scores, losses=losses)
+
+
+def score_blocks(model: Model, rows: Rows, rule: Rule | None, scorer: Scorer | None = None) -> Scored:
+    """Score some rows that the model can predict."""
     estimates = model.estimates
 
     def score(centred: Block) -> list[tuple[int, Scored]]:
@@ -95,15 +191,16 @@ def score_blocks(
         scored = scorer(block) if scorer else score_block(model, block, estimates.scores(block), rule)
         return [(len(block), scored)]
 
-    parts = reduce(score)
+    parts = rows.reduce(score)
     starts = np.cumsum([0, *(size for size, _ in parts)])
     scored = Scored.joined([replace(part, row=part.row + start) for start, (_, part) in zip(starts, parts)])
-    return scored if positions is None else replace(scored, row=positions[scored.row])
+    return scored if rows.used is None else replace(scored, row=rows.used[scored.row])
 
 
 def cases_in(model: Model, rows: Rows) -> Array:
     """The number of cases that each row stands for."""
-    return np.concatenate(rows.reduce(lambda block: [_cases(model, block)]))
+    about = (None if each is None else each[rows.selector] for each in rows.data)
+    return _cases(model, Block(np.empty((0, len(rows))), *about))
 
 
 def _cases(model: Model, block: Block) -> Array:
@@ -113,10 +210,6 @@ def _cases(model: Model, block: Block) -> Array:
     if model.design.roles.weight_kind != "sampling":
         return block.row_weights
     return block.copies if block.trials is None else block.copies * block.trials
-
-
-def _has(frame: Frame, name: str | None) -> bool:
-    return name is not None and (frame.has(name) or name in frame.columns)
 
 
 def score_block(model: Model, block: Block, scores: Array, rule: Rule | None) -> Scored:
@@ -130,8 +223,8 @@ def score_block(model: Model, block: Block, scores: Array, rule: Rule | None) ->
     p = outcome.probabilities(scores) if outcome.has_probabilities else None
     predicted = model.estimates.likeliest(block, scores) if rule is None or p is None else rule(p)
     actual = block.y
-    if response.grouped:  # a row becomes its failures and its successes
-        shares = np.c_[1 - block.y, block.y]
+    if response.grouped:  # a row becomes an entry for each of its classes
+        shares = response.shares(block.y).T
         row, actual = np.nonzero(shares > 0)
         weight, cases = weight[row] * shares[row, actual], cases[row] * shares[row, actual]
         predicted, scores = predicted[row], scores[:, row]

@@ -31,14 +31,13 @@ class Tally:
     @classmethod
     def of(cls, actual: Array, predicted: Array, size: int, sampling: Sampling | None = None) -> "Tally":
         """Tabulate two sets of class numbers below ``size``."""
-        cells = actual.astype(np.intp) * size + predicted
 
         def table(values: Array | None) -> Array:
-            return np.bincount(cells, values, minlength=size * size).reshape(size, size).astype(float)
+            return tabulate(actual, predicted, values, size)
 
         if sampling is None:
             counts = table(None)
-            return cls(counts, counts, len(cells))
+            return cls(counts, counts, len(actual))
         counts = squares = table(sampling.weights)
         if not np.array_equal(sampling.weights, sampling.cases):
             squares = table(sampling.weights**2 / sampling.cases)
@@ -154,6 +153,12 @@ class Tally:
             cluster, actual, predicted, weights = self._cells
             variance = np.sum(np.bincount(cluster, weights * influence[actual, predicted]) ** 2) * self._correction
         return float(ratio(np.sqrt(variance) / self.counts.sum(), 1 - self._chance))
+
+
+def tabulate(actual: Array, predicted: Array, weights: Array | None, size: int) -> Array:
+    """The confusion counts of two sets of class numbers."""
+    cells = actual.astype(np.intp) * size + predicted
+    return np.bincount(cells, weights, minlength=size * size).reshape(size, size).astype(float)
 
 
 def _proportions_of(table: Array, largest_class: int | None = None) -> dict[str, Proportion]:

@@ -11,9 +11,9 @@ import pandas as pd
 from statlin.core.model import Model, is_lenient
 from statlin.data.frames import Frame
 from statlin.errors import StatlinError
-from statlin.evaluation.scored import Evaluation
-from statlin.evaluation.scoring import evaluate, rule_for
-from statlin.formula.syntax import names_in
+from statlin.evaluation.scored import Evaluations
+from statlin.evaluation.scoring import evaluate, evaluate_groups, rule_for
+from statlin.formula.syntax import clean_name, names_in
 from statlin.formula.terms import revise
 from statlin.inference.scenarios import Scenarios
 from statlin.reports import Report, Reportable
@@ -107,22 +107,45 @@ class Fit(Reportable):
             refit._model.choice = model.choice
         return refit
 
-    def evaluate(self, new: Any = None, *, threshold: float | None = None, costs: Any = None) -> Evaluation:
+    def evaluate(
+        self,
+        new: Any = None,
+        *,
+        threshold: float | None = None,
+        costs: Any = None,
+        by: str | None = None,
+        unseen: str = "raise",
+    ) -> Any:
         """Compare predictions with the outcomes, on the training rows or on new ones.
 
         Parameters
         ----------
         new : frame, optional
-            Rows with the response. Their counts and weights are used if they have those columns.
+            Rows with the response. Their counts, weights and clusters are used if they have those columns.
         threshold, costs : optional
             For a classifier, as in ``predict``.
+        by : str, optional
+            A column of groups or periods, each of which is evaluated apart.
+        unseen : {"raise", "nan"}
+            With "nan", rows with a level that the fit has not seen are counted and left out.
+
+        Returns
+        -------
+        Evaluation, or with ``by`` Evaluations
 
         Examples
         --------
         >>> sl.qda("y ~ .", train).evaluate(test).errors
         244
         """
-        return evaluate(self._model, new, rule_for(self._model, threshold, costs))
+        model, lenient = self._model, is_lenient(unseen)
+        rule = rule_for(model, threshold, costs)
+        if by is None:
+            return evaluate(model, new, rule, lenient=lenient)
+        if not isinstance(by, str):
+            raise StatlinError(f"by= takes the name of one column; got a {type(by).__name__}.")
+        kind = "training" if new is None else "test"
+        return Evaluations(evaluate_groups(model, new, kind, rule, by=clean_name(by), lenient=lenient))
 
     def model_matrix(self, new: Any = None, *, unseen: str = "raise") -> pd.DataFrame:
         """The design's columns for new rows or the training rows; NaN where a value is missing.

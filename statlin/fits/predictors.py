@@ -10,7 +10,6 @@ from statlin.evaluation.labels import by_class, marked
 from statlin.evaluation.scoring import rule_for
 from statlin.fits.fit import Fit
 from statlin.formula.values import Factor, as_array
-from statlin.inference.calibration import Calibration, calibration
 from statlin.numerics.blocks.block import Array, Block
 
 
@@ -142,8 +141,10 @@ class Classifier(Fit):
             new, lambda block: estimates.outcome.decision(estimates.scores(block)), label, unseen=unseen
         )
 
-    def calibration(self, new: Any = None, groups: int = 10) -> Calibration:
+    def calibration(self, new: Any = None, groups: int = 10) -> Any:
         """Compare fitted probabilities with observed rates, in groups cut at their quantiles.
+
+        Beyond two classes, each class is set against the rest.
 
         Parameters
         ----------
@@ -157,4 +158,4 @@ class Classifier(Fit):
         >>> round(sl.logit("chd ~ age + ldl", heart.iloc[::2]).calibration(heart.iloc[1::2]).slope, 1)
         1.0
         """
-        return calibration(self._model, new, groups)
+        return self.evaluate(new).calibration(groups)

@@ -114,7 +114,7 @@ def _of_the_residuals(model: RegressionModel) -> Iterator[Finding]:
 
     if not model.training.source.remote:
         yield from _influence(model, max(excess, 1.0))
-        if response.classes and not model.design.roles.cluster:
+        if len(response.classes) == 2 and not model.design.roles.cluster:
             yield from _calibration(model, excess)
 
 

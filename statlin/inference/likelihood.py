@@ -75,6 +75,7 @@ class Likelihood:
         "remarks",
     )
     interval_method: ClassVar[str] = "wald"  # the default
+    is_sum_over_rows: ClassVar[bool] = True  # the maximum is that of the weighted sum of the loss, and nothing more
     has_parabolic_profile: ClassVar[bool] = False
     why_not_comparable: ClassVar[str] = ""  # if the AICs of fits with different terms mean nothing side by side
 

@@ -26,6 +26,7 @@ class FirthLikelihood(FamilyLikelihood):
 
     figures = (*Likelihood.figures, "profiles")
     interval_method = "profile"
+    is_sum_over_rows = False
     why_not_comparable = (
         "Firth's penalty changes with the terms, so such fits cannot be compared by their AIC. "
         'Search with method="mle", and then use update(method="firth").'

@@ -7,9 +7,10 @@ from statlin.plot.groups import random_effects
 from statlin.plot.likelihood import links, profile
 from statlin.plot.margin_losses import losses, margins, objective
 from statlin.plot.penalties import cv_curve, path
-from statlin.plot.performance import calibration, confusion, costs, decision_curve, precision_recall, roc, tuning
+from statlin.plot.performance import confusion, costs, decision_curve, precision_recall, roc, tuning
 from statlin.plot.projections import densities, projection
 from statlin.plot.residuals import binned_residuals, diagnostics, influence
+from statlin.plot.scorecard import calibration, gains, lift
 from statlin.plot.searches import subsets
 
 __all__ = [
@@ -23,7 +24,9 @@ __all__ = [
     "decision_curve",
     "densities",
     "diagnostics",
+    "gains",
     "influence",
+    "lift",
     "links",
     "losses",
     "margins",

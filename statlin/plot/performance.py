@@ -1,6 +1,7 @@
 """How well classifiers do: curves, the confusion table, and tuning."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,25 +9,68 @@ import pandas as pd
 
 from statlin.errors import StatlinError, check_choice
 from statlin.evaluation.confusion import Confusion
-from statlin.evaluation.curves import PrecisionRecall, Roc, as_roc
-from statlin.evaluation.predictors import Classifier
+from statlin.evaluation.curves import PrecisionRecall, Roc, as_roc, convex_hull, index_of
+from statlin.evaluation.pairing import on_shared_rows
 from statlin.evaluation.scored import Evaluation
+from statlin.fits.predictors import Classifier
 from statlin.numerics.blocks.block import Array
 from statlin.plot.canvas import GUIDE, Axes, by_name, canvas, colour, expect, legend, literal, marker, name_ticks
 from statlin.reports import count, format_cell
+from statlin.resampling.results import HEADINGS, best_of
 from statlin.resampling.tuning import Tuning
 
+DIFFERENT_ROWS = (
+    "{!r} and {!r} scored different rows, so their curves cannot be compared. "
+    "Drop the rows with missing values first, or pass the fits themselves."
+)
 
-def _curves(results: Any, prevalence: float | None = None) -> dict[str, PrecisionRecall]:
+
+def curves_by_name(results: Any, prevalence: float | None = None) -> dict[str, PrecisionRecall]:
     """Curves by name, from curves, evaluations or fits, each at its own prevalence unless another is given."""
     found = {}
-    for name, result in by_name(results).items():
-        result = result.evaluate() if isinstance(result, Classifier) else result
+    for name, result in _comparable(by_name(results)).items():
         for label, curve in by_name(result.roc if isinstance(result, Evaluation) else result).items():
             expect(curve, Roc | PrecisionRecall, "curves, evaluations or classifiers")
             share = curve.prevalence if prevalence is None else prevalence
             found[f"{name} {label}".strip()] = as_roc(curve).to_precision_recall(share)
     return found
+
+
+def _comparable(results: dict[Any, Any]) -> dict[Any, Any]:
+    """Fits as their evaluations. Those of one frame and response are cut down to the rows that all of them score."""
+    results = {name: each.evaluate() if isinstance(each, Classifier) else each for name, each in results.items()}
+    left = {name: each for name, each in results.items() if isinstance(each, Evaluation) and each.index is not None}
+    while left:
+        first = next(iter(left.values()))
+        alike = [
+            name
+            for name, each in left.items()
+            if each.response.name == first.response.name and each.index.equals(first.index)
+        ]  # type: ignore[union-attr]
+        evaluations = [left.pop(name) for name in alike]
+        if len({each.nobs for each in evaluations}) > 1 or any(each.n_dropped for each in evaluations[1:]):
+            results |= dict(zip(alike, on_shared_rows([_without_folds(each) for each in evaluations])))
+    _refuse_overlap(
+        {name: index_of(each) for name, each in results.items() if isinstance(each, Roc) and each.n_dropped}, results
+    )
+    return results
+
+
+def _without_folds(evaluation: Evaluation) -> Evaluation:
+    return replace(evaluation, scored=evaluation.scored and replace(evaluation.scored, fold=None))
+
+
+def _refuse_overlap(incomplete: dict[Any, Any], results: dict[Any, Any]) -> None:
+    """Refuse curves of one frame that differ in the rows dropped for missing values."""
+    for name, own in incomplete.items():
+        for other, each in results.items():
+            theirs = index_of(each) if isinstance(each, Roc) else None
+            if (
+                theirs is not None
+                and len(own) + results[name].n_dropped == len(theirs) + each.n_dropped
+                and not own.equals(theirs)
+            ):
+                raise StatlinError(DIFFERENT_ROWS.format(name, other))
 
 
 def _thinned(curve: pd.DataFrame) -> Array:
@@ -47,7 +91,7 @@ def roc(results: Any, *, ax: Axes | None = None) -> Axes:
     --------
     >>> ax = sl.plot.roc({"age": sl.roc(heart.chd, heart.age), "ldl": sl.roc(heart.chd, heart.ldl)})
     """
-    curves, entries = _curves(results), []
+    curves, entries = curves_by_name(results), []
     ax = canvas(ax, (5.6 if len(curves) < 8 else 6.8, 4.8), xlabel="False positive rate", ylabel="True positive rate")
     for k, (name, curve) in enumerate(curves.items()):
         line = ax.plot(*_thinned(curve.to_roc().curve[["fpr", "tpr"]]), color=colour(k))[0]
@@ -65,7 +109,7 @@ def precision_recall(results: Any, *, prevalence: float | None = None, ax: Axes 
     --------
     >>> ax = sl.plot.precision_recall(sl.roc(heart.chd, heart.age), prevalence=0.1)
     """
-    curves, entries = _curves(results, prevalence), []
+    curves, entries = curves_by_name(results, prevalence), []
     ax = canvas(ax, (5.6 if len(curves) < 8 else 6.8, 4.8), xlabel="Recall", ylabel="Precision")
     for k, (name, curve) in enumerate(curves.items()):
         recall, precision = _thinned(curve.curve[["recall", "precision"]])
@@ -86,13 +130,13 @@ def costs(results: Any, *, prevalence: float | None = None, ax: Axes | None = No
     --------
     >>> ax = sl.plot.costs({"age": sl.roc(heart.chd, heart.age), "ldl": sl.roc(heart.chd, heart.ldl)})
     """
-    curves = _curves(results, prevalence)
+    curves = curves_by_name(results, prevalence)
     shares = np.array([curve.prevalence for curve in curves.values()])
     odds, entries = shares / (1 - shares), []
     ratios = np.geomspace(0.02 / odds.max(), 50 / odds.min(), 401)
     ax = canvas(ax, xlabel="Cost of a false negative over that of a false positive", ylabel="Relative cost")
     for k, (name, curve) in enumerate(curves.items()):
-        (fpr, tpr), stakes = curve.to_roc()._hull(), ratios * odds[k]
+        (fpr, tpr), stakes = convex_hull(curve.to_roc()), ratios * odds[k]
         least = (fpr + np.outer(stakes, 1 - tpr)).min(axis=1)
         entries.append((ax.plot(ratios, least / np.minimum(stakes, 1), color=colour(k))[0], name or "Model"))
     ax.set(xscale="log", xlim=ratios[[0, -1]], ylim=(0, 1.04))
@@ -134,7 +178,12 @@ def decision_curve(results: pd.DataFrame | Mapping[Any, pd.DataFrame], *, ax: Ax
     tables = by_name(results)
     if not all(isinstance(table, pd.DataFrame) and "treat_all" in table for table in tables.values()):
         raise StatlinError("This plot needs a result of sl.net_benefit, or a mapping from names to those.")
-    ax, first = canvas(ax, xlabel="Threshold probability", ylabel="Net benefit"), next(iter(tables.values()))
+    (first_name, first), *_ = tables.items()
+    for name, table in tables.items():
+        shared = first.index.intersection(table.index)
+        if not np.allclose(table["treat_all"][shared], first["treat_all"][shared]):
+            raise StatlinError(DIFFERENT_ROWS.format(first_name, name).replace(", or pass the fits themselves", ""))
+    ax = canvas(ax, xlabel="Threshold probability", ylabel="Net benefit")
     entries = [
         (ax.plot(t["net_benefit"], color=colour(k))[0], str(name) or "Model")
         for k, (name, t) in enumerate(tables.items())
@@ -150,19 +199,19 @@ def decision_curve(results: pd.DataFrame | Mapping[Any, pd.DataFrame], *, ax: Ax
 
 
 def tuning(result: Tuning, x: str | None = None, *, ax: Axes | None = None) -> Axes:
-    """Training and held-out error against a tuned option. Further options get a held-out curve for each value.
+    """The held-out metric against a tuned option, with any training error. Other options get a curve each.
 
     Examples
     --------
-    >>> ax = sl.plot.tuning(sl.tune(sl.lda("y ~ .", train), test, rank=range(1, 11)))
+    >>> ax = sl.plot.tuning(sl.tune(sl.lda("y ~ .", train), test, metric="error_rate", rank=range(1, 11)))
     """
     expect(result, Tuning, "a result of sl.tune")
     x = result.parameters[0] if x is None else x
     check_choice("x", x, result.parameters)
     table, others = result.table, [name for name in result.parameters if name != x]
-    held = "Test" if result.criterion == "test_error" else "Cross-validated"
-    ax = canvas(ax, xlabel=x, ylabel="Error rate" if isinstance(result.best_fit, Classifier) else "Mean squared error")
-    best, numeric = table[result.criterion].round(12).idxmin(), pd.api.types.is_numeric_dtype(table[x])
+    held = "Test" if "test_error" in table else "Cross-validated"
+    ax = canvas(ax, xlabel=x, ylabel="Mean squared error" if result.metric == "mse" else HEADINGS[result.metric])
+    best, numeric = best_of(table[result.metric], result.metric)[0], pd.api.types.is_numeric_dtype(table[x])
     table = table.sort_values(x, kind="stable") if numeric else table
     if not numeric:
         table[x] = table[x].map(literal)
@@ -174,10 +223,10 @@ def tuning(result: Tuning, x: str | None = None, *, ax: Axes | None = None) -> A
     parts = table.groupby([table[o].map(str) for o in others], sort=False) if others else [((), table)]
     for k, (values, part) in enumerate(parts):
         name = ", ".join(f"{option} = {value}" for option, value in zip(others, values)) or held
-        (line,) = ax.plot(part[x], part[result.criterion], marker=marker(k), color=colour(k), markersize=4)
+        (line,) = ax.plot(part[x], part[result.metric], marker=marker(k), color=colour(k), markersize=4)
         entries.append((line, name))
-    if not others:
+    if not others and result.metric in ("error_rate", "mse"):
         entries.append((ax.plot(table[x], table["training_error"], "s-", color=colour(1), markersize=4)[0], "Training"))
-    ax.scatter([table[x][best]], [table[result.criterion][best]], 160, facecolors="none", edgecolors="0.2", zorder=3)
+    ax.scatter([table[x][best]], [table[result.metric][best]], 160, facecolors="none", edgecolors="0.2", zorder=3)
     legend(ax, entries, held if others else None)
     return ax

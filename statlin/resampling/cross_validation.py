@@ -1,30 +1,35 @@
 """Cross-validation. It replays a fit's recipe, so nothing held out reaches a fold's fit."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from statlin.core.model import in_sub_fit, sub_fits
+from statlin.core.model import Model, model_of
+from statlin.core.recipe import in_sub_fit
 from statlin.data.frames import Frame
-from statlin.design.training import Training
+from statlin.data.sources import as_source
+from statlin.design.rows import Rows
 from statlin.errors import ConvergenceError, SeparationWarning, StatlinError, counted, warn
 from statlin.evaluation.decisions import Rule
-from statlin.evaluation.predictors import Predictor
-from statlin.evaluation.scored import Evaluation, Scored
-from statlin.numerics.blocks.block import Array
+from statlin.evaluation.entries import Scored
+from statlin.evaluation.groups import group_factor
+from statlin.evaluation.scored import Evaluation
+from statlin.evaluation.scoring import cases_in, evaluation_of, rule_for, score_blocks, score_held_out, totals_of
+from statlin.formula.syntax import clean_name
 from statlin.progress import progress
 from statlin.reports import count
-from statlin.resampling.folds import assign_folds, held_rows
-from statlin.resampling.shared_design import SharedDesign
+from statlin.resampling.driver import Failure, Resampler, attempt
+from statlin.resampling.resamples import Fold
+from statlin.resampling.shared_design import batch_size, quick_folds
 
-MOST_KEPT = 50_000_000  # cells in the training rows of all the folds
+MOST_DASK_FOLDS = 100
 
 
 def cross_validate(
-    fit: Predictor,
-    folds: Any = 10,
+    fit: Any,
+    folds: Any = None,
     *,
     groups: Any = None,
     seed: int = 0,
@@ -36,10 +41,11 @@ def cross_validate(
     Parameters
     ----------
     fit : model
-    folds : int, str or array-like
-        The number of folds, stratified by class; or a label for each row, or the column that holds them.
-    groups : str or array-like, optional
-        Rows of one group stay in one fold.
+    folds : int, "loo", str or array-like, optional
+        The number of folds, by default ten, stratified by class. Or "loo", to leave out one case or group at a time.
+        Or a label for each row, or the column that holds them, which is the only way for a Dask frame.
+    groups : str, array-like or False, optional
+        Rows of one group stay in one fold. By default the fit's clusters, random effects or matched sets.
     seed : int
         Fixes the assignment to folds.
     threshold, costs : optional
@@ -50,106 +56,131 @@ def cross_validate(
     >>> round(sl.cross_validate(sl.logit("chd ~ age + ldl + famhist", heart)).error_rate, 1)
     0.3
     """
-    assigned = assign_folds(check_model(fit).sample, folds, groups, seed)
-    (found,) = held_out([fit], assigned, threshold, costs)
-    warn_of_folds([found])
-    note = "Groups stay whole. The intervals treat rows as independent, so they may be too narrow."
-    return found if groups is None else replace(found, notes=[*found.notes, note])
+    model = model_of(fit)
+    rule = rule_for(model, threshold, costs)
+    if model.training.source.remote:
+        evaluation = _on_dask(model, folds, groups, rule)
+    else:
+        resampler = Resampler(model.training, groups)
+        evaluation = held_out(model, resampler, resampler.folds(folds, seed), rule)
+    warn_of_folds([evaluation])
+    return evaluation
 
 
-def check_model(fit: Any, refitted: bool = True) -> Predictor:
-    """Refuse anything but a model, and one without training rows if it is to be refitted."""
-    if not isinstance(fit, Predictor):
-        raise StatlinError(f"This needs a fitted model, such as sl.logit(...) returns; got a {type(fit).__name__}.")
-    if refitted and not fit.is_trained:
-        raise StatlinError(f"A {fit.name} has known parameters, so it cannot be refitted. Evaluate it on a test set.")
-    return fit
+def held_out(model: Model, resampler: Resampler, folds: Sequence[Fold], rule: Rule | None) -> Evaluation:
+    """The pooled evaluation of some folds."""
+    entries, limits = resampler.entries, 0
 
+    def from_scratch(train: Frame, held: Frame) -> Scored:
+        nonlocal limits
+        refit = model_of(model.recipe.replay(train))
+        limits += refit.estimates.is_limit
+        return score_held_out(refit, model, held, rule)
 
-def held_out(
-    fits: Sequence[Predictor], assigned: Array, threshold: Any = None, costs: Any = None, unused: Array | None = None
-) -> Iterator[Evaluation]:
-    """Cross-validate fits to one frame, one after another. No fold trains on the ``unused`` positions."""
-    frame, held = fits[0].sample.source.in_memory("Cross-validation"), held_rows(assigned)
-    shared = SharedDesign(fits[0].sample, frame, held)
-    trained: dict[int, Training] = {}  # each fold's sample, which the next fit can use if only its options differ
-    with progress(None, len(held) * len(fits), "Cross-validating") as bar:
-        for fit in fits:
-            if fit.sample is not shared.sample:
-                shared = SharedDesign(fit.sample, fit.sample.source.in_memory("Cross-validation"), held)
-            rule, limits, failures = fit._rule(threshold, costs), 0, []
-            parts = shared.scores(fit, rule)
-            bar.update(sum(part is not None for part in parts))
-            for k in [k for k, part in enumerate(parts) if part is None]:
-                out = held[k] if unused is None else np.r_[held[k], unused]
-                model = _fold_fit(fit, trained.get(k) or frame.take(np.delete(np.arange(len(frame)), out)), k + 1)
-                if isinstance(model, str):
-                    failures.append(model)
-                else:
-                    parts[k] = _score_fold(model, fit, frame.take(held[k]), held[k], rule)
-                    limits += model.is_limit
-                    if len(fits) > 1 and len(held) * len(frame) * len(model.sample.design.centre) <= MOST_KEPT:
-                        trained[k] = model.sample
+    def quickly(refit: Model | None, rows: Rows) -> Scored | None:
+        return None if refit is None else score_blocks(refit, refit.determined(rows, in_fold=True), rule)
+
+    results: list[Scored | Failure] = []
+    size = len(folds) if len(folds) <= 20 else batch_size(resampler)
+    with progress(None, len(folds), "Cross-validating") as bar:
+        for start in range(0, len(folds), size):
+            batch = folds[start : start + size]
+            refits = quick_folds(model, resampler, batch)
+            scores = resampler.each_held(batch, quickly, refits) if any(refits) else [None] * len(batch)
+            for k, (fold, scored) in enumerate(zip(batch, scores), start):
+                result = resampler.on_fold(fold, k, from_scratch) if scored is None else scored
+                if scored is None and isinstance(result, Scored):
+                    result = replace(result, row=resampler.positions_of(fold.held_counts(entries))[result.row])
+                results.append(result)
                 bar.update()
-            if len(failures) == len(held):
-                raise StatlinError(f"No fold could be fitted. {failures[0]}")
-            found = _pooled(fit, [part for part in parts if part is not None], shared)
-            yield replace(found, rule=rule, n_limits=limits, failures=failures)
+
+    failures = _failures(results)
+    parts = [replace(each, fold=np.full(len(each), k)) for k, each in enumerate(results) if isinstance(each, Scored)]
+    scored = Scored.joined(parts)
+    scored = scored[np.argsort(scored.row, kind="stable")]
+    notes = [f"{counted(len(folds), 'fold')}, pooled."]
+    if entries.clusters is not None:
+        scored = replace(scored, cluster=entries.clusters[entries.row.searchsorted(scored.row)])
+    elif model.design.roles.cluster and resampler.groups is None:
+        notes.append("The clusters are also a predictor, so the folds split them.")
+    unscored = count(max(round(cases_in(model, resampler.rows).sum() - scored.cases.sum(), 6), 0))
+    return Evaluation(
+        title=model.title(),
+        kind="cross-validated",
+        response=model.design.response,
+        totals=totals_of(model, scored),
+        scored=scored,
+        index=resampler.frame.index,
+        n_dropped=model.summary.dropped,
+        n_unscored=unscored,
+        notes=notes,
+        rule=rule,
+        n_limits=limits,
+        failures=failures,
+    )
 
 
-def warn_of_folds(found: Sequence[Evaluation]) -> None:
+def _failures(results: Sequence[Any]) -> list[str]:
+    """Why some folds have no fit. It is an error if none has, or if a solver failed."""
+    failures = [each for each in results if isinstance(each, Failure)]
+    for failure in failures:
+        if isinstance(failure.error, ConvergenceError):
+            raise ConvergenceError(failure.reason)
+    if len(failures) == len(results):
+        raise StatlinError(f"No fold could be fitted. {failures[0].reason}")
+    return [failure.reason for failure in failures]
+
+
+def _on_dask(model: Model, folds: Any, groups: Any, rule: Rule | None) -> Evaluation:
+    """Refit without each label of a column in turn, and merge the sums over its rows."""
+    source: Any = model.training.source
+    if not isinstance(folds, str) or groups not in (None, False):
+        raise StatlinError(
+            'On a Dask frame the folds come from a column, as in folds="fold". '
+            'Make one from an identifier, as in data.assign(fold=data["id"] % 10).'
+        )
+    name = clean_name(folds)
+    data, column = source.whole, source.whole[source.whole.columns[source.position(name)]]
+    if source.reading([name]).reduce(lambda frame: int((group_factor(frame, name, "folds").codes < 0).sum())):
+        raise StatlinError(f"folds= is missing in some rows. Give every row a value of {name!r}.")
+    labels = sorted(column.unique().head(MOST_DASK_FOLDS + 1, npartitions=-1).tolist(), key=str)
+    if not 2 <= len(labels) <= MOST_DASK_FOLDS or name in model.design.predictor_columns:
+        raise StatlinError(f"folds= needs a column of 2 to {MOST_DASK_FOLDS} labels that is not a predictor.")
+
+    def on_fold(label: Any) -> Evaluation:
+        train = as_source(data[column != label])
+        train.is_fold = True
+        refit = model_of(model.recipe.replay(train))
+        evaluation = evaluation_of(model, data[column == label], "cross-validated", rule, refit=refit)
+        return replace(evaluation, n_limits=int(refit.estimates.is_limit))
+
+    results = [
+        attempt(lambda label=label: on_fold(label), f"the training rows of fold {label!r}")  # type: ignore[misc]
+        for label in progress(labels, len(labels), "Cross-validating")
+    ]
+    failures, parts = _failures(results), [each for each in results if isinstance(each, Evaluation)]
+    totals = sum((part.totals for part in parts[1:]), parts[0].totals)
+    whole = model.training.reduce(lambda _, rows: cases_in(model, rows).sum())
+    return replace(
+        parts[0],
+        totals=totals,
+        n_dropped=model.summary.dropped,
+        n_unscored=count(max(round(whole - totals.cases, 6), 0)),
+        notes=[f"{counted(len(labels), 'fold')}, pooled."],
+        n_limits=sum(part.n_limits for part in parts),
+        failures=failures,
+    )
+
+
+def warn_of_folds(evaluations: Sequence[Evaluation]) -> None:
     """A warning if any fold of some cross-validations has no fit, and one if any was separated."""
-    if (failures := [why for each in found for why in each.failures]) and not in_sub_fit.get():
+    if in_sub_fit.get():
+        return
+    if failures := [why for each in evaluations for why in each.failures]:
         warn(f"{counted(len(failures), 'fit')} within the folds failed, so some rows are not scored. {failures[0]}")
-    if (most := max(each.n_limits for each in found)) and not in_sub_fit.get():
+    if most := max(each.n_limits for each in evaluations):
         warn(
             f"The classes are separated in {counted(most, 'fold')}, where the likelihood's limit was used: "
             "its probabilities of 0 and 1 can make the log loss infinite. Consider sl.ridge.",
             SeparationWarning,
         )
-
-
-def _pooled(fit: Predictor, parts: list[Scored], folds: SharedDesign) -> Evaluation:
-    """The folds' predictions as one evaluation, in the order of the rows."""
-    scored, response = Scored.joined(parts), fit.sample.design.response
-    scored = scored[np.argsort(scored.row, kind="stable")]
-    left = np.zeros(len(folds.frame), dtype=bool)
-    left[np.concatenate(folds.held)], left[scored.row] = True, False
-    unscored = count(fit.cases_in(replace(folds.whole, used=np.flatnonzero(left))).sum()) if left.any() else 0
-    notes = [f"{counted(len(folds.held), 'fold')}, pooled."]
-    about = (scored, folds.frame.index, fit.n_dropped, unscored, notes)
-    return Evaluation(fit._title(fit.name), "cross-validated", response, scored.totals(len(response.classes)), *about)
-
-
-def _fold_fit(fit: Predictor, data: Frame | Training, number: int) -> Predictor | str:
-    """The fit's recipe on a fold's training rows, or why those cannot bear it, such as a class that is too small."""
-    try:
-        with sub_fits():
-            return fit.recipe.replay(data)
-    except ConvergenceError as error:
-        raise ConvergenceError(f"In the training rows of fold {number}: {error}") from None
-    except StatlinError as error:
-        return f"In the training rows of fold {number}: {error}"
-
-
-def _score_fold(model: Predictor, fit: Predictor, held: Frame, positions: Array, rule: Rule | None) -> Scored:
-    """Held-out rows as scored by a fold's model, with the classes numbered as in the whole fit."""
-    every, own = (each.sample.design.response.coded_classes for each in (fit, model))
-    if own == every:
-        scored = model.score_rows(held, "cross-validated", rule)[0]
-        return replace(scored, row=positions[scored.row])
-    number = np.array([every.index(name) for name in own])
-
-    def spread(values: Array, fill: float) -> Array:
-        full = np.full((len(every), values.shape[1]), fill)
-        full[number] = values
-        return full
-
-    scored = model.score_rows(held, "cross-validated")[0]
-    scores, chance = scored.scores, "log_loss" in scored.losses
-    scores = spread(scores if len(own) > 2 else np.r_[chance - scores, scores], 0.0 if chance else -np.inf)
-    actual, predicted = number[scored.actual], number[scored.predicted] if rule is None else rule(scores)
-    losses = scored.losses | {"error_rate": (actual != predicted) * 1.0}
-    if chance and len(own) == 2:
-        losses["brier"] = 2 * losses["brier"]
-    return replace(scored, row=positions[scored.row], actual=actual, predicted=predicted, scores=scores, losses=losses)

@@ -52,6 +52,12 @@ class Fold(NamedTuple):
         counts[self.entries] -= self.removed
         return counts
 
+    def held_counts(self, entries: Entries) -> Array:
+        """The cases of every entry that are scored."""
+        counts = np.zeros(len(entries))
+        counts[self.entries] = self.counts
+        return counts
+
 
 def folds_from_labels(entries: Entries, labels: Array) -> list[Fold]:
     """A fold for each of the entries' labels, which are numbers from 0."""

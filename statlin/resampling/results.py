@@ -1,4 +1,4 @@
-"""What the tables of `tune` and `compare` share."""
+"""What `tune` and `compare` share: the metric that ranks the fits, and the lines above their tables."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,54 +7,123 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from statlin.errors import counted
-from statlin.evaluation.predictors import Predictor
-from statlin.evaluation.ranking import variance_of_mean
-from statlin.evaluation.scored import Evaluation, Scored
+from statlin.core.model import Model
+from statlin.errors import StatlinError, check_choice, counted, listing
+from statlin.evaluation.entries import Scored
+from statlin.evaluation.scored import Evaluation
 from statlin.numerics.blocks.block import Array
 from statlin.reports import Reportable
-from statlin.resampling.folds import row_labels
 
-HEADINGS = {"training_error": "Training error", "test_error": "Test error", "cv_error": "CV error", "se": "SE"}
-HEADINGS |= {"training_errors": "Count", "errors": "Count", "log_loss": "Log loss", "auc": "AUC"}
+LEAST_PROBABILITY = 1e-5  # as in cv.glmnet, so that one separated fold does not decide
+METRICS = {
+    "log_loss": "Log loss",
+    "error_rate": "Error rate",
+    "auc": "AUC",
+    "brier": "Brier score",
+    "cost": "Cost",
+    "mse": "MSE",
+    "mae": "MAE",
+}
+HEADINGS = METRICS | {
+    "training_error": "Training error",
+    "test_error": "Test error",
+    "cv_error": "CV error",
+    "se": "SE",
+    "metric_se": "SE",
+    "training_errors": "Count",
+    "errors": "Count",
+}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Results(Reportable):
-    """A row of errors for each fit. ``criterion`` names the column of held-out errors."""
+    """A row for each fit. ``metric`` names the column by which they are ranked."""
 
     _table: pd.DataFrame
-    criterion: str
-    notes: Sequence[str]
+    metric: str
+    _notes: Sequence[str]
 
     @property
     def table(self) -> pd.DataFrame:
         return self._table.copy()
 
 
-def main_loss(scored: Scored) -> Array:
-    """Each entry's value of the loss that fits are ranked by."""
-    return next(iter(scored.losses.values()))
+def choose_metric(models: Sequence[Model], metric: str | None, costs: Any) -> str:
+    """The metric that was asked for, if every model has it; or the default."""
+    check_choice("metric", metric, (None, *METRICS))
+    classes = len(models[0].design.response.classes)
+    offered = ["error_rate"] if classes else ["mse", "mae"]
+    if classes and all(model.estimates.outcome.has_probabilities for model in models):
+        offered = ["log_loss", "error_rate", "brier"]
+    if classes == 2:
+        offered.append("auc")
+    if costs is not None:
+        offered.insert(0, "cost")
+    if metric is not None and metric not in offered:
+        needs = {"cost": "costs=", "auc": "two classes", "error_rate": "classes", "mse": "a number", "mae": "a number"}
+        raise StatlinError(
+            f"metric={metric!r} needs {needs.get(metric, 'probabilities from every model')}. "
+            f"Choose from {listing(offered, quote=True)}."
+        )
+    return metric or offered[0]
 
 
-def units_of(fit: Predictor, test: Any, groups: Any, scored: Scored) -> Array | None:
-    """The group of each entry, if there are groups."""
-    frame = (fit.sample.source if test is None else test).in_memory("groups=")
-    return None if groups is None else row_labels(frame, fit.sample, groups, "groups", scored.row)
+def error_name(evaluation: Evaluation) -> str:
+    """The loss that the columns of errors hold."""
+    return "error_rate" if evaluation.response.classes else "mse"
 
 
-def standard_error(scored: Scored, values: Array, units: Array | None) -> float:
-    """Of a weighted mean over cases, or over independent groups of them."""
-    if units is None:
-        return variance_of_mean(values, scored.weight, scored.cases) ** 0.5
-    weights = np.bincount(units, scored.weight)
-    return variance_of_mean(np.bincount(units, scored.weight * values) / weights, weights, np.ones(len(weights))) ** 0.5
+def by_entry(evaluation: Evaluation, metric: str) -> Array:
+    """Each entry's part in a metric: its loss, or for the AUC its placement."""
+    scored = evaluation.scored
+    assert scored is not None
+    if metric == "auc":
+        return scored.ranking().placements()
+    if metric == "cost":
+        assert evaluation.rule is not None and evaluation.rule.costs is not None
+        return evaluation.rule.costs[scored.actual, scored.predicted]
+    if metric == "log_loss":
+        return scored.losses[metric].clip(-np.log1p(-LEAST_PROBABILITY), -np.log(LEAST_PROBABILITY))
+    return scored.losses[metric]
 
 
-def notes_on(held: Sequence[Evaluation]) -> list[str]:
+def value_of(evaluation: Evaluation, metric: str) -> float:
+    """A metric, as fits are ranked by it."""
+    if metric == "auc":
+        return evaluation.roc.auc
+    if metric == "log_loss" and evaluation.scored is not None:
+        return float(np.average(by_entry(evaluation, metric), weights=evaluation.scored.weight))
+    return getattr(evaluation, metric)
+
+
+def standard_error(scored: Scored, values: Array, metric: str) -> float:
+    """That of a metric or of a difference in it, from each entry's part. It allows for weights and groups."""
+    variance = scored.ranking().variance(values) if metric == "auc" else scored.sampling.variance_of_mean(values)
+    return float(np.sqrt(variance))
+
+
+def best_of(values: Any, metric: str) -> Array:
+    """The positions of the best values, which are equal but for rounding."""
+    losses = np.round(np.asarray(values) * (-1 if metric == "auc" else 1) / (np.nanmedian(np.abs(values)) or 1), 10)
+    return np.flatnonzero(losses == np.nanmin(losses))
+
+
+def clipped_cases(evaluation: Evaluation, metric: str) -> float:
+    """The cases whose own class had less than the least probability, if that bears on the metric."""
+    scored = evaluation.scored
+    if metric != "log_loss" or scored is None:
+        return 0.0
+    return float(scored.cases[scored.losses[metric] > -np.log(LEAST_PROBABILITY)].sum())
+
+
+def notes_on(held: Sequence[Evaluation], metric: str, clipped: float) -> list[str]:
     """The lines above the table."""
-    what = "error rate" if held[0].response.classes else "mean squared error"
-    notes = [f"{held[0].kind.capitalize()} {what} on {counted(held[0].nobs, 'case')}."]
+    first = held[0]
+    error = "error rate" if first.response.classes else "mean squared error"
+    ranking = METRICS[metric] if METRICS[metric].isupper() or metric == "brier" else METRICS[metric].lower()
+    notes = [f"{first.kind.capitalize()} {error} on {counted(first.nobs, 'case')}. Ranked by {ranking}."]
+    if clipped:
+        notes.append(f"In ranking, up to {counted(clipped, 'case')} had a probability raised to {LEAST_PROBABILITY:g}.")
     if dropped := min(each.n_dropped for each in held):  # rows that only some fits drop have a note of their own
         notes.append(f"{counted(dropped, 'row')} dropped for missing values.")
     if unscored := max(each.n_unscored for each in held):

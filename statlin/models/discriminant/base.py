@@ -7,7 +7,8 @@ import pandas as pd
 
 from statlin.core.model import Model
 from statlin.errors import counted
-from statlin.evaluation.confusion import Confusion, tabulate
+from statlin.evaluation.confusion import Confusion
+from statlin.evaluation.tally import Tally, tabulate
 from statlin.fits.predictors import Classifier
 from statlin.numerics.blocks.block import Array, Block
 from statlin.reports import Part, Percent, Table, Text, count
@@ -98,7 +99,7 @@ def training_confusions(
         lambda block: np.array([table(block, scorer(block)) for scorer in scorers])
     )
     order = np.argsort(model.design.response.order)
-    return [Confusion(counts[np.ix_(order, order)], classes) for counts in tables], title
+    return [Confusion(Tally(counts, counts, counts.sum()), classes) for counts in tables[:, order][:, :, order]], title
 
 
 def error_words(name: str, confusion: Confusion) -> Text:

@@ -1,0 +1,102 @@
+"""The maxima of one likelihood under many sets of weights, found together from the whole fit."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from statlin.core.estimates import LinearEstimates
+from statlin.design.rows import Rows
+from statlin.inference.likelihood import Likelihood
+from statlin.numerics.blocks.block import Array, Block
+from statlin.numerics.blocks.reduction import add
+from statlin.numerics.linalg import inverse
+from statlin.numerics.losses.families import Binomial
+from statlin.numerics.losses.loss import Loss
+from statlin.numerics.threads import map_reduce, one_blas_thread
+
+MOST_STEPS = 40
+TOLERANCE = 1e-15  # of Newton's decrement: the squared distance from the maximum, in standard errors
+MOST_INFLATION = 1_000  # a resample whose variances are so many times the whole fit's has lost a direction
+
+
+@one_blas_thread
+def refitted(likelihood: Likelihood, rows: Rows, multiples: Array) -> list[LinearEstimates | None]:
+    """The estimates for each row of ``multiples``, which multiply the rows' weights; None where steps do not settle.
+
+    Each takes Newton's steps with the Hessian that its own weights give at the whole fit.
+    """
+    found: list[LinearEstimates | None] = [None] * len(multiples)
+    minimum, loss = likelihood.minimum, likelihood.minimum.loss
+    if not likelihood.is_sum_over_rows or loss.ancillary or loss.bounded or not isinstance(minimum.hessian, np.ndarray):
+        return found
+    inverses = {}
+    for k, hessian in enumerate(_hessians(likelihood, rows, multiples)):
+        covariance = inverse(hessian, minimum.free)
+        if covariance is not None and np.vdot(covariance, minimum.hessian) < MOST_INFLATION + 10 * len(hessian):
+            inverses[k] = covariance
+    going = np.array(list(inverses), dtype=np.intp)
+    coef, previous = np.tile(minimum.coef.ravel(), (len(going), 1)), np.full(len(going), np.inf)
+    unit = likelihood.objective().unit(minimum.value)
+    numbers = np.zeros(rows.size, np.intp)
+    numbers[rows.selector] = np.arange(len(rows))
+    numbered = replace(rows, data=rows.data._replace(cluster=numbers))
+    cache: dict[int, Block] = {}
+
+    def gradients(centred: Block) -> Array:
+        assert centred.cluster is not None
+        own = multiples[going, centred.cluster[0] : centred.cluster[-1] + 1]
+        return _gradients(coef, own, loss, likelihood.in_coordinates(centred))
+
+    for _ in range(MOST_STEPS):
+        if not len(going):
+            break
+        slopes = numbered.reduce(gradients, add, cache)
+        steps = np.array([inverses[k] @ slope for k, slope in zip(going, slopes)])
+        coef, decrement = coef + steps, np.einsum("kj,kj->k", steps, slopes)
+        # The decrement falls by a steady factor, which tells what is left after this step.
+        # On the way to infinity it falls ever more slowly, and the resample is given up.
+        rate = np.where(np.isfinite(previous), decrement / previous, 1.0)
+        done = (decrement * np.minimum(10 * rate, 1) <= TOLERANCE * unit) & (decrement <= 1e-9 * unit)
+        for k, solution in zip(going[done], coef[done]):
+            found[k] = replace(likelihood.estimates, coef=solution.reshape(minimum.coef.shape))
+        kept = ~done & (decrement < previous / 3)
+        going, coef, previous = going[kept], coef[kept], decrement[kept]
+    return found
+
+
+def _hessians(likelihood: Likelihood, rows: Rows, multiples: Array) -> list[Array]:
+    """The Hessian at the whole fit under each set of weights. A fold's is the whole less that of the rows held out."""
+    minimum, loss = likelihood.minimum, likelihood.minimum.loss
+
+    def curvatures(centred: Block) -> list[tuple[Block, Array]]:
+        block = likelihood.in_coordinates(centred)
+        return [(block, loss.rowwise(block.predictor(minimum.coef), block.y)[2])]
+
+    def under(pieces: list[tuple[Block, Array]], factors: Array) -> Array:
+        parts = np.split(factors, np.cumsum([len(block) for block, _ in pieces[:-1]]))
+        grams = [loss.gram(block.with_weights(block.weighted(part)), h) for (block, h), part in zip(pieces, parts)]
+        return np.sum(grams, axis=0)
+
+    def without(own: Array) -> list[Array]:
+        held = np.flatnonzero(own < 1)
+        return [minimum.hessian - under(rows.chosen(held).reduce(curvatures), 1 - own[held])]
+
+    if multiples.max() <= 1:
+        return map_reduce(without, multiples, add)
+    pieces = rows.reduce(curvatures)
+    return map_reduce(lambda own: [under(pieces, own)], multiples, add)
+
+
+def _gradients(coef: Array, multiples: Array, loss: Loss, block: Block) -> Array:
+    """A block's score vector at each row of ``coef``, in two matrix products for all of them."""
+    eta = block.predictor(coef.reshape(len(coef) * loss.predictors, -1))
+    with np.errstate(all="ignore"):  # a step too far gives scores that are not finite
+        if loss == Binomial("logit"):  # y - p in place, at a third of the cost of the loss and both its derivatives
+            np.exp(eta, out=eta)
+            eta += 1
+            score = np.add(np.reciprocal(eta, out=eta), block.y - 1, out=eta)
+        else:
+            side_by_side = np.hstack(np.split(eta, len(coef)))
+            score = np.vstack(np.hsplit(loss.rowwise(side_by_side, np.tile(block.y, len(coef)))[1], len(coef)))
+        score *= multiples if loss.predictors == 1 else np.repeat(multiples, loss.predictors, axis=0)
+        return block.sums(block.weighted(score)).reshape(coef.shape)
