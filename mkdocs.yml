@@ -8,6 +8,7 @@ nav:
       - regression.md
       - ordered-and-matched.md
       - counts.md
+      - mixed.md
       - effects.md
       - inference.md
       - surveys.md

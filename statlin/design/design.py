@@ -48,6 +48,12 @@ class Design:
         """The columns of the data that a prediction needs."""
         return self.reader.columns_in(*self.terms.variables, *self.terms.offsets)
 
+    @functools.cached_property
+    def grouping_columns(self) -> list[str]:
+        """The columns that random effects or matched sets read."""
+        nodes = [node for each in self.terms.groupings for node in (*each.factors, *each.effects.variables)]
+        return self.reader.columns_in(*nodes)
+
     def learned_facts(self) -> list[str]:
         """What a report says of knots, centres and breaks."""
         calls = [(call, learned.describe()) for call, learned in self.reader.learned.items() if callable(learned)]
@@ -63,7 +69,7 @@ class Design:
                 raise StatlinError(f"{name!r} held {then} in the fit, and holds {now} now. Convert it.")
         usable = ~functools.reduce(np.logical_or, missing.values()) if missing else None
         arrays, offset, usable = self._arrays(values, None, usable, lenient)
-        return Rows(self.layout, self.centre, arrays, len(frame), positions(usable), RowData(offset=offset))
+        return Rows(self.layout, self.centre, arrays, len(frame), positions(usable), RowData(offset=offset), lenient)
 
     def cases(self, frame: Frame, roles: Roles | None = None, lenient: bool = False) -> Cases:
         """A frame's cases, as the fit read them or with other ``roles``."""
@@ -83,7 +89,7 @@ class Design:
             y = y.astype(float, copy=False)
         cluster = cases.cluster.recoded(self.clusters) if cases.cluster and self.clusters else None
         data = RowData(y, cases.weights, offset, cases.freq, trials, cluster)
-        return Rows(self.layout, self.centre, arrays, len(frame), positions(usable), data)
+        return Rows(self.layout, self.centre, arrays, len(frame), positions(usable), data, lenient)
 
     def _arrays(
         self, values: list[Value], checked: Array | None, usable: Array | None, lenient: bool

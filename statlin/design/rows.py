@@ -39,6 +39,7 @@ class Rows:
     size: int
     used: Array | None = None
     data: RowData = RowData()
+    lenient: bool = False  # whether a level that the fit has not seen counts as missing, rather than as an error
     replaced: Mapping[str, Any] | None = None  # columns of the frame that had other values when these were computed
 
     def __len__(self) -> int:

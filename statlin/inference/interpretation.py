@@ -33,7 +33,8 @@ def interpret(
     effects = effects_of(scenarios, per)
     inferred = infer_effects(model, scenarios, effects, level, method)
     fixed = ", each with the model's other variables held fixed" if len(scenarios.predictors) > 1 else ""
-    lines = [f"These are associations, not causes{fixed}." if effects else "The model has no predictors."]
+    within = " They hold within groups." if model.design.terms.groupings else ""
+    lines = [f"These are associations, not causes{fixed}.{within}" if effects else "The model has no predictors."]
     for k, i in np.ndindex(inferred["estimate"].shape):
         estimate, lower, upper = (float(inferred[name][k, i]) for name in ("estimate", "lower", "upper"))
         result = _result(model, wording.subject(k), estimate, lower, upper, level)

@@ -55,6 +55,6 @@ def _outside(model: RegressionModel, ranges: Ranges, frame: Frame, unpredicted: 
     """The rows beyond a training range, and those that have no prediction though they lack no value."""
     outside = unpredicted
     if outside.any():
-        for name in model.design.predictor_columns:
+        for name in filter(frame.has, [*model.design.predictor_columns, *model.design.grouping_columns]):
             outside = outside & ~is_missing(frame.column(name))
     return np.any([outside, *ranges.beyond(frame).values()], axis=0)

@@ -41,7 +41,7 @@ def to_statsmodels(fit: Any) -> Any:
     likelihood, design, kept = model.likelihood, model.design, model.estimates.coordinates.kept
     if isinstance(likelihood, FirthLikelihood) or model.estimates.is_limit:
         raise StatlinError("statsmodels has no equivalent of a Firth fit, or of the limit of a separated one.")
-    if not isinstance(likelihood, FamilyLikelihood | MultinomialLikelihood):
+    if not isinstance(likelihood, FamilyLikelihood | MultinomialLikelihood) or design.terms.groupings:
         raise StatlinError("to_statsmodels takes a fit from sl.logit, sl.glm, sl.ols or sl.multinomial.")
     if design.response.has_class_counts:
         raise StatlinError("statsmodels has no multinomial model of counts. Give each class a row, with freq=.")

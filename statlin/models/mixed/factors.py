@@ -58,20 +58,24 @@ class RandomTerm(NamedTuple):
         return lay_out(effects, self.shapes, effects.intercept, 10**6)
 
     def columns(self, design: Design, values: dict[Node, Value], rows: Rows) -> Array:
-        """Its part of Z, with a row for each effect and a column for each row of the frame."""
+        """Its part of Z, with a row for each effect and a column for each row of the frame; NaN if missing."""
         arrays = []
         for node, levels in zip(design.terms.groupings[self.position].effects.variables, self.levels):
             if node in design.terms.variables:
                 arrays.append(rows.values[design.terms.variables.index(node)])
             elif levels is not None:
-                arrays.append(codes_among(values[node], levels, label(node), lenient=False, rows=rows.mask))
+                arrays.append(codes_among(values[node], levels, label(node), rows.lenient, rows.mask))
             else:
                 value = values[node]
                 arrays.append(value.columns if isinstance(value, Basis) else as_numbers(value))
         if not arrays:
             return np.ones((1, rows.size))
         layout = self.layout(design)
-        return Rows(layout, np.zeros(len(layout.names)), arrays, rows.size).block().full()
+        columns = Rows(layout, np.zeros(len(layout.names)), arrays, rows.size).block().full()
+        for codes, levels in zip(arrays, self.levels):
+            if levels is not None:
+                columns[:, codes < 0] = np.nan
+        return columns
 
 
 @record("grouping_factor")
@@ -163,38 +167,38 @@ def with_groups(
     factors: Sequence[GroupingFactor], design: Design, frame: Frame, rows: Rows, all_new: bool = False
 ) -> Rows:
     """Rows with their `Membership`, less those that lack a value for it. With ``all_new``, no group is looked up."""
-    nodes = [node for node in _nodes(design, with_factors=not all_new) if not all_new or _is_only_random(design, node)]
-    for name in design.reader.columns_in(*nodes):
-        if not frame.has(name) and name not in design.reader.columns_in(*_nodes(design, with_factors=False)):
-            raise StatlinError(
-                f"The data have no column {name!r}, which names the groups. To predict without it, pass "
-                'random="average" (the mean over all groups) or random="zero" (a typical group).'
-            )
-    read, missing = design.reader.read(frame, nodes, idle=None if rows.used is None else ~rows.mask)
+    nodes = [node for node in _varying(design) if node not in design.terms.variables]
+    if not all_new:
+        nodes += _naming(design)
+        for name in design.reader.columns_in(*_naming(design)):
+            if not frame.has(name):
+                raise StatlinError(
+                    f"The data have no column {name!r}, which names the groups. To do without it, pass "
+                    'random="average" (the mean over all groups) or random="zero" (a typical group).'
+                )
+    read, missing = design.reader.read(frame, nodes, rows.lenient, idle=None if rows.used is None else ~rows.mask)
     values = dict(zip(nodes, read))
-    if missing:
-        rows = rows.chosen(np.flatnonzero(~np.any(list(missing.values()), axis=0)[rows.selector]))
     columns = tuple(factor.columns(design, values, rows) for factor in factors)
+    lacking = np.any([*missing.values(), *(np.isnan(each.sum(axis=0)) for each in columns)], axis=0)[rows.selector]
+    if lacking.any():
+        rows = rows.chosen(np.flatnonzero(~lacking))
     codes = tuple(np.full(rows.size, NEW) if all_new else factor.codes(design, values) for factor in factors)
     return replace(rows, data=rows.data._replace(groups=Membership(columns, codes)))
 
 
-def _is_only_random(design: Design, node: Node) -> bool:
-    return node not in design.terms.variables
+def _varying(design: Design) -> list[Node]:
+    """The variables left of the bars."""
+    return list(dict.fromkeys(node for each in design.terms.groupings for node in each.effects.variables))
 
 
-def _nodes(design: Design, with_factors: bool = True) -> list[Node]:
-    """The variables of the random part."""
-    groupings = design.terms.groupings
-    nodes = [node for each in groupings for node in each.effects.variables]
-    if with_factors:
-        nodes += [node for each in groupings for node in each.factors]
-    return list(dict.fromkeys(nodes))
+def _naming(design: Design) -> list[Node]:
+    """The variables right of the bars."""
+    return list(dict.fromkeys(node for each in design.terms.groupings for node in each.factors))
 
 
 def learn_factors(design: Design, frame: Frame, rows: Rows) -> tuple[tuple[GroupingFactor, ...], Membership]:
     """The grouping factors of the training rows, and the membership of those rows."""
-    nodes = _nodes(design)
+    nodes = _varying(design) + _naming(design)
     values = dict(zip(nodes, design.reader.read(frame, nodes, lenient=True)[0]))
     by_factor: dict[frozenset[Node], list[RandomTerm]] = {}
     for position, grouping in enumerate(design.terms.groupings):

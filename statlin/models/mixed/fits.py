@@ -17,9 +17,9 @@ from statlin.reports import Part
 class MixedFit(Regression):
     """A mixed model. It has all that `Regression` lists, but leverage and what rests on it.
 
-    Predictions and ``augment`` take ``random``. With ``"known"``, the default, a row of a group that the fit has seen
-    gets that group's effects, and any other row the average over the effects. ``"average"`` averages for every row,
-    and ``"zero"`` sets the effects to zero, as R's ``re.form = NA`` does.
+    Predictions, ``augment`` and ``evaluate`` take ``random``. With ``"known"``, the default, a row of a group that the
+    fit has seen gets that group's effects, and any other row the average over the effects. ``"average"`` averages for
+    every row, and ``"zero"`` sets the effects to zero, as R's ``re.form = NA`` does.
 
     Attributes
     ----------
@@ -82,6 +82,10 @@ class MixedFit(Regression):
         Examples
         --------
         >>> sl.mixed("x1 ~ x2 + (1 | y)", train).variance_components(method="profile").round(2)
+                                  estimate  lower  upper
+        group    parameter
+        y        sd[(Intercept)]      0.59   0.38   0.91
+        Residual sd                   0.60   0.57   0.64
         """
         return components.variance_components(self._model, level, method)
 
@@ -112,6 +116,17 @@ class MixedFit(Regression):
         ['x2', 'fitted', 'lower', 'upper']
         """
         return Regression.augment(self._using(random), new, level, **options)
+
+    def evaluate(self, new: Any = None, *, random: str = "known", **options: Any) -> Any:
+        """As `Fit.evaluate`. With ``random="average"``, every row is predicted as if its group were new.
+
+        Examples
+        --------
+        >>> fit = sl.mixed("x1 ~ x2 + (1 | y)", train)
+        >>> fit.evaluate(test).mse < fit.evaluate(test, random="average").mse
+        True
+        """
+        return Regression.evaluate(self._using(random), new, **options)
 
     def _using(self, random: str) -> Self:
         """The same fit, whose predictions treat the random effects in another way."""
@@ -150,6 +165,8 @@ class MixedBinomialFit(MixedFit, Classifier):
         Examples
         --------
         >>> sl.mixed("chd ~ ldl + (1 | age)", heart).predict_proba({"ldl": [3], "age": [60]}).round(1)
+             0    1
+        0  0.8  0.2
         """
         return Classifier.predict_proba(self._using(random), new, **options)
 
@@ -159,6 +176,7 @@ class MixedBinomialFit(MixedFit, Classifier):
         Examples
         --------
         >>> sl.mixed("chd ~ ldl + (1 | age)", heart).decision_function({"ldl": [3]}, random="zero").round(1).tolist()
+        [-1.3]
         """
         return Classifier.decision_function(self._using(random), new, **options)
 
@@ -177,6 +195,7 @@ class MixedGlmFit(MixedFit, Regressor):
     Examples
     --------
     >>> round(sl.mixed("x1 ~ x2 + (1 | y)", train).sigma, 2)
+    0.6
     """
 
     @property
@@ -193,5 +212,6 @@ class MixedGlmFit(MixedFit, Regressor):
         Examples
         --------
         >>> sl.mixed("x1 ~ x2 + (1 | y)", train).predict({"x2": [2, 2], "y": [1, 99]}).round(1).tolist()
+        [-4.2, -3.3]
         """
         return Regressor.predict(self._using(random), new, **options)

@@ -78,6 +78,7 @@ def mixed(
     --------
     >>> fit = sl.mixed("chd ~ ldl + famhist + (1 | age)", heart)
     >>> fit.odds_ratios()["odds_ratio"].round(2).to_dict()
+    {'ldl': 1.26, 'famhist[Present]': 2.7}
     """
     family = family.lower() if isinstance(family, str) else family
     if family is not None:

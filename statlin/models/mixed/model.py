@@ -26,8 +26,7 @@ class MixedModel(RegressionModel):
         )
 
     def source(self, new: Any, *more: str) -> Source:
-        nodes = [node for each in self.design.terms.groupings for node in (*each.factors, *each.effects.variables)]
-        return super().source(new, *more, *self.design.reader.columns_in(*nodes))
+        return super().source(new, *more, *self.design.grouping_columns)
 
     def trusted_likelihood(self, what: str, instead: str) -> MixedLikelihood:
         """Tests and profiles use the full likelihood, never the restricted one."""

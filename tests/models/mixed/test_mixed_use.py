@@ -49,6 +49,13 @@ def test_predictions_for_known_and_new_groups(fit):
     assert "holds text now" in message(fit.predict, new.assign(h="2"))
 
 
+def test_an_unseen_level_of_a_random_slope(grouped):
+    fit, new = sl.mixed("size ~ x + (f | h)", grouped), grouped.head(3).assign(f=["a", "new", None])
+    assert "has not seen" in message(fit.predict, new)
+    table = fit.augment(new, unseen="nan")
+    assert table["fitted"].isna().tolist() == [False, True, True] and table["outside"].tolist() == [False, True, False]
+
+
 def test_intervals_of_nested_groups_are_those_of_hendersons_equations(grouped):
     fit = sl.mixed("size ~ x + (1 | region/g)", grouped.assign(size=grouped["size"] + 2 * (grouped["g"] % 5)))
     columns = np.c_[fit.model_matrix(), pd.get_dummies(grouped["region"]), pd.get_dummies(grouped["g"])].astype(float)
