@@ -79,8 +79,12 @@ class Levels:
                 "Convert it (pd.to_numeric, or read the file with decimal=, thousands= or na_values=), "
                 f"or write factor({_written(name)}) if they are labels."
             )
+        self.check_spelling(name)
+
+    def check_spelling(self, name: str) -> None:
+        """Refuse text in which one word is typed in two ways."""
         spellings: dict[str, list[str]] = {}
-        for value in shown:
+        for value in self.values[:MOST_LEVELS]:
             letters = " ".join(unicodedata.normalize("NFKC", value).casefold().split()).rstrip(".")
             spellings.setdefault(letters, []).append(value)
         if clashes := [value for group in spellings.values() if len(group) > 1 for value in group]:

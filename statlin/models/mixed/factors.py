@@ -210,12 +210,13 @@ def learn_factors(design: Design, frame: Frame, rows: Rows) -> tuple[tuple[Group
             f"The formula gives each row {width:,} random effects, and the limit is {MOST_EFFECTS}. "
             "For a factor f with many levels, (1 | g) + (1 | g:f) has two variances in place of (f | g)'s many."
         )
-    factors, columns, codes = zip(*(_learn_factor(design, terms, values, rows) for terms in by_factor.values()))
+    learned = [_learn_factor(design, terms, values, rows, frame.is_fold) for terms in by_factor.values()]
+    factors, columns, codes = zip(*learned)
     return factors, Membership(columns, codes)
 
 
 def _learn_factor(
-    design: Design, terms: list[RandomTerm], values: dict[Node, Value], rows: Rows
+    design: Design, terms: list[RandomTerm], values: dict[Node, Value], rows: Rows, is_fold: bool
 ) -> tuple[GroupingFactor, Array, Array]:
     """A factor, with the used rows' columns and groups."""
     grouping = design.terms.groupings[terms[0].position]
@@ -227,6 +228,8 @@ def _learn_factor(
         groups, present = Groups.of(factor.codes[rows.selector], len(factor.levels))
         levels.append(factor.levels if groups.size == len(factor.levels) else tuple(factor.levels[k] for k in present))
         variables.append(groups)
+        if factor.is_text and not is_fold:
+            Levels(levels[-1], np.ones(groups.size)).check_spelling(label(node))
     groups = Groups.crossing(variables)
     if groups.size < 2:
         raise StatlinError(

@@ -289,6 +289,11 @@ class MixedLikelihood(FamilyLikelihood):
         at_boundary = getattr(smaller, "zero_variances", 0) - getattr(larger, "zero_variances", 0)
         return boundary_test(name, 2 * (smaller.value - larger.value), larger.rank - smaller.rank, at_boundary)
 
+    def as_submodel_of(self, larger: Likelihood) -> Submodel:
+        if not isinstance(larger, MixedLikelihood):
+            raise StatlinError("Neither model is a special case of the other. Compare them by aic or sl.compare.")
+        return larger.submodel_from(self)
+
     def submodel_from(self, smaller: Likelihood) -> Submodel:
         """Any fit of the same family with fewer random effects, or none, by this fit's full likelihood."""
         own = smaller.problem if isinstance(smaller, MixedLikelihood) else None

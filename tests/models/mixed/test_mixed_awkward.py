@@ -93,6 +93,18 @@ def test_counts_may_have_an_effect_for_each_row(grouped):
     assert fit.variance_tests()["p"].iloc[0] < 1e-6
 
 
+def test_one_group_typed_in_two_ways(grouped):
+    data = grouped.assign(region=grouped["region"].mask(grouped.index == 0, "V "))
+    assert "'V '" in message(sl.mixed, "y ~ x + (1 | region)", data)
+
+
+def test_a_rate_with_its_exposure_is_a_count_with_an_offset(grouped):
+    data = grouped.assign(time=1 + grouped["h"] / 3)
+    count = sl.mixed("count ~ x + offset(log(time)) + (1 | g)", data, family="poisson")
+    rate = sl.mixed("I(count / time) ~ x + (1 | g)", data, family="poisson", weights="time")
+    assert [rate.loglik, rate.icc, *rate.se] == approx([count.loglik, count.icc, *count.se], rel=1e-5)
+
+
 def test_fewer_groups_than_fixed_columns(grouped):
     assert sl.mixed("size ~ poly(x, 5) + f + (1 | region)", grouped).n_groups == {"region": 5}
 
