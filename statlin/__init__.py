@@ -27,9 +27,11 @@ from statlin.models.one_vs_rest import one_vs_rest
 from statlin.models.ordinal import ordinal
 from statlin.penalised.fitters import elastic_net, group_lasso, lasso, penalty_path, ridge
 from statlin.reports.frames import report
+from statlin.resampling.bootstrap import bootstrap
 from statlin.resampling.comparison import compare
 from statlin.resampling.cross_validation import cross_validate
 from statlin.resampling.tuning import tune
+from statlin.resampling.validation import validate
 from statlin.selection.best_subset import best_subset
 from statlin.selection.stepwise import step
 from statlin.tables.coefficients import coef_table
@@ -46,6 +48,7 @@ __all__ = [
     "StatlinWarning",
     "anova",
     "best_subset",
+    "bootstrap",
     "calibration",
     "coef_table",
     "compare",
@@ -91,4 +94,5 @@ __all__ = [
     "subgroups",
     "table_one",
     "tune",
+    "validate",
 ]

@@ -1,6 +1,10 @@
 """The classes of statlin's results, for type hints and ``isinstance``. Only the functions make them."""
 
-from statlin.evaluation.scored import Evaluation
+from statlin.evaluation.calibration import Calibration, Calibrations
+from statlin.evaluation.confusion import Confusion
+from statlin.evaluation.curves import Curves, PrecisionRecall, Roc
+from statlin.evaluation.scored import Evaluation, Evaluations
+from statlin.evaluation.stability import Stability
 from statlin.fits.fit import Fit
 from statlin.fits.predictors import Classifier, Regressor
 from statlin.fits.regression import Regression
@@ -24,6 +28,11 @@ from statlin.models.ordinal import OrdinalFit
 from statlin.penalised.fits import PenalisedClassifier, PenalisedFit, PenalisedRegressor
 from statlin.penalised.path import PenaltyPath
 from statlin.reports import Report
+from statlin.resampling.bootstrap import Bootstrap
+from statlin.resampling.comparison import Comparison
+from statlin.resampling.shrunk import ShrunkFit
+from statlin.resampling.tuning import Tuning
+from statlin.resampling.validation import Validation
 from statlin.selection.subsets import Subsets
 from statlin.significance import TestResult
 from statlin.tables.paper import PaperTable
@@ -32,10 +41,17 @@ from statlin.tables.subgroups import Subgroups
 __all__ = [
     "BayesClassifier",
     "BinomialFit",
+    "Bootstrap",
+    "Calibration",
+    "Calibrations",
     "Check",
     "Classifier",
+    "Comparison",
     "ConditionalFit",
+    "Confusion",
+    "Curves",
     "Evaluation",
+    "Evaluations",
     "FisherFit",
     "Fit",
     "GaussianFit",
@@ -59,10 +75,16 @@ __all__ = [
     "PenalisedFit",
     "PenalisedRegressor",
     "PenaltyPath",
+    "PrecisionRecall",
     "Regression",
     "Regressor",
     "Report",
+    "Roc",
+    "ShrunkFit",
+    "Stability",
     "Subgroups",
     "Subsets",
     "TestResult",
+    "Tuning",
+    "Validation",
 ]

@@ -40,7 +40,7 @@ _shared: contextvars.ContextVar[Mapping[Node, Any] | None] = contextvars.Context
 
 @contextlib.contextmanager
 def sharing(learned: Mapping[Node, Any]) -> Iterator[None]:
-    """Fits of one formula that are made meanwhile take these knots and centres, and learn none of their own."""
+    """Fits that are made meanwhile take these knots and centres in place of their own."""
     token = _shared.set(learned)
     try:
         yield
@@ -257,10 +257,13 @@ def _learn(reader: Reader, nodes: tuple[Node, ...], source: Source, roles: Roles
     def counts(frame: Frame) -> Array | None:
         return None if roles.freq is None else np.nan_to_num(np.asarray(counts_of(frame, roles)))
 
-    if (learned := _shared.get()) is not None:
-        return replace(reader, learned=learned)
+    def with_shared(own: Mapping[Node, Any]) -> Reader:
+        shared = _shared.get() or {}
+        return replace(reader, learned={call: shared.get(call, learned) for call, learned in own.items()})
+
     if roles.condition is None:
-        return reader.learn(nodes, source, counts)
+        taught = reader.learn(nodes, source, counts)
+        return taught if _shared.get() is None else with_shared(taught.learned)
     for_subset = reader.learn((roles.condition,), source, counts)
     for_terms = reader.learn(
         nodes, source, lambda frame: product(counts(frame), in_subset(frame, for_subset, roles)).astype(float)
@@ -268,7 +271,7 @@ def _learn(reader: Reader, nodes: tuple[Node, ...], source: Source, roles: Roles
     if for_subset.learned.keys() & for_terms.learned.keys():
         shared = listing(map(label, for_subset.learned.keys() & for_terms.learned.keys()))
         raise StatlinError(f"{shared} would mean one thing in subset= and another in the formula. Pass a mask instead.")
-    return replace(reader, learned={**for_subset.learned, **for_terms.learned})
+    return with_shared({**for_subset.learned, **for_terms.learned})
 
 
 def _mapping(name: str, value: Any) -> Mapping[str, Any]:

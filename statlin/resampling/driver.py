@@ -172,9 +172,14 @@ class Resampler:
         return frame.having(renamed)
 
     @property
+    def splits_rows(self) -> bool:
+        """Whether a row has an entry for each of its classes."""
+        return self._cases_by_class is not None
+
+    @property
     def shares_design(self) -> bool:
         """Whether a resample's rows are the fit's own with other weights: nothing is learned, and no row is split."""
-        return self.has_all_rows and not self.design.reader.learned and self._cases_by_class is None
+        return self.has_all_rows and not self.design.reader.learned and not self.splits_rows
 
     def multiples(self, counts: Array) -> Array:
         """If the design is shared: by what a resample multiplies the weight of each row that the fit uses."""

@@ -10,11 +10,11 @@ import pandas as pd
 from statlin.core.model import Model
 from statlin.errors import StatlinError, check_choice, counted, listing
 from statlin.evaluation.entries import Scored
+from statlin.evaluation.performance import LEAST_PROBABILITY, clipped_log_loss
 from statlin.evaluation.scored import Evaluation
 from statlin.numerics.blocks.block import Array
 from statlin.reports import Reportable
 
-LEAST_PROBABILITY = 1e-5  # as in cv.glmnet, so that one separated fold does not decide
 METRICS = {
     "log_loss": "Log loss",
     "error_rate": "Error rate",
@@ -83,7 +83,7 @@ def by_entry(evaluation: Evaluation, metric: str) -> Array:
         assert evaluation.rule is not None and evaluation.rule.costs is not None
         return evaluation.rule.costs[scored.actual, scored.predicted]
     if metric == "log_loss":
-        return scored.losses[metric].clip(-np.log1p(-LEAST_PROBABILITY), -np.log(LEAST_PROBABILITY))
+        return clipped_log_loss(scored)
     return scored.losses[metric]
 
 

@@ -13,10 +13,18 @@ from pytest import approx
 from scipy import stats
 
 import statlin as sl
+from statlin.core.model import model_of
 from statlin.progress import progress
-from statlin.resampling.folds import assign_folds
+from statlin.resampling.driver import Resampler
 
 FOLDS = np.random.default_rng(0).permutation(462) % 5
+
+
+def assign_folds(fit, folds=10, groups=None, seed=0):
+    labels = np.empty(fit.nobs, int)
+    for k, fold in enumerate(Resampler(model_of(fit).training, groups).folds(folds, seed)):
+        labels[fold.entries] = k
+    return labels
 
 
 def by_hand(fitter, data, folds):
@@ -26,7 +34,7 @@ def by_hand(fitter, data, folds):
         fit, held = fitter(data[folds != fold]), data[folds == fold]
         if not hasattr(fit, "classes"):
             parts.append(fit.predict(held))
-        elif not fit.has_probabilities:
+        elif not model_of(fit).estimates.outcome.has_probabilities:
             parts.append(fit.decision_function(held))
         else:
             parts.append(fit.predict_proba(held) if fit.event is None else fit.predict_proba(held)[fit.event])
@@ -76,7 +84,7 @@ def test_leaving_one_out_matches_the_closed_forms(heart):
     assert_allclose(sl.cross_validate(fit, 80).scores, fit.leave_one_out().scores)
     line = sl.ols("sbp ~ age + ldl", heart)
     press = ((heart.sbp - line.fitted) / (1 - line.influence()["leverage"])) ** 2
-    assert sl.cross_validate(line, 462).mse == approx(press.mean())
+    assert sl.cross_validate(line, "loo").mse == approx(press.mean())
 
 
 @pytest.mark.parametrize("fitter", [sl.logit, sl.lda, sl.qda, CLASSIFIERS["hinge"]])
@@ -96,13 +104,13 @@ def test_a_grouped_row_stays_whole(heart):
 
 
 def test_folds_are_stratified_seeded_and_keep_groups_whole(heart):
-    sample = sl.logit(FORMULA, heart).sample
-    folds = assign_folds(sample)
+    fit = sl.logit(FORMULA, heart)
+    folds = assign_folds(fit)
     assert np.ptp(pd.crosstab(folds, heart.chd).to_numpy(), axis=0).max() == 1
-    assert_array_equal(folds, assign_folds(sample, seed=0))
-    assert (folds != assign_folds(sample, seed=1)).any()
+    assert_array_equal(folds, assign_folds(fit, seed=0))
+    assert (folds != assign_folds(fit, seed=1)).any()
     groups = heart.groupby("chd").cumcount() // 8 * 2 + heart.chd
-    folds = assign_folds(sample, 5, groups[::-1])
+    folds = assign_folds(fit, 5, groups[::-1])
     assert (pd.Series(folds).groupby(groups).nunique() == 1).all()
     assert list(heart.chd.groupby(folds).sum()) == [32] * 5
 
@@ -150,6 +158,84 @@ def test_a_separated_fold_uses_its_limit():
     assert (list(found.scores[3::4]), found.log_loss) == ([0, 0, 1, 1, 1], np.inf)
 
 
+@pytest.mark.parametrize("fitter", [sl.logit, sl.lda, partial(sl.ridge, lam=0.01)])
+@pytest.mark.parametrize("right", ["famhist + k", "famhist + scale(k)"])
+def test_the_cases_of_a_table_are_left_out_as_its_rows_would_be(heart, fitter, right):
+    rows = heart.assign(k=heart.age // 25)[:60]
+    table = rows.value_counts(["chd", "famhist", "k"]).reset_index().query("count > 0")
+    expected = sl.cross_validate(fitter(f"chd ~ {right}", rows), "loo")
+    found = sl.cross_validate(fitter(f"chd ~ {right}", table, freq=table["count"].to_numpy()), "loo")
+    assert (found.nobs, found.errors, found.log_loss) == approx((60, expected.errors, expected.log_loss), rel=1e-5)
+
+
+@pytest.mark.parametrize("event", [0, 1])
+def test_grouped_trials_are_shared_among_the_folds(heart, event):
+    rows = heart.assign(k=heart.age // 25)
+    cells = rows.groupby(["famhist", "k"], observed=True).chd.agg(n="size", s="sum").reset_index()
+    expected = sl.cross_validate(sl.logit("chd ~ famhist + k", rows, event=event), "loo")
+    counts = sl.logit("cbind(s, n - s) ~ famhist + k", cells, event=event)
+    for fit in (counts, sl.logit("I(s / n) ~ famhist + k", cells, weights="n", event=event)):
+        found = sl.cross_validate(fit, "loo")
+        assert (found.errors, found.log_loss) == approx((expected.errors, expected.log_loss))
+        assert sl.cross_validate(fit).log_loss == approx(expected.log_loss, abs=0.01)
+    flipped = sl.compare({"a": counts, "b": counts.update(event=1 - event)})
+    assert flipped.table["difference"].abs().max() < 1e-9 and "tie" in str(flipped)
+
+
+def test_clusters_stay_whole_and_widen_the_intervals(heart):
+    twice = pd.concat([heart.assign(id=range(462))] * 2, ignore_index=True)
+    fit = sl.logit(FORMULA, twice, cluster="id")
+    found, once = sl.cross_validate(fit), sl.cross_validate(sl.logit(FORMULA, heart), groups=np.arange(462))
+    assert found.log_loss == approx(once.log_loss) and "462 groups" in str(found)
+    assert_allclose(found.roc.auc_confint(), once.roc.auc_confint())
+    assert_allclose(found.confusion.confint().loc["accuracy"], once.confusion.confint().loc["accuracy"], atol=1e-3)
+    assert_allclose(fit.evaluate(twice).roc.auc_confint(), fit.evaluate(heart).roc.auc_confint(), atol=1e-3)
+    assert "groups" not in str(sl.cross_validate(fit, groups=False))
+
+
+def test_the_scale_of_sampling_weights_changes_no_held_out_figure(heart):
+    fits = [sl.logit("chd ~ ns(age, 2)", heart, sampling_weights=(1 + FOLDS) * scale) for scale in (1, 1e3)]
+    found, other = (sl.cross_validate(fit, FOLDS) for fit in fits)
+    losses = -np.log(np.where(heart.chd, found.scores, 1 - found.scores))
+    assert str(found) == str(other) and found.log_loss == approx(np.average(losses, weights=1 + FOLDS))
+
+
+@pytest.mark.parametrize("metric", ["log_loss", "brier", "auc", "cost"])
+def test_each_metric_drives_the_comparison(heart, metric):
+    fits = {"poor": sl.logit("chd ~ alcohol", heart), "good": sl.logit(FORMULA, heart, event=0)}
+    costs = {(1, 0): 4} if metric == "cost" else None
+    found = sl.compare(fits, heart, metric=None if costs else metric, costs=costs)
+    held = [fit.evaluate(heart, costs=costs) for fit in fits.values()]
+    poor, good = (each.roc.auc if metric == "auc" else getattr(each, metric) for each in held)
+    assert (found.best, found.metric, found.table["difference"]["poor"]) == ("good", metric, approx(poor - good))
+    if metric == "auc":
+        curves = [sl.roc(heart.chd, fit.predict_proba()[1]) for fit in fits.values()]
+        assert found.table["p"]["poor"] == approx(sl.delong_test(*curves).p, rel=0.05)
+
+
+def test_rare_events_and_a_separated_fold_do_not_decide(heart):
+    rare = pd.concat([heart[heart.chd == 0]] * 4 + [heart[heart.chd == 1][:40]], ignore_index=True)
+    assert sl.tune(sl.ridge(FORMULA, rare, lam=1), lam=[100, 0.01]).best == {"lam": 0.01}
+    data = pd.DataFrame({"x": np.arange(60.0), "y": [0, 0, 0, 1] + [0] * 26 + [1] * 30})
+    with pytest.warns(sl.SeparationWarning):
+        found = sl.compare({"none": sl.logit("y ~ 1", data), "x": sl.logit("y ~ x", data)})
+    assert found.best == "x" and "raised to 1e-05" in str(found)
+
+
+def test_folds_from_a_column_on_dask(heart):
+    import dask.dataframe as dd
+
+    data = heart.assign(fold=FOLDS % 3)
+    found, expected = (
+        sl.cross_validate(sl.logit("chd ~ scale(age) + famhist", each), "fold")
+        for each in (dd.from_pandas(data, 2), data)
+    )
+    assert (found.errors, found.log_loss, found.roc.auc) == approx(
+        (expected.errors, expected.log_loss, expected.roc.auc)
+    )
+    assert "from a column" in message(sl.cross_validate, sl.logit(FORMULA, dd.from_pandas(data, 2)))
+
+
 def test_refusals(heart):
     fit = sl.logit(FORMULA, heart)
     for groups in ("famhist", heart.famhist):
@@ -169,8 +255,8 @@ def test_refusals(heart):
 
 def test_tuning_over_two_options(train, test):
     fit, grid = sl.rda("y ~ x1 + x2 + x3", train), {"alpha": [0, 0.5, 1], "gamma": np.array([0.2, 1])}
-    tuned, tested = sl.tune(fit, folds=4, seed=3, **grid), sl.tune(fit, test, **grid)
-    folds = assign_folds(fit.sample, 4, seed=3)
+    tuned, tested = sl.tune(fit, metric="error_rate", folds=4, seed=3, **grid), sl.tune(fit, test, **grid)
+    folds = assign_folds(fit, 4, seed=3)
     for row, other in zip(tuned.table.itertuples(), tested.table.itertuples(), strict=True):
         fitter = partial(sl.rda, "y ~ x1 + x2 + x3", alpha=row.alpha, gamma=row.gamma)
         wrong = by_hand(fitter, train, folds).idxmax(axis=1) != train.y.astype(int)
@@ -189,7 +275,7 @@ def test_tuning_redoes_the_knots(heart):
 def test_the_textbook_table(train, test):
     fitters = {"Regression": sl.indicator_regression, "LDA": sl.lda, "QDA": sl.qda, "Logistic": sl.multinomial}
     fits = {name: fitter("y ~ .", train) for name, fitter in fitters.items()}
-    found = sl.compare(fits, test)
+    found = sl.compare(fits, test, metric="error_rate")
     assert found.table[["training_errors", "errors"]].T.to_numpy().tolist() == [
         [252, 167, 6, 118],
         [308, 257, 244, 237],
@@ -197,7 +283,7 @@ def test_the_textbook_table(train, test):
     gap = np.subtract(*(1.0 * (fits[name].predict(test) != test.y.astype(int)) for name in ("LDA", found.best)))
     assert found.table.p["LDA"] == approx(2 * stats.norm.sf(gap.mean() / gap.sem()))
     speakers = sl.datasets.vowel("test", speakers=True)
-    by_speaker = sl.compare(fits, speakers, groups="speaker").table
+    by_speaker = sl.compare(fits, speakers, metric="error_rate", groups="speaker").table
     assert by_speaker.p["LDA"] == approx(stats.ttest_1samp(gap.groupby(speakers.speaker).mean(), 0).pvalue)
 
 
@@ -253,7 +339,7 @@ def test_editing_what_a_result_returns_leaves_it_alone(train):
     found.roc.clear()
     assert [str(each) for each in (fit, found, found.roc, rule, rule.covariances[1])] == before
     assert [each.index.name for each in (fit.coef, found.scores, found.means)] == [None] * 3
-    with pytest.raises(ValueError, match="read-only"):
-        confusion.counts[0, 0] = 0
+    confusion.counts[:] = 0
+    assert confusion.accuracy == approx(1 - found.error_rate)
     with pytest.raises(AttributeError):
         subsets.formula = "x1 ~ x2"

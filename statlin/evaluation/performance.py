@@ -1,0 +1,95 @@
+"""The measures of performance that a validation corrects for optimism."""
+
+import numpy as np
+from scipy import special
+
+from statlin.core.model import Model
+from statlin.evaluation.entries import Scored
+from statlin.numerics.blocks.block import Array, Block
+from statlin.numerics.blocks.reduction import Blocks
+from statlin.numerics.losses.families import Gaussian, Poisson
+from statlin.numerics.losses.loss import Logistic, Loss, Softmax
+from statlin.numerics.optimisation.newton import minimise
+from statlin.numerics.optimisation.objective import Objective
+from statlin.significance import ratio
+
+LEAST_PROBABILITY = 1e-5  # as in cv.glmnet, so that one separated resample does not decide
+
+
+def clipped_log_loss(scored: Scored) -> Array:
+    """Each entry's log loss, with its probability held away from 0 and 1."""
+    return scored.losses["log_loss"].clip(-np.log1p(-LEAST_PROBABILITY), -np.log(LEAST_PROBABILITY))
+
+
+def performance(model: Model, scored: Scored, weightings: Array) -> list[dict[str, float]]:
+    """The measures of some predictions, under each row of weights."""
+    classes, outcome = len(model.design.response.classes), model.estimates.outcome
+    shares = weightings / weightings.sum(axis=1, keepdims=True)
+    losses = scored.losses | ({"log_loss": clipped_log_loss(scored)} if outcome.has_probabilities else {})
+    columns: dict[str, Array] = {"auc": _areas(scored, weightings)} if classes == 2 else {}
+    columns |= {name: shares @ losses[name] for name in sorted(losses)}
+    if not classes:
+        spreads = shares @ scored.actual**2 - (shares @ scored.actual) ** 2
+        columns["r2"] = 1 - ratio(columns["mse"], spreads)
+    if classes > 2 and outcome.has_probabilities:
+        columns["calibration_slope"] = np.array([_common_slope(scored, weights) for weights in weightings])
+    elif outcome.has_probabilities or not classes:
+        loss, predictor = _calibration_scale(model, scored)
+        finite = np.isfinite(predictor)
+        lines = [_line(loss, predictor[finite], scored.actual[finite], weights[finite]) for weights in weightings]
+        columns["calibration_slope"], columns["calibration_intercept"] = np.transpose(lines)
+    return [dict(zip(columns, values)) for values in zip(*columns.values())]
+
+
+def _areas(scored: Scored, weightings: Array) -> Array:
+    """The AUC under each row of weights, from one sort."""
+    order = np.argsort(scored.scores[0])
+    ascending, is_event = scored.scores[0][order], scored.actual[order] == 1
+    events = weightings[:, order] * is_event
+    others = weightings[:, order] - events
+    if (ties := ascending[1:] == ascending[:-1]).any():
+        starts = np.flatnonzero(np.r_[True, ~ties])
+        events, others = (np.add.reduceat(each, starts, axis=1) for each in (events, others))
+    wins = (events * (np.cumsum(others, axis=1) - others / 2)).sum(axis=1)
+    return ratio(wins, events.sum(axis=1) * others.sum(axis=1))
+
+
+def _calibration_scale(model: Model, scored: Scored) -> tuple[Loss, Array]:
+    """The loss by which the outcome is regressed on the predictions, and those on its scale."""
+    with np.errstate(divide="ignore"):
+        if model.design.response.classes:
+            return Logistic(), special.logit(scored.scores[0])
+        if model.estimates.outcome.ratio_name and scored.actual.min() >= 0:
+            return Poisson("log"), np.log(scored.scores[0])
+    return Gaussian("identity"), scored.scores[0]
+
+
+def _line(loss: Loss, predictor: Array, actual: Array, weights: Array) -> tuple[float, float]:
+    """The slope of the outcome on a predictor, and the intercept when that slope is held at 1."""
+    if not len(predictor):
+        return np.nan, np.nan
+    columns = np.array([np.ones(len(predictor)), predictor - predictor.mean()])
+    block = Block(columns, actual.astype(float), weights * (len(weights) / weights.sum()), predictor)
+    objective = Objective(Blocks.of(block), loss)
+    start = objective.at(np.zeros(2), hessian=True)
+    assert start.hessian is not None
+    is_constant = np.ptp(predictor) <= 1e-12 * np.abs(predictor).max()
+    line = None if is_constant else minimise(objective, start, start.hessian, tolerance=1e-6, exact=False, steps=25)
+    shift = minimise(objective, start, start.hessian, np.eye(2)[:, :1], tolerance=1e-6, exact=False, steps=25)
+    slope = 1 + line.coef[1] if line is not None and line.converged else np.nan
+    return slope, shift.coef[0] if shift.converged else np.nan
+
+
+def _common_slope(scored: Scored, weights: Array) -> float:
+    """Beyond two classes: the b of P(class k) proportional to exp(a_k + b log p_k)."""
+    from scipy.optimize import minimize
+
+    classes = len(scored.scores)
+    log_p, shares = np.log(np.maximum(scored.scores, 1e-300)), weights / weights.sum()
+    loss = Softmax(classes, symmetric=True)
+
+    def value_and_gradient(parameters: Array) -> tuple[float, Array]:
+        values, scores, _ = loss.rowwise(parameters[1:, None] + parameters[0] * log_p, scored.actual)
+        return values[0] @ shares, -np.r_[(scores * log_p).sum(axis=0) @ shares, scores @ shares]
+
+    return float(minimize(value_and_gradient, np.eye(classes + 1)[0], jac=True, options={"gtol": 1e-7}).x[0])

@@ -1,0 +1,103 @@
+"""A fit whose slopes are all shrunk by one factor."""
+
+from dataclasses import replace
+from typing import Any, NoReturn
+
+import numpy as np
+import pandas as pd
+
+from statlin.core.estimates import LinearEstimates
+from statlin.core.model import Model
+from statlin.errors import StatlinError
+from statlin.fits.fit import Fit
+from statlin.fits.predictors import Classifier, Regressor
+from statlin.numerics.blocks.block import Array, Block
+from statlin.records import record
+from statlin.reports import Report, Table
+
+
+class ShrunkFit(Fit):
+    """The shrunk model of a validation. It has all that `Classifier` or `Regressor` lists.
+
+    Attributes
+    ----------
+    coef : Series
+        For a multinomial, a frame with a column for each class.
+
+    Examples
+    --------
+    >>> fit = sl.logit("chd ~ .", heart)
+    >>> round((sl.validate(fit, 50).shrunk.coef / fit.coef)["age"].item(), 1)
+    0.9
+    """
+
+    @property
+    def coef(self) -> Any:
+        estimates, design = self._model.estimates, self._model.design
+        table = pd.DataFrame(estimates.coefficients.T, design.layout.index.view(), copy=True)
+        table = table if estimates.outcome.has_intercept else table[design.layout.intercept :]
+        classes = estimates.outcome.equations(design.response)
+        return table.set_axis(classes, axis=1) if classes else table[0].rename(None)
+
+    def update(self, formula: str | None = None, *, data: Any = None, **options: Any) -> NoReturn:
+        """A shrunk model cannot be refitted: update the fit itself, and validate that.
+
+        Examples
+        --------
+        >>> sl.validate(sl.logit("chd ~ age", heart).update(". ~ . + ldl"), 20).shrunk.formula
+        'chd ~ age + ldl'
+        """
+        raise StatlinError("A shrunk model cannot be refitted. Update the fit itself, and validate that.")
+
+    def _new_report(self) -> Report:
+        coef = self.coef
+        table = Table.of(coef.to_frame("Coefficient") if coef.ndim == 1 else coef, most=(200, 20))
+        opening = "The slopes are shrunk, and the intercept is estimated again. There are no standard errors."
+        return Report(self._model.title(), [*self._model.facts(opening), table])
+
+
+@record("shrunk_classifier")
+class ShrunkClassifier(ShrunkFit, Classifier):
+    """A shrunk model of classes."""
+
+
+@record("shrunk_regressor")
+class ShrunkRegressor(ShrunkFit, Regressor):
+    """A shrunk model of a number."""
+
+
+def shrunk_fit(model: Model, factor: float) -> ShrunkFit:
+    """Multiply the slopes by a factor, and set the intercepts so that the mean prediction is the mean outcome."""
+    from scipy.optimize import least_squares
+
+    whole, design = model.estimates, model.design
+    if not isinstance(whole, LinearEstimates) or design.terms.groupings:
+        raise StatlinError(f"This model ({model.name}) has more than a linear predictor, so it cannot be shrunk.")
+    if whole.is_limit or not np.isfinite(factor):
+        raise StatlinError("Shrinking needs finite coefficients and a calibration slope. Use sl.ridge instead.")
+    factor = max(factor, 0.0)
+    equations = len(whole.coef) if design.layout.intercept else 0
+    unit = 1 / whole.coordinates.coefficient_rows[0, 0] if equations else 0.0
+
+    def with_constants(constants: Array) -> LinearEstimates:
+        coef = factor * whole.coef
+        coef[:equations, 0] = unit * constants[:equations]
+        return LinearEstimates(whole.outcome, whole.coordinates, coef, constants[equations:])
+
+    blocks = whole.coordinates.blocks(model.training.blocks())
+
+    def mean_residuals(constants: Array) -> Array:
+        estimates = with_constants(constants)
+
+        def sums(block: Block) -> Array:
+            observed = design.response.shares(block.y) if whole.outcome.by_class else block.y
+            return block.weighted(observed - whole.outcome.mean(estimates.scores(block))).sum(axis=1)
+
+        return blocks.reduce(sums) / blocks.total_weight
+
+    constants = np.r_[whole.coef[:equations, 0] / (unit or 1), whole.ancillary]
+    if len(constants):
+        constants = least_squares(mean_residuals, constants, x_scale="jac", xtol=1e-12, ftol=1e-14, gtol=None).x
+    name = f"{model.name}, shrunk by {factor:.3f}"
+    kind = ShrunkClassifier if design.response.classes else ShrunkRegressor
+    return kind(replace(Model.trained(name, model.training, with_constants(constants)), choice=model.choice))
