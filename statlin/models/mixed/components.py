@@ -62,7 +62,7 @@ def components(model: MixedModel) -> Iterator[Component]:
         errors = np.sqrt(estimates.covariance.variances(by_log_sd, place))
         yield from (Component(f, a, a, sds[a], errors[a]) for a in range(len(sds)))
         run = np.repeat(np.arange(len(factor.blocks)), factor.blocks)
-        for b, a in zip(rows, columns):
+        for b, a in zip(rows.tolist(), columns.tolist()):
             if a != b and run[a] == run[b]:
                 r, error = np.clip(ratio(covariance[a, b], sds[a] * sds[b]), -1, 1), np.nan
                 if abs(r) < EXTREME:
@@ -102,7 +102,7 @@ def _profile_limits(model: MixedModel, component: Component, level: float) -> Ar
     whitening = model.estimates.factors[component.factor].whitening
     combinations[:, likelihood.parameters.spans[component.factor]] = whitening.T[[component.first, component.second]]
     if component.is_correlation:
-        return np.array(profile.correlation_limits(integral, optimum, *combinations, height))
+        return np.array(profile.correlation_limits(integral, optimum, combinations[0], combinations[1], height))
     quantity = profile.standard_deviation(integral, combinations[0])
     return np.array(profile.profile_limits(integral, optimum, quantity, height, 0.0))
 

@@ -10,10 +10,11 @@ import numpy as np
 from statlin.core.estimates import Deferred, Separation
 from statlin.core.outcomes import Mean
 from statlin.design.training import Training, blocks_of
-from statlin.errors import StatlinError, agreeing
+from statlin.errors import StatlinError
 from statlin.inference.covariance import Covariance
 from statlin.inference.likelihood import Finding, Likelihood
 from statlin.models.family_likelihood import FamilyLikelihood
+from statlin.models.mixed import remarks
 from statlin.models.mixed.estimates import MixedEstimates
 from statlin.models.mixed.measures import measures
 from statlin.models.mixed.nesting import boundary_test, variances_added
@@ -26,10 +27,7 @@ from statlin.numerics.losses.families import Family, NegativeBinomial
 from statlin.numerics.mixed.estimation import off_boundary
 from statlin.numerics.optimisation.submodels import Submodel
 from statlin.numerics.threads import one_blas_thread
-from statlin.reports import Text
 from statlin.significance import TestResult
-
-FEW_GROUPS = 10
 
 
 class MixedSubmodels(NamedTuple):
@@ -155,40 +153,19 @@ class MixedLikelihood(FamilyLikelihood):
         return self._measures[1]
 
     def notes(self) -> list[str]:
-        notes = []
-        if self.outcome.has_probabilities:
-            effects = f"{self.outcome.ratio_name.capitalize()}s" if self.outcome.ratio_name else "Coefficients"
-            notes.append(f"{effects} are within groups; marginal_effects() averages over groups.")
-        elif self.outcome.ratio_name:
-            notes.append("Rate ratios are within groups; marginal_effects() averages over groups.")
-        if self.nodes is None:
-            kind = "restricted maximum likelihood (REML)" if self.reml else "maximum likelihood"
-            notes.append(f"Fitted by {kind}. Degrees of freedom are Satterthwaite's.")
-        elif self.nodes > 1:
-            rule = "trapezoidal" if getattr(self.solution.integral, "is_stretched", False) else "Gauss-Hermite"
-            notes.append(f"Fitted by adaptive {rule} quadrature with {self.nodes} points.")
-        else:
-            summary, finest = self.training.summary, max(factor.size for factor in self.problem.factors)
-            is_biased = self.outcome.has_probabilities and summary.total_weight < 10 * finest
-            bias = ", which is biased where groups have so few cases" if is_biased else ""
-            notes.append(f"Fitted by Laplace's approximation{bias}.")
-        return [*notes, self._few_groups(), self.separation_note()]
-
-    def _few_groups(self) -> str:
-        few = [f"{factor.name} ({factor.size})" for factor in self.problem.factors if factor.size < FEW_GROUPS]
-        return f"{agreeing(few, 'has', 'have')} so few groups that their variance is poorly determined." if few else ""
+        return [
+            remarks.within_groups(self.outcome),
+            remarks.method(self.problem, self.solution.integral, self.reml),
+            remarks.few_groups(self.problem),
+            self.separation_note(),
+        ]
 
     def findings(self) -> list[Finding]:
-        few = self._few_groups()
-        findings = [Finding("Groups", bool(few), few or f"every factor has {FEW_GROUPS} or more.")]
-        response = self.training.design.response
+        few, response = remarks.few_groups(self.problem), self.training.design.response
+        findings = [Finding("Groups", bool(few), few or f"every factor has {remarks.FEW_GROUPS} or more.")]
         has_fixed_variance = response.grouped or (response.is_count and not self.problem.is_overdispersed)
         if has_fixed_variance and self.df_resid > 0:
-            excess = self.pearson / self.df_resid
-            is_large = bool(excess > max(1.2, 1 + 3 * np.sqrt(2 / self.df_resid)))
-            remedy = "Give each row an effect" if response.grouped else 'Use family="negative_binomial"'
-            words = Text("Pearson's chi-squared is {} per df.{}", excess, f" {remedy}." if is_large else "")
-            findings.append(Finding("Dispersion", is_large, words))
+            findings.append(remarks.dispersion(self.pearson, self.df_resid, response.is_count))
         return findings
 
     # Degrees of freedom, and the covariance.

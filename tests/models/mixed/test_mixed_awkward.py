@@ -94,8 +94,8 @@ def test_counts_may_have_an_effect_for_each_row(grouped):
 
 
 def test_one_group_typed_in_two_ways(grouped):
-    data = grouped.assign(region=grouped["region"].mask(grouped.index == 0, "V "))
-    assert "'V '" in message(sl.mixed, "y ~ x + (1 | region)", data)
+    data = grouped.assign(region=grouped["region"].mask(grouped.index == 0, "V"))
+    assert "differ in case" in message(sl.mixed, "y ~ x + (1 | region)", data)
 
 
 def test_a_rate_with_its_exposure_is_a_count_with_an_offset(grouped):
