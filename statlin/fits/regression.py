@@ -522,4 +522,5 @@ class Regression(Fit):
 def pseudo_r2(model: RegressionModel) -> pd.Series:
     """The measures of fit of a model of classes."""
     figures = model.estimates.figures
-    return pd.Series({**figures["measures"], "tjur": figures["tjur"]})
+    measures = {name: figures["measures"].get(name, np.nan) for name in ("mcfadden", "cox_snell", "nagelkerke")}
+    return pd.Series({**measures, "tjur": figures["tjur"]})

@@ -80,6 +80,10 @@ class NegativeBinomialLikelihood(CountLikelihood):
             return np.nan
         return float(2 * self.theta**1.5 * np.sqrt(self.joint.covariance[-1, -1]))
 
+    @property
+    def measures(self) -> dict[str, float]:
+        return {"theta": self.theta}
+
     def notes(self) -> list[str]:
         limit = "The counts vary no more than Poisson counts would, so theta is infinite and this is the Poisson fit."
         return [limit if np.isinf(self.theta) else "", *super().notes()]

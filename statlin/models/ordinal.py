@@ -138,6 +138,11 @@ class OrdinalLikelihood(Likelihood):
         classes = np.arange(len(probabilities))[:, None]
         return np.array([(probabilities * side).sum(axis=0) for side in (classes < block.y, classes > block.y)])
 
+    def limiting_cases(self) -> float:
+        """Those on the smaller side of the most even threshold. A rare class costs the slopes little."""
+        below = np.cumsum(self.class_cases)
+        return float(np.minimum(below, below[-1] - below).max())
+
     def findings(self) -> list[Finding]:
         return proportional_odds_findings(self)
 

@@ -27,7 +27,7 @@ class QuasiLikelihood(FamilyLikelihood):
 
     @property
     def measures(self) -> dict[str, float]:
-        return {}
+        return {"dispersion": self.dispersion}
 
     def tails(self, block: Block) -> Array:
         raise StatlinError('A quasi family has no distribution, and so no quantile residuals. Use kind="pearson".')
