@@ -1,122 +1,112 @@
 """Choose lam by the deviance of held-out rows."""
 
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Callable
+from functools import partial, reduce
 
 import numpy as np
-import pandas as pd
 
 from statlin.data.frames import Frame
-from statlin.design.response import OneClassError
+from statlin.design.response import Response
+from statlin.design.rows import Rows
 from statlin.design.training import Training
-from statlin.errors import StatlinError, check_number
 from statlin.numerics.blocks.block import Array, Block
+from statlin.numerics.blocks.reduction import add
 from statlin.numerics.penalties.elastic_net import LEAST_L1_RATIO
-from statlin.numerics.penalties.working_set import rowwise_for_each
-from statlin.penalised.estimates import CvCurve, PathEstimates
-from statlin.penalised.families import family_of
-from statlin.penalised.shrinkage import Shrinkage, saturated_loss
+from statlin.penalised.estimates import PathEstimates, PenaltyForm
+from statlin.penalised.shrinkage import Shrinkage
 from statlin.progress import progress
-from statlin.resampling.folds import assign_folds, splits
+from statlin.resampling.driver import Failure, Resampler, attempt
+from statlin.resampling.held_out import CvCurve, HeldOut, held_out, scored_folds
+from statlin.resampling.resamples import Fold
 
-FOLDS = 10
 EXTENSIONS = (25, 25, 50, 100)  # values of lam that are added at a time
 LEVEL = 1e-6  # a curve that falls by less than this share of its height from one lam to the next has levelled off
-
-
-class Folds:
-    """The folds of `cross_validate`, except that the cases of a count are shared out, as expanded rows would be.
-
-    Were a cell of a table held out whole, the other cells would always predict against it, and no term would enter.
-    """
-
-    def __init__(self, sample: Training, folds: Any, groups: Any, seed: int) -> None:
-        self.sample, summary = sample, sample.summary
-        labelled = groups is not None or isinstance(folds, str) or pd.api.types.is_list_like(folds)
-        self.shared = summary.nobs > summary.rows and not labelled
-        folds = max(min(FOLDS, int(summary.nobs)), 2) if folds is None else folds
-        if self.shared:
-            check_number("folds", folds, 2, min(summary.nobs, 1_000), whole=True)
-            check_number("seed", seed, 0, whole=True)
-            self.count, self.seed = int(folds), int(seed)
-        else:
-            self.assigned = assign_folds(sample, folds, groups, seed)
-            self.count = int(self.assigned.max()) + 1
-
-    def __iter__(self) -> Iterator[tuple[Frame, Frame, dict[str, Any]]]:
-        """Each fold's training rows, its held-out rows, and the options that differ from the whole fit's."""
-        if not self.shared:
-            yield from ((training, held, {}) for training, held in splits(self.sample, self.assigned))
-            return
-        frame, name = self.sample.source.in_memory("Cross-validation"), str(self.sample.design.roles.freq)
-        frame, random = frame.take(np.arange(len(frame))), np.random.default_rng(self.seed)
-        left = counts = np.nan_to_num(np.asarray(self.sample.design.cases(frame).freq))
-        for remaining in range(self.count, 0, -1):
-            held = random.binomial(np.minimum(left, 2.0**62).astype(np.int64), 1 / remaining) * 1.0
-            left = left - held
-            yield frame.having({name: counts - held}, visible=True), frame.having({name: held}), {"freq": name}
+SCORED_CELLS = 50_000  # linear predictors that are held at a time
 
 
 def cross_validate_path(
-    whole: Shrinkage, folds: Folds, prepare: Callable[..., Training]
+    whole: Shrinkage, resampler: Resampler, folds: list[Fold], prepare: Callable[[Frame], Training]
 ) -> tuple[PathEstimates, CvCurve]:
     """The default path and its curve, extended while the curve still falls at an end of the grid."""
-    path, sample = whole.solve(), folds.sample
-    lam = path.lam
 
-    def held_out(grid: Array) -> tuple[Array, Array]:
-        found = []
-        for number, (training, held, options) in enumerate(progress(folds, folds.count, "Choosing lam"), 1):
-            try:
-                fold = prepare(training, **options)
-                found.append(
-                    _score(fold, Shrinkage(fold.rows(training), fold.design.response, whole.penalty).solve(grid), held)
-                )
-            except OneClassError:
-                continue
-            except StatlinError as error:
-                raise type(error)(f"In the training rows of fold {number}, while choosing lam: {error}") from None
-        found = [(totals, weight) for totals, weight in found if weight > 0]
-        if len(found) < 2:
-            raise StatlinError(
-                "Fewer than two folds could be scored, as the training rows of the others lack their classes or "
-                "levels. Give lam as a number, or use other folds."
-            )
-        return np.array([totals for totals, _ in found]), np.array([weight for _, weight in found])
+    def over_folds(grid: Array) -> list[HeldOut]:
+        score = partial(_score_fold, resampler, prepare, whole.penalty, grid)
+        results = [score(fold, k) for k, fold in enumerate(progress(folds, len(folds), "Choosing lam"))]
+        return scored_folds(results, "Give lam as a number")
 
-    totals, weights = held_out(lam)
+    path = whole.solve()
+    lam, scored = path.lam, over_folds(path.lam)
     for extension in EXTENSIONS:
-        curve, steps = totals.sum(axis=0), whole.ratio ** np.arange(1, extension + 1)
-        # Squared error matters beside the noise, however small. A deviance near zero is as good as zero.
-        best, fall = curve.argmin(), LEVEL * (curve.max() if sample.design.response.classes else curve.min())
-        if best == len(lam) - 1 and curve[-2] - curve[-1] > fall:
+        curve = np.sum([fold.deviance for fold in scored], axis=0)
+        steps = whole.ratio ** np.arange(1, extension + 1)
+        # Squared error matters beside the noise, however small. A deviance of classes near zero is as good as zero.
+        fall = LEVEL * (curve.max() if resampler.design.response.classes else curve.min())
+        is_ridge = whole.penalty.l1_ratio < LEAST_L1_RATIO  # a lasso is at zero already where its grid starts
+        if curve.argmin() == len(lam) - 1 and curve[-2] - curve[-1] > fall:
             more = lam[-1] * steps
-            lam, totals = np.r_[lam, more], np.c_[totals, held_out(more)[0]]
-        elif (
-            best == 0 and curve[1] - curve[0] > fall and whole.penalty.l1_ratio < LEAST_L1_RATIO
-        ):  # a lasso is at zero already
+            lam, scored = np.concatenate([lam, more]), list(map(_joined, scored, over_folds(more)))
+        elif curve.argmin() == 0 and curve[1] - curve[0] > fall and is_ridge:
             more = lam[0] / steps[::-1]
-            lam, totals = np.r_[more, lam], np.c_[held_out(more)[0], totals]
+            lam, scored = np.concatenate([more, lam]), list(map(_joined, over_folds(more), scored))
         else:
             break
-    unscored = sample.summary.total_weight - weights.sum()
-    unscored = round(unscored, 9) if unscored > 1e-9 * weights.sum() else 0
     path = path if len(lam) == len(path.lam) else whole.solve(lam)
-    mean = totals.sum(axis=0) / weights.sum()
-    variance = weights @ (totals / weights[:, None] - mean) ** 2 / weights.sum()
-    se = np.sqrt(variance / (len(weights) - 1))
-    return path, CvCurve(lam, mean, se, path.n_nonzero(sample.design.layout.intercept), folds.count, unscored)
+    return path, CvCurve.of(lam, scored, len(folds), whole.total_weight)
 
 
-def _score(fold: Training, path: PathEstimates, held: Frame) -> tuple[Array, float]:
-    """The deviance at each lam of the held-out rows whose levels and class the fold knows, and their weight."""
-    design, loss = fold.design, family_of(fold.design.response).loss
-    rows = design.labelled(held, design.cases(held, lenient=True), lenient=True)
+def _joined(first: HeldOut, second: HeldOut) -> HeldOut:
+    """One fold's results on two parts of a grid."""
+    return HeldOut(np.r_[first.deviance, second.deviance], np.r_[first.clipped, second.clipped], first.weight)
 
-    def sums(block: Block) -> tuple[Array, float]:
-        weights = block.row_weights
-        some = np.array_split(path.coef.swapaxes(0, 1), -(-len(path.lam) // 10), axis=1)
-        losses = np.concatenate([rowwise_for_each(loss, block, coef)[0][0] @ weights for coef in some])
-        return 2 * (losses - saturated_loss(loss, block)), float(weights.sum())
 
-    return rows.reduce(sums) if len(rows) else (np.zeros(len(path.lam)), 0.0)
+def _score_fold(
+    resampler: Resampler, prepare: Callable[[Frame], Training], penalty: PenaltyForm, grid: Array, fold: Fold, k: int
+) -> HeldOut | Failure | None:
+    """Fit a fold's training rows and score the rest: on the whole fit's design, if the fold's own would be the same."""
+    response = resampler.design.response
+    if resampler.shares_design:
+        counts = fold.training_counts(resampler.entries)
+        rows = resampler.rows_with(np.flatnonzero(counts), counts[counts > 0])
+        if _has_every_level(rows, resampler):
+            held = resampler.rows_with(fold.entries, fold.counts)
+            return attempt(lambda: _score(rows, held, response, penalty, grid), f"the training rows of fold {k + 1}")
+
+    def from_scratch(train: Frame, held: Frame) -> HeldOut | None:
+        training = prepare(train)
+        design = training.design
+        known = design.labelled(held, design.cases(held, lenient=True), lenient=True)
+        if not len(known):
+            return None
+        scored = _score(training.rows(training.source.in_memory("A fold")), known, design.response, penalty, grid)
+        return scored.times(resampler.design.roles.weight_scale / design.roles.weight_scale)
+
+    return resampler.on_fold(fold, k, from_scratch)
+
+
+def _has_every_level(rows: Rows, resampler: Resampler) -> bool:
+    """Whether some rows have every level of every factor, and every class or some count above zero."""
+    response, y = resampler.design.response, rows.data.y[rows.selector]
+    if response.grouped or (response.is_count and not y.any()):
+        return False
+    factors = [(codes[rows.selector], levels) for codes, levels in zip(rows.values, resampler.design.levels) if levels]
+    if response.classes:
+        factors.append((y.astype(np.intp), response.classes))
+    return all(np.bincount(codes, minlength=len(levels)).all() for codes, levels in factors)
+
+
+def _score(train: Rows, held: Rows, response: Response, penalty: PenaltyForm, grid: Array) -> HeldOut:
+    problem = Shrinkage(train, response, penalty)
+    coef = problem.solve(grid).coef.swapaxes(0, 1)
+    in_use = np.flatnonzero(coef.any(axis=(0, 1)))
+    coef = coef[..., in_use]
+
+    def score(block: Block) -> HeldOut:
+        columns, pieces = block.full()[in_use], []
+        for some in np.array_split(
+            coef, min(1 + len(block) * len(coef) * len(grid) // SCORED_CELLS, len(grid)), axis=1
+        ):
+            eta = some @ columns if block.offset is None else some @ columns + block.offset
+            pieces.append(held_out(problem.family.loss, eta, block, bool(response.classes)))
+        return reduce(_joined, pieces)
+
+    return held.reduce(score, lambda a, b: HeldOut(*add(tuple(a), tuple(b))))

@@ -1,4 +1,4 @@
-"""What a penalised fit learns: the solutions along a grid of lam, the cross-validation curve, and one solution."""
+"""What a penalised fit learns: the solution at one lam, or those along a grid."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -8,6 +8,7 @@ import numpy as np
 from statlin.core.estimates import Estimates, LinearEstimates
 from statlin.numerics.blocks.block import Array
 from statlin.records import record
+from statlin.resampling.held_out import CvCurve
 
 
 @record("penalty")
@@ -25,24 +26,6 @@ class PenaltyForm(NamedTuple):
         return f"group {name}" if self.by_term else name
 
 
-@record("cv_curve")
-@dataclass(frozen=True, eq=False)
-class CvCurve:
-    """The held-out deviance per case along a grid."""
-
-    lam: Array
-    mean: Array
-    se: Array
-    n_nonzero: Array  # in the fit to all the rows
-    folds: int
-    unscored: float  # cases whose level or class their fold lacked
-
-    def position(self, rule: str) -> int:
-        """That of the minimum ("cv"), or of the largest lam within a standard error of it ("cv_1se")."""
-        best = int(self.mean.argmin())
-        return best if rule == "cv" else int(np.argmax(self.mean <= self.mean[best] + self.se[best]))
-
-
 @record("penalised_estimates")
 @dataclass(frozen=True, eq=False, kw_only=True)
 class PenalisedEstimates(LinearEstimates):
@@ -53,7 +36,8 @@ class PenalisedEstimates(LinearEstimates):
     spread: Array  # each column's standard deviation
     deviance: float
     null_deviance: float
-    curve: CvCurve | None = None
+    curve: CvCurve | None = None  # if lam was cross-validated
+    n_nonzero_on_curve: Array | None = None
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -78,7 +62,7 @@ class PathEstimates(Estimates):
         """At each lam, the columns in use, apart from the intercept."""
         return self.coef[..., int(intercept) :].any(axis=1).sum(axis=1)
 
-    def first(self, curve: CvCurve | None = None) -> PenalisedEstimates:
+    def first(self) -> PenalisedEstimates:
         """The solution at the first lam."""
         return PenalisedEstimates(
             outcome=self.outcome,
@@ -89,5 +73,4 @@ class PathEstimates(Estimates):
             spread=self.spread,
             deviance=float(self.deviance[0]),
             null_deviance=self.null_deviance,
-            curve=curve,
         )

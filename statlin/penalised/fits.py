@@ -17,11 +17,12 @@ from statlin.inference.effects import effects_of
 from statlin.inference.regression import table_by_class
 from statlin.inference.scenarios import Scenarios
 from statlin.numerics.blocks.block import Array
-from statlin.penalised.estimates import CvCurve, PenalisedEstimates
+from statlin.penalised.estimates import PenalisedEstimates
 from statlin.penalised.path import PenaltyPath
 from statlin.penalised.report import classes_of, coefficients_of, fit_report, labelled_coefficients, selected_terms
 from statlin.records import record
 from statlin.reports import Report
+from statlin.resampling.held_out import CvCurve
 
 
 @dataclass(eq=False)
@@ -116,16 +117,16 @@ class PenalisedFit(Fit):
     @property
     def cv_curve(self) -> pd.DataFrame:
         curve = self._curve()
-        columns = {"cv_deviance": curve.mean, "se": curve.se, "n_nonzero": curve.n_nonzero}
-        return pd.DataFrame(columns, pd.Index(curve.lam, name="lam", copy=True))
+        columns = {"cv_deviance": curve.mean, "se": curve.se, "n_nonzero": self._model.estimates.n_nonzero_on_curve}
+        return pd.DataFrame(columns, pd.Index(curve.grid, name="lam", copy=True))
 
     @property
     def lam_min(self) -> float:
-        return float(self._curve().lam[self._curve().position("cv")])
+        return float(self._curve().grid[self._curve().position("cv")])
 
     @property
     def lam_1se(self) -> float:
-        return float(self._curve().lam[self._curve().position("cv_1se")])
+        return float(self._curve().grid[self._curve().position("cv_1se")])
 
     def tidy(self) -> pd.DataFrame:
         """A row for each coefficient, zero or not: its ``term``, ``estimate`` and ``standardized`` estimate.

@@ -1,10 +1,10 @@
 """Ridge, the lasso, the elastic net and the group lasso."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, Unpack
 
-import numpy as np
 import pandas as pd
 
 from statlin.core.model import Model
@@ -12,13 +12,15 @@ from statlin.core.recipe import Recipe, fitter
 from statlin.design.prepare import WeightedOptions
 from statlin.design.training import Training
 from statlin.errors import StatlinError, check_choice
-from statlin.penalised.choice_of_lam import Folds, cross_validate_path
+from statlin.penalised.choice_of_lam import cross_validate_path
 from statlin.penalised.estimates import PathEstimates, PenaltyForm
 from statlin.penalised.families import family_of
 from statlin.penalised.fits import PenalisedClassifier, PenalisedFit, PenalisedModel, PenalisedRegressor
 from statlin.penalised.path import PenaltyPath
 from statlin.penalised.preparation import checked_grid, penalty_for, prepare_training
 from statlin.penalised.shrinkage import Shrinkage
+from statlin.resampling.driver import Resampler
+from statlin.resampling.held_out import RULES
 
 
 class PathOptions(WeightedOptions, total=False):
@@ -174,21 +176,24 @@ def _fit(
     **options: Any,
 ) -> PenalisedFit:
     if isinstance(lam, str):
-        check_choice("lam", lam, ("cv", "cv_1se"))
+        check_choice("lam", lam, RULES)
     elif pd.api.types.is_list_like(lam):
         raise StatlinError('lam must be one number, "cv" or "cv_1se". For a grid, use sl.penalty_path or sl.tune.')
     else:
         checked_grid(lam)
     training, problem = _problem(formula, data, l1_ratio, by_term, **options)
-    path = curve = None
+    path = None
     if isinstance(lam, str):
         data_options = {name: value for name, value in options.items() if name != "keep"}
         prepare_fold = partial(prepare_training, formula, **data_options | {"family": problem.family.name})
-        solutions, curve = cross_validate_path(problem, Folds(training, folds, groups, seed), prepare_fold)
-        recipe = Recipe(penalty_path, formula, {**options, "l1_ratio": l1_ratio, "by_term": by_term, "lam": curve.lam})
-        path = recipe.sign(_path(training, solutions))
-        lam = curve.lam[curve.position(lam)]
-    estimates = problem.solve(np.array([float(lam)]), exact=True).first(curve)
+        resampler = Resampler(training, groups)
+        solutions, curve = cross_validate_path(problem, resampler, resampler.folds(folds, seed), prepare_fold)
+        path_options = {**options, "l1_ratio": l1_ratio, "by_term": by_term, "lam": curve.grid}
+        path = Recipe(penalty_path, formula, path_options).sign(_path(training, solutions))
+        n_nonzero = solutions.n_nonzero(training.design.layout.intercept)
+        estimates = replace(problem.at(curve.grid[curve.position(lam)]), curve=curve, n_nonzero_on_curve=n_nonzero)
+    else:
+        estimates = problem.at(lam)
     name = _name(training, problem.penalty)
     model = PenalisedModel(name, training.design, training.summary, estimates, training, optional_path=path)
     return PenalisedClassifier(model) if training.design.response.classes else PenalisedRegressor(model)

@@ -94,15 +94,9 @@ def _choice_of_lam(model: Model[PenalisedEstimates]) -> list[Part]:
     if curve is None:
         return [f"lam = {lam:.4g}, as given."]
     rule = model.recipe.options.get("lam", "cv")
-    at, measure = curve.position(rule), family_of(model.design.response).measure
-    how = "has the least" if rule == "cv" else "is the largest within one standard error of the least"
-    line = f"lam = {lam:.4g} {how} mean {measure} in {curve.folds}-fold cross-validation: {{}} (SE {{}})."
-    parts: list[Part] = [Text(line, curve.mean[at], curve.se[at])]
-    if curve.position("cv") == len(curve.lam) - 1:
+    parts = curve.story(rule, f"lam = {lam:.4g}", "largest", family_of(model.design.response).measure)
+    if curve.position("cv") == len(curve.grid) - 1:
         parts.append("The least lies at the smallest lam tried: these data ask for next to no penalty.")
-    if curve.unscored:
-        unscored = counted(curve.unscored, "held-out row")
-        parts.append(f"{unscored} could not be scored: the training rows lack their level or class.")
     return parts
 
 

@@ -19,7 +19,7 @@ from statlin.numerics.penalties.orthonormal import Term, orthonormalised, redund
 from statlin.numerics.penalties.penalty import Penalty
 from statlin.numerics.penalties.standardised import Standardised, standardise
 from statlin.numerics.threads import one_blas_thread
-from statlin.penalised.estimates import PathEstimates, PenaltyForm
+from statlin.penalised.estimates import PathEstimates, PenalisedEstimates, PenaltyForm
 from statlin.penalised.families import family_of
 
 GRID = 100
@@ -97,6 +97,10 @@ class Shrinkage:
             deviance=deviance,
             null_deviance=null,
         )
+
+    def at(self, lam: float) -> PenalisedEstimates:
+        """Solve at one lam, to more digits than a path has."""
+        return self.solve(np.array([float(lam)]), exact=True).first()
 
     def _coefficients(self, batches: list[Batch]) -> Array:
         """By lam, linear predictor and centred column."""

@@ -7,12 +7,15 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from statlin.core.model import data_facts
+from statlin.core.model import Model, data_facts, model_of
 from statlin.core.recipe import Recipe, keywords_of
+from statlin.data.frames import Frame
 from statlin.errors import StatlinError, check_choice, check_number, counted
 from statlin.numerics.subsets.search import Subset
 from statlin.reports import Figure, Part, Report, Reportable, Table, Text, format_cell
+from statlin.resampling.held_out import RULES, CvCurve
 from statlin.selection.candidates import CRITERIA, Candidates
+from statlin.selection.choice_of_size import cross_validate_sizes
 from statlin.selection.criteria import TITLES, Criteria
 
 WIDTH = 100  # of the printed table
@@ -94,18 +97,16 @@ class Subsets(Reportable):
         """
         if criterion == "cp" and self.family == "gaussian" and criterion not in self._winners.by_criterion:
             raise StatlinError('Cp needs the residual variance of the model with every term, which has none. Use "cv".')
-        check_choice("criterion", criterion, (*self._winners.by_criterion, "cv", "cv_1se"))
+        check_choice("criterion", criterion, (*self._winners.by_criterion, *RULES))
         if criterion in self._winners.by_criterion:
             story = f"The best by {TITLES[criterion]} of all subsets {self._extent()}."
             return self._fit(self._winners.by_criterion[criterion], self._again(criterion=criterion), story)
         curve = self._curve(folds, groups, seed)
-        at = curve.position(criterion)
-        how = "has the least" if criterion == "cv" else "is the smallest within one standard error of the least"
+        size = int(curve.grid[curve.position(criterion)])
         measure = "squared error" if self.family == "gaussian" else "deviance"
-        line = f"Among the best subsets {self._extent()}, size {curve.grid[at]} {how} mean {measure} in "
-        line += f"{curve.folds}-fold cross-validation: {{}} (SE {{}})."
+        story = curve.story(criterion, f"Among the best subsets {self._extent()}, size {size}", "smallest", measure)
         again = self._again(criterion=criterion, folds=folds, groups=groups, seed=seed)
-        return self._fit(self._winners.by_size[curve.grid[at]], again, Text(line, curve.mean[at], curve.se[at]))
+        return self._fit(self._winners.by_size[size], again, *story)
 
     def at(self, size: int) -> Any:
         """The fit in one row of the table. `cross_validate` repeats the search for that size.
@@ -138,8 +139,15 @@ class Subsets(Reportable):
         curve = self._curve(folds, groups, seed)
         return pd.DataFrame({"cv_deviance": curve.mean, "se": curve.se}, pd.Index(curve.grid, name="size"))
 
-    def _curve(self, folds: Any, groups: Any, seed: int) -> Any:
-        raise NotImplementedError
+    def _curve(self, folds: Any, groups: Any, seed: int) -> CvCurve:
+        models = self._winners.models
+        sizes = range(int(not models.terms.intercept), len(self._winners.by_size))
+
+        def search(train: Frame) -> tuple[Candidates, list[Model]]:
+            subsets = self._again().subsets(models.recipe, train)
+            return subsets._winners.models, [model_of(subsets.at(size)) for size in sizes]
+
+        return cross_validate_sizes(models, sizes, search, folds, groups, seed)
 
     def _again(self, max_size: int | None = None, **choice: Any) -> "_SearchAgain":
         models = self._winners.models
@@ -147,9 +155,9 @@ class Subsets(Reportable):
         options = {"family": self.family, "max_size": max_size, **models.scope_options()}
         return _SearchAgain(self._search, models.terms.text(), options, choice)
 
-    def _fit(self, subset: Subset, again: "_SearchAgain", story: Part) -> Any:
+    def _fit(self, subset: Subset, again: "_SearchAgain", *story: Part) -> Any:
         models = self._winners.models
-        return models.chosen([models.terms.terms[t] for t in subset.terms], again, [story])
+        return models.chosen([models.terms.terms[t] for t in subset.terms], again, story)
 
     def _figures(self, subsets: Iterable[Subset]) -> pd.DataFrame:
         terms, criteria = self._winners.models.terms, self._winners.criteria
