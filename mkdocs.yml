@@ -17,6 +17,7 @@ nav:
       - penalties.md
       - selection.md
   - evaluation.md
+  - validation.md
   - reports.md
   - plots.md
   - large-data.md

@@ -27,7 +27,8 @@ def refitted(likelihood: Likelihood, rows: Rows, multiples: Array) -> list[Linea
     """
     found: list[LinearEstimates | None] = [None] * len(multiples)
     minimum, loss = likelihood.minimum, likelihood.minimum.loss
-    if not likelihood.is_sum_over_rows or loss.ancillary or loss.bounded or not isinstance(minimum.hessian, np.ndarray):
+    is_plain = likelihood.is_sum_over_rows and loss.has_plain_predictor and not loss.ancillary and not loss.bounded
+    if not is_plain or not isinstance(minimum.hessian, np.ndarray):
         return found
     inverses = {}
     for k, hessian in enumerate(_hessians(likelihood, rows, multiples)):

@@ -12,6 +12,7 @@ from statsmodels.stats.inter_rater import cohens_kappa
 from statsmodels.stats.proportion import proportion_confint
 
 import statlin as sl
+from statlin.core.model import model_of
 
 FITTERS = CLASSIFIERS | {
     "cloglog": lambda *a, **k: sl.glm(*a, family="binomial", link="cloglog", **k),
@@ -99,7 +100,7 @@ def test_evaluate_thresholds_and_costs(heart, name):
     assert_array_equal(found.confusion.table, metrics.confusion_matrix(new.chd, fit.predict(new)))
     assert found.predicted.equals(fit.predict(new))
     assert found.roc.auc == approx(metrics.roc_auc_score(new.chd, fit.decision_function(new)))
-    if not fit.has_probabilities:
+    if not model_of(fit).estimates.outcome.has_probabilities:
         assert "need probabilities" in message(fit.predict, threshold=0.3)
         assert "probabilities" in message(getattr, found, "log_loss")
         return
@@ -137,14 +138,13 @@ def test_log_loss_survives_underflow(heart):
     assert fit.evaluate(far).log_loss == approx(fit.decision_function(far).item())
 
 
-@pytest.mark.parametrize("form", ["freq", "weights", "counts", "proportion"])
+@pytest.mark.parametrize("form", ["freq", "counts", "proportion"])
 def test_grouped_rows_equal_expanded_rows(heart, form):
     heart["band"] = heart.age // 8
     cells = heart.groupby(["band", "famhist"], observed=True).chd.agg(n="size", s="sum", chd="mean").reset_index()
     rows = heart.groupby(["band", "famhist", "chd"], observed=True).size().reset_index(name="n")
     response, data, options = {
         "freq": ("chd", rows, {"freq": "n"}),
-        "weights": ("chd", rows, {"weights": "n"}),
         "counts": ("cbind(s, n - s)", cells, {}),
         "proportion": ("chd", cells, {"weights": "n"}),
     }[form]

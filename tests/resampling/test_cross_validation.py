@@ -240,7 +240,7 @@ def test_refusals(heart):
     fit = sl.logit(FORMULA, heart)
     for groups in ("famhist", heart.famhist):
         assert "also a predictor" in message(sl.cross_validate, fit, 2, groups=groups)
-    assert "too few" in message(sl.cross_validate, fit, groups="chd")
+    assert "too few" in message(sl.cross_validate, fit, 10, groups="chd")
     assert "at least 2" in message(sl.cross_validate, fit, 1)
     assert "missing" in message(sl.cross_validate, fit, [None, *FOLDS[1:]])
     assert "not both" in message(sl.cross_validate, fit, FOLDS, groups=FOLDS)

@@ -58,6 +58,7 @@ class Cumulative(Loss):
     counts: Array = field(compare=False)  # of each class, for the starting thresholds
     nominal: Array | None = field(default=None, compare=False)
     separable = True
+    has_plain_predictor = False
 
     @property
     def classes(self) -> int:

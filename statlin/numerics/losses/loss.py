@@ -20,6 +20,7 @@ class Loss:
 
     predictors = 1
     ancillary = 0  # parameters that belong to no column, such as thresholds; they follow the coefficients
+    has_plain_predictor = True  # η is Xβ plus the offset, and no more
     quadratic = False  # the Hessian is the same everywhere
     separable = False  # the infimum may lie at infinity
     bounded = False  # η must stay within ``walls``, at which the loss is finite
