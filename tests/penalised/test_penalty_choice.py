@@ -27,10 +27,21 @@ def test_the_curve_and_both_rules_are_cv_glmnets(heart):
 def test_knots_and_scales_come_from_each_folds_training_rows(heart, response):
     formula, folds = f"{response} ~ ns(ldl, 3) + tobacco + famhist", (heart.ldl > 4).astype(int)
     fit = sl.elastic_net(formula, heart, folds=folds)
+    actual = heart[response] if response in heart else np.searchsorted([24, 28], heart.obesity)
     for lam in fit.path.lam[[5, 25]]:
-        held = [sl.elastic_net(formula, heart[folds != k], lam=lam).evaluate(heart[folds == k]) for k in (0, 1)]
-        losses = [each.mse if response == "sbp" else 2 * each.log_loss for each in held]
-        assert fit.cv_curve["cv_deviance"][lam] == pytest.approx(np.average(losses, weights=np.bincount(folds)), 1e-5)
+        fits = [sl.elastic_net(formula, heart[folds != k], lam=lam) for k in (0, 1)]
+        if response == "sbp":
+            losses = (pd.concat([fits[k].predict(heart[folds == k]) for k in (0, 1)]) - actual) ** 2
+        else:
+            p = pd.concat([fits[k].predict_proba(heart[folds == k]) for k in (0, 1)]).sort_index().to_numpy()
+            losses = -2 * np.log(p[heart.index, actual].clip(1e-5, 1 - 1e-5))
+        assert fit.cv_curve["cv_deviance"][lam] == pytest.approx(losses.mean(), 1e-5)
+
+
+def test_one_separated_fold_does_not_decide():
+    data = noise(60, 2).eval("y = (x0 > 0) != (index == 0)").assign(x0=lambda d: d.x0.mask(d.index == 0, 30 * d.x0))
+    fit = sl.lasso("y ~ x0 + x1", data, folds=5)
+    assert fit.cv_curve["cv_deviance"].iloc[-1] < 1 and "1 held-out row had a probability below" in fit.summary()
 
 
 @pytest.mark.parametrize("options", [{"seed": 3}, {"groups": "typea", "folds": 4}])
