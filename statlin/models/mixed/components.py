@@ -134,7 +134,7 @@ def variance_tests(model: MixedModel) -> pd.DataFrame:
             smaller = problem.without(f, effects)
             value, df = problem.value_without_effects(likelihood.solution), len(problem.random.entries[0])
             if smaller is not None:
-                solution = smaller.solve(likelihood.minimum, likelihood.method)
+                solution = smaller.restricted(likelihood.minimum, likelihood.method)
                 value, df = solution.value, likelihood.rank - solution.rank
             test = boundary_test("", 2 * (value - likelihood.value), df, len(effects))
             aic = likelihood.criterion_at(value, likelihood.rank - df)

@@ -38,7 +38,7 @@ class MixedSubmodels(NamedTuple):
 
     def fit(self, columns: Array, near: Submodel | None = None, tolerance: float = 0.0) -> Submodel:
         """Fit some columns."""
-        solution = self.problem.solve(self.problem.plain_fit(columns), self.method)
+        solution = self.problem.restricted(self.problem.plain_fit(columns), self.method)
         return Submodel(columns, solution.value, solution.rank, None, solution.plain.limit is not None)
 
 

@@ -163,9 +163,11 @@ class Problem:
         constant = -float(self.family.loglik_constant(block).sum())
         return Setup(kind(columns, block.offset, response, self.random, start), plain, axes, constant)
 
-    def solve(self, plain: Minimum, method: Method, centred: Block | None = None) -> Solution:
-        """The maximum on the columns of a plain fit: those of the design, or of another block of the same rows."""
-        return self.maximum(self.setup(plain, method.reml, centred), method)
+    def restricted(self, plain: Minimum, method: Method, centred: Block | None = None) -> Solution:
+        """A maximum of which only the value is wanted, on the columns of the design or of another block of its rows."""
+        setup = self.setup(plain, method.reml, centred)
+        setup.integral.needs_errors = False
+        return self.maximum(setup, method)
 
     def maximum(self, setup: Setup, method: Method, start: Array | None = None) -> Solution:
         """The maximum of a likelihood. ``start`` is used unless that is found by quadrature."""

@@ -45,7 +45,7 @@ class CoefficientProfile:
         held = self.problem.block.with_columns(others)
         held.offset = value * along + (0.0 if held.offset is None else held.offset)
         plain = estimate(Objective(Blocks.of(held), self.problem.family))
-        return max(self.problem.solve(plain, self.method, held).value - self.solution.value, 0.0), np.nan
+        return max(self.problem.restricted(plain, self.method, held).value - self.solution.value, 0.0), np.nan
 
     def open_limit(self, side: int, height: float) -> float:
         """The limit on one side of an infinite estimate."""

@@ -37,6 +37,7 @@ class Integral:
     design: RandomDesign
     fixed: int  # the number of fixed coefficients
     exact_fixed_block = False
+    needs_errors = True  # if not, `fixed_block` is exact enough
     largest_theta = 100.0
     has_residual_sd = False  # whether the last parameter is log σ
     has_overdispersion = False  # whether the last parameter is the negative binomial's κ
@@ -139,7 +140,7 @@ class Integral:
 
         axes, scales = np.eye(size), self.scales(point.parameters)
         directions = list(axes[fixed:] * scales[:, None])
-        by_differences = exact and fixed and not self.exact_fixed_block
+        by_differences = exact and fixed and self.needs_errors and not self.exact_fixed_block
         if by_differences:  # along uncorrelated directions, so that collinear columns do not magnify the error
             directions += list(invert_upper(self._fixed_root).T @ axes[:fixed])
         changes = np.array(self.summed(change, directions, list.__add__))
