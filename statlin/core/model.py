@@ -199,7 +199,8 @@ class Model(Generic[E]):
         """The lines under a report's title."""
         facts = data_facts(self.design, self.summary)
         if len(self.aliased):
-            facts.append(f"Redundant, given the columns before, and left out: {listing(self.aliased, 20)}.")
+            also = "" if self.design.layout.large_term is None else "the large factor and "
+            facts.append(f"Redundant, given {also}the columns before, and left out: {listing(self.aliased, 20)}.")
         return [" ".join([opening, *facts[:1]]), *facts[1:]]
 
 

@@ -126,6 +126,7 @@ class Design:
             "groupings": [spell(grouping.node) for grouping in terms.groupings],
             "intercept": terms.intercept,
             "constant_column": self.layout.intercept,
+            "has_large_factor": self.layout.large_term is not None,
             "columns": reader.columns,
             "names": dict(reader.env),
             "functions": list(reader.functions),
@@ -173,7 +174,9 @@ class Design:
             shapes=fields["shapes"],
             clusters=None,
             dates=frozenset(fields["dates"]),
-            layout=lay_out(terms, fields["shapes"], fields["constant_column"], 10 * MOST_COLUMNS),
+            layout=lay_out(
+                terms, fields["shapes"], fields["constant_column"], 10 * MOST_COLUMNS, fields["has_large_factor"]
+            ),
             centre=fields["centre"],
         )
 

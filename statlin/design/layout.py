@@ -16,9 +16,11 @@ from statlin.errors import StatlinError
 from statlin.formula.contrasts import contrast_matrix
 from statlin.formula.terms import Terms, full_codings
 from statlin.formula.values import Contrast
-from statlin.numerics.blocks.block import Array, Block, CodedBlock
+from statlin.numerics.blocks.block import Array, Block, CodedBlock, LargeFactor
 
 MOST_COLUMNS = 100_000
+LARGE_FROM = 300  # a factor with more levels than this is eliminated, where the model allows it
+MOST_LEVEL_CELLS = 25_000_000  # the large factor's levels times the other columns
 CODED_FROM = 16  # the indicator columns that codes must save before they pay
 
 
@@ -54,6 +56,21 @@ class Layout:
     dense_terms: tuple[int | tuple[Part, ...], ...]  # a bare number is a variable that enters as it is
     coded_terms: tuple[tuple[int, tuple[Part, ...]], ...]  # each with its first column
     dense_at: Array
+    large_term: int | None = None  # a factor that solvers eliminate, and whose levels reports leave out
+
+    @cached_property
+    def large_factor(self) -> LargeFactor | None:
+        """Where the blocks hold the large term."""
+        if self.large_term is None:
+            return None
+        span = self.spans[self.large_term]
+        slot = [start for start, _ in self.coded_terms].index(span.start)
+        return LargeFactor(span.start, span.stop, slot, len(self.names), self.intercept)
+
+    @cached_property
+    def listed_columns(self) -> Array:
+        """The columns that reports list: all but those of a large factor."""
+        return np.arange(len(self.names)) if self.large_factor is None else self.large_factor.other_columns
 
     @cached_property
     def index(self) -> pd.Index:
@@ -126,7 +143,9 @@ def _crossed(first: Array, second: Array) -> Array:
 
 
 @functools.lru_cache(maxsize=128)
-def lay_out(terms: Terms, shapes: tuple[Shape | None, ...], intercept: bool, most: int) -> Layout:
+def lay_out(
+    terms: Terms, shapes: tuple[Shape | None, ...], intercept: bool, most: int, eliminate: bool = False
+) -> Layout:
     """The layout of some terms, given what their variables turned out to be."""
     is_factor = [shape is not None and shape.contrast is not None for shape in shapes]
     parts = [
@@ -134,13 +153,8 @@ def lay_out(terms: Terms, shapes: tuple[Shape | None, ...], intercept: bool, mos
         for term, coding in zip(terms.terms, full_codings(terms.terms, is_factor, intercept))
     ]
     widths = [math.prod(len(part.suffixes) for part in term) for term in parts]
-    if sum(widths) > most:
-        widest = int(np.argmax([min(width, 1e300) for width in widths]))
-        raise StatlinError(
-            f"The formula makes {sum(widths):,} columns, and this model takes up to {most:,}. "
-            f"Its widest term is {terms.labels[widest]}, with {widths[widest]:,}. "
-            "Use fewer terms or levels, or sl.lasso for very many predictors."
-        )
+    large_term = _large_term(terms, parts, widths, intercept) if eliminate else None
+    _check_widths(terms, widths, most, large_term)
     names = ["(Intercept)"] if intercept else []
     dense_at = [0] if intercept else []
     spans = []
@@ -171,8 +185,43 @@ def lay_out(terms: Terms, shapes: tuple[Shape | None, ...], intercept: bool, mos
         repeated = pd.Index(names)[pd.Index(names).duplicated()][0]
         raise StatlinError(f"Two columns of the model would both be called {repeated!r}. Rename a variable.")
     return Layout(
-        tuple(names), tuple(spans), tuple(parts), intercept, tuple(dense), tuple(coded), np.array(dense_at, int)
+        tuple(names),
+        tuple(spans),
+        tuple(parts),
+        intercept,
+        tuple(dense),
+        tuple(coded),
+        np.array(dense_at, int),
+        large_term,
     )
+
+
+def _large_term(terms: Terms, parts: list[tuple[Part, ...]], widths: list[int], intercept: bool) -> int | None:
+    """The widest factor that has very many levels and enters only as its own indicators."""
+    candidates = [
+        t
+        for t, (part, *partners) in enumerate(parts)
+        if not partners
+        and part.first_level == int(intercept)
+        and widths[t] + intercept > LARGE_FROM
+        and sum(part.variable in term for term in terms.terms) == 1
+    ]
+    return max(candidates, key=widths.__getitem__, default=None)
+
+
+def _check_widths(terms: Terms, widths: list[int], most: int, large_term: int | None) -> None:
+    beside = ""
+    if large_term is not None:
+        most = min(most, MOST_LEVEL_CELLS // widths[large_term])
+        beside = f" beside the {widths[large_term]:,} of {terms.labels[large_term]}"
+        widths = [0 if t == large_term else width for t, width in enumerate(widths)]
+    if sum(widths) > most:
+        widest = int(np.argmax([min(width, 1e300) for width in widths]))
+        raise StatlinError(
+            f"The formula makes {sum(widths):,} columns{beside}, and this model takes up to {most:,}. "
+            f"Its widest term is {terms.labels[widest]}, with {widths[widest]:,}. "
+            "Use fewer terms or levels, or sl.lasso for very many predictors."
+        )
 
 
 def _part(variable: int, shape: Shape | None, full: bool) -> Part:

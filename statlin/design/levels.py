@@ -13,6 +13,7 @@ from statlin.formula.values import Contrast, Factor, as_factor, find_level, merg
 from statlin.numerics.blocks.block import Array
 
 MOST_LEVELS = 5_000
+MOST_ELIMINATED = 200_000  # in a model that can eliminate one large factor
 _NUMBER = re.compile(r"[<>~≤≥$€£]? ?[-+−]?[$€£]?(\d[\d.,' \xa0]*|[.,]\d+)([eE][-+]?\d+)? ?[%$€£]?")
 _DATE = re.compile(
     r"(\d{4}([-/])\d\d?\2\d\d?|\d\d?([-/.])\d\d?\3\d{4}|\d\d?/\d\d?/\d\d)"  # the day
@@ -116,16 +117,19 @@ class Levels:
                 return 0
             raise
 
-    def settled(self, name: str, reference: Any, rows: int, may_be_saturated: bool, is_fold: bool) -> tuple[Any, ...]:
+    def settled(
+        self, name: str, reference: Any, rows: int, may_be_saturated: bool, is_fold: bool, most: int = MOST_LEVELS
+    ) -> tuple[Any, ...]:
         """The levels of a predictor with the reference first, once they have passed every check."""
         values = self.values
         if not is_fold:
             self.check_typing(name)
-        if len(values) > MOST_LEVELS or (len(values) > max(0.9 * rows, 20) and not may_be_saturated and not is_fold):
+        if len(values) > most or (len(values) > max(0.9 * rows, 20) and not may_be_saturated and not is_fold):
             raise StatlinError(
                 f"{name!r} has {len(values):,} levels in {rows:,} rows ({listing(values[:3], quote=True)}, ...), "
                 f"so it looks like an identifier. Take it out with `- {_written(name)}`, or group its levels. "
-                f"A factor may have up to {MOST_LEVELS:,}."
+                f"A factor may have up to {MOST_LEVELS:,}, "
+                f"and one in sl.logit, sl.glm or sl.ols up to {MOST_ELIMINATED:,}."
             )
         if len(values) < 2 and not is_fold:
             raise StatlinError(

@@ -69,8 +69,9 @@ class Rows:
         """Merge ``work(block)`` over the blocks."""
         n, width = len(self), len(self.centre)
         held = len(self.layout.dense_at) + 2 * len(self.layout.coded_terms) + 1
-        # A block should fit the processor's cache, but be long enough to pay for a width x width result.
-        longest = max(min(BLOCK_CELLS // held, 32_768), min(width**2 // held, BLOCK_CELLS), 256)
+        # A block should fit the processor's cache, but be long enough to pay for a Gram matrix.
+        result = width**2 if self.layout.large_term is None else 4 * width * len(self.layout.listed_columns)
+        longest = max(min(BLOCK_CELLS // held, 32_768), min(result // held, BLOCK_CELLS), 256)
         pieces = -(-n // longest)
         step = -(-n // (pieces + (pieces > 1 and pieces % 2))) if n else 1
         if n * held > CACHED_CELLS:

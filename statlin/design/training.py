@@ -85,7 +85,15 @@ class Training:
 
         layout, totals = self.design.layout, (summary.total_weight, summary.least_weight)
         return Blocks(
-            run, summary.rows, self.design.centre, layout.intercept, *totals, len(layout.dense_at), thin, True
+            run,
+            summary.rows,
+            self.design.centre,
+            layout.intercept,
+            *totals,
+            len(layout.dense_at),
+            thin,
+            True,
+            layout.large_factor,
         )
 
 
@@ -103,6 +111,7 @@ def blocks_of(rows: Rows, total_weight: float | None = None, least_weight: float
         least_weight,
         len(rows.layout.dense_at),
         lambda wanted: blocks_of(rows.chosen(spread_evenly(len(rows), wanted))),
+        large_factor=rows.layout.large_factor,
     )
 
 

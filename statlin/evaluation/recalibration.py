@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from statlin.core.estimates import LinearEstimates, Separation
+from statlin.core.outcomes import Probability
 from statlin.errors import ConvergenceError
 from statlin.evaluation.sampling import Sampling
 from statlin.formula.distribution import Distribution
@@ -88,9 +90,13 @@ class Recalibration:
             return Coefficients(unknown[0], unknown)
         block = Block(columns, self.is_event.astype(float), self.sampling.scaled_weights, offset)
         try:
-            values = estimate(Objective(Blocks.of(block), Logistic())).coefficients()[0]
+            minimum = estimate(Objective(Blocks.of(block), Logistic()))
         except ConvergenceError:
             return Coefficients(unknown[0], unknown)
+        separation = Separation.of(minimum, Blocks.of(block))
+        values = LinearEstimates(Probability(), minimum.coordinates, minimum.coef, separation=separation).coefficients[
+            0
+        ]
         if not np.isfinite(values).all():
             return Coefficients(values, unknown)
         _, score, curvature = Logistic().rowwise(block.predictor(values[None]), block.y)

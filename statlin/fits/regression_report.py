@@ -6,6 +6,7 @@ from statlin.core.recipe import sub_fits
 from statlin.inference.contrasts import exponentiated
 from statlin.inference.effects import undetermined_columns
 from statlin.inference.intervals import Inference, infer_coefficients
+from statlin.inference.large_factor import factor_name
 from statlin.inference.regression import RegressionModel
 from statlin.inference.scenarios import Scenarios
 from statlin.inference.term_tests import overall_test
@@ -33,16 +34,21 @@ def coefficient_tables(model: RegressionModel) -> list[Part]:
         header.append("95% CI")
     elif with_ratio:
         header += [outcome.ratio_name.capitalize(), "95% CI"]
-    columns = range(len(design.layout.names))[model.reported]
+    columns = design.layout.listed_columns[model.reported].tolist()
     parts: list[Part] = []
     for k in range(len(model.estimates.coef)):
         rows = [[design.layout.names[j], *_cells(model, inferred, k, j, with_ratio)] for j in columns]
         parts.append(Table(header, rows, "" if model.equations is None else outcome.subject(design.response, k)))
-    slopes = len(design.layout.names) - design.layout.intercept
+    if factor := design.layout.large_factor:
+        parts += [
+            f"The {factor.levels:,} levels of {factor_name(design)} are not listed; coef and tidy() have them.",
+            "",
+        ]
+    slopes = len(design.layout.listed_columns) - design.layout.intercept
     if outcome.ratio_name and len(with_ratio) < slopes - len(model.aliased):
         method = "odds_ratios" if outcome.ratio_name == "odds ratio" else "ratios"
         parts += [f"For variables in transforms or interactions, {method}() gives the {outcome.ratio_name}s.", ""]
-    if model.estimates.covariance.model_based is not None and _lacks_errors(inferred):
+    if model.estimates.covariance.model_based is not None and _lacks_errors(inferred, columns):
         parts += ["A blank standard error rests on rows or clusters that are fitted exactly, with no residual.", ""]
     return parts
 
@@ -50,12 +56,12 @@ def coefficient_tables(model: RegressionModel) -> list[Part]:
 def _effect_columns(model: RegressionModel) -> set[int]:
     """The columns whose coefficients are effects as they stand, and which the data determine."""
     scenarios = Scenarios(model)
-    own = {column for predictor in scenarios.predictors for column in scenarios.own_columns(predictor) or ()}
+    own = {column for predictor in scenarios.listed_predictors for column in scenarios.own_columns(predictor) or ()}
     return own - undetermined_columns(scenarios)
 
 
-def _lacks_errors(inferred: Inference) -> bool:
-    return bool((np.isnan(inferred["se"]) & np.isfinite(inferred["estimate"])).any())
+def _lacks_errors(inferred: Inference, columns: list[int]) -> bool:
+    return bool((np.isnan(inferred["se"]) & np.isfinite(inferred["estimate"]))[:, columns].any())
 
 
 def _cells(model: RegressionModel, inferred: Inference, k: int, j: int, with_ratio: set[int]) -> list[object]:

@@ -66,6 +66,8 @@ def check(model: RegressionModel) -> Check:
         if model.likelihood.has_leverage:
             findings += _of_the_residuals(model)
     left_out = "Influence and calibration are not checked on a Dask frame. Use influence(), or check a sample."
+    if model.design.layout.large_term is not None:
+        left_out = "With a large factor, the residuals are not checked on a Dask frame. Check a sample of its levels."
     return Check(model.title("Checks"), tuple(findings), left_out if is_remote else "")
 
 
@@ -83,6 +85,8 @@ def _of_the_estimates(model: RegressionModel) -> Iterator[Finding]:
     yield _advised("Missing values", dropped, share > MOST_DROPPED, "To keep them, fit to sl.impute(data).")
 
     slopes = likelihood.slopes / len(model.estimates.coef)
+    if factor := model.design.layout.large_factor:
+        slopes -= factor.levels - 1
     if slopes and model.design.response.classes:
         cases = likelihood.limiting_cases() / slopes
         words = f"{cases:,.1f} cases of the rarest outcome for each slope."
@@ -97,6 +101,8 @@ def _of_the_estimates(model: RegressionModel) -> Iterator[Finding]:
 def _of_the_residuals(model: RegressionModel) -> Iterator[Finding]:
     likelihood, response = model.likelihood, model.design.response
     if likelihood.df_resid <= 0 or likelihood.value <= likelihood.perfect_value:
+        return
+    if model.training.source.remote and model.design.layout.large_term is not None:
         return
     residuals, trusts_variance = Residuals.of(model), model.estimates.covariance.trusts_likelihood
     yield from _curvature(residuals)

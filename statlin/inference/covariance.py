@@ -7,12 +7,17 @@ import numpy as np
 
 from statlin.numerics.blocks.block import Array
 from statlin.numerics.blocks.coordinates import Coordinates
-from statlin.numerics.linalg import independent_columns
+from statlin.numerics.linalg import inverse_form, variances_of
 from statlin.records import record
 from statlin.significance import TestResult, ratio
 
 NEGLIGIBLE = 1e-13  # a robust variance that is this small a share of the model's own is rounding
 EVERYWHERE = slice(None)
+
+
+def at_place(matrix: Any, place: slice) -> Any:
+    """The covariance of the parameters at a place. One that is too large to write out has only the one place."""
+    return matrix[place, place] if isinstance(matrix, np.ndarray) else matrix
 
 
 @record("covariance")
@@ -35,11 +40,11 @@ class Covariance:
 
     def variances(self, rows: Array, place: slice = EVERYWHERE) -> Array:
         """The variance of each sum; NaN where the residuals do not determine it."""
-        return self.checked(lambda matrix: ((rows @ matrix[place, place]) * rows).sum(axis=1))
+        return self.checked(lambda matrix: variances_of(at_place(matrix, place), rows))
 
     def coefficient_variances(self, coordinates: Coordinates, place: slice) -> Array:
         """`variances` of one linear predictor's coefficients, without a product of large matrices."""
-        if coordinates.whitening is not None:
+        if not coordinates.are_centred_columns:
             return self.variances(coordinates.coefficient_rows, place)
 
         def diagonal(matrix: Array) -> Array:
@@ -77,10 +82,9 @@ class Covariance:
 
     def test(self, name: str, rows: Array, gaps: Array) -> TestResult:
         """Wald's test that some sums, which miss their targets by ``gaps``, are on them: chi-squared, or F."""
-        matrix, df = rows @ self.matrix @ rows.T, len(gaps)
+        df = len(gaps)
         testable = df and np.isfinite(gaps + self.variances(rows)).all()
-        testable = testable and len(independent_columns(matrix, 1e-12)[0]) == df
-        statistic = gaps @ np.linalg.solve(matrix, gaps) if testable else np.nan
+        statistic = inverse_form(self.matrix, rows, gaps) if testable else np.nan
         if self.df is None:
             return TestResult.chi_squared(name, statistic, df)
         return TestResult.f(name, ratio(statistic, df), df, self.df)

@@ -9,10 +9,11 @@ from scipy import special
 from statlin.data.fingerprints import uniform_by_row
 from statlin.data.frames import Frame
 from statlin.errors import check_choice
+from statlin.inference.large_factor import inflation_by_term
 from statlin.inference.likelihood import Likelihood
 from statlin.inference.regression import RegressionModel
 from statlin.numerics.blocks.block import Array, Block
-from statlin.numerics.linalg import invert_upper, triangle
+from statlin.numerics.linalg import invert_upper, triangle, written_out
 from statlin.numerics.threads import one_blas_thread
 from statlin.significance import ratio
 
@@ -87,11 +88,12 @@ def influence_of(likelihood: Likelihood, block: Block, dfbetas: bool) -> Array:
         return np.array(rows)
     # As in R: the one-step change in each coefficient, over its standard error at the scale without the row.
     estimates = likelihood.estimates
-    to_coef = estimates.coordinates.coefficient_rows
+    listed = likelihood.training.design.layout.listed_columns
+    to_coef = written_out(estimates.coordinates.coefficient_rows[listed])
     root_weights = np.sqrt(block.weight_of_one * likelihood.working_weights(block))
     pull = ratio(root_weights * deviance / left, _scale_without(likelihood, deviance, left))
     errors = np.sqrt(((to_coef @ likelihood.bread) * to_coef).sum(axis=1))
-    errors[~np.isfinite(estimates.coefficients[0])] = np.nan
+    errors[~np.isfinite(estimates.coefficients[0, listed])] = np.nan
     return np.vstack([rows, block.times(to_coef @ likelihood.bread / errors[:, None]) * pull])
 
 
@@ -100,7 +102,7 @@ def influence(model: RegressionModel, dfbetas: bool) -> pd.DataFrame:
     likelihood = _prepare_rows(model.likelihood_by_row("Influence"))
     names = ["leverage", "cooks_distance", "std_residual"]
     if dfbetas:
-        names += [f"dfbetas[{name}]" for name in model.design.layout.names]
+        names += [f"dfbetas[{name}]" for name in model.design.layout.index[model.design.layout.listed_columns]]
     return model.per_row(
         None,
         lambda block: influence_of(likelihood, block, dfbetas),
@@ -113,6 +115,8 @@ def vif(model: RegressionModel) -> pd.DataFrame:
     """Generalised variance inflation by term: det(R_term) det(R_rest) / det(R), for the estimates' correlations R."""
     likelihood = model.likelihood_by_row("Variance inflation", leverage=False)
     design, estimates = model.design, model.estimates
+    if design.layout.large_term is not None:
+        return inflation_by_term(likelihood)
     usable = np.isfinite(estimates.coefficients[0])
     usable[: design.layout.intercept] = False
     to_coef = estimates.coordinates.coefficient_rows.copy()

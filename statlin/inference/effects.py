@@ -63,7 +63,7 @@ def effects_of(scenarios: Scenarios, per: Mapping[str, Any] | None) -> list[Effe
             f"per= names {name!r}, which does not enter the model as a number.{suggestion(name, numeric)}"
         )
     effects: list[Effect] = []
-    for predictor in scenarios.predictors:
+    for predictor in scenarios.listed_predictors:
         if predictor.name in per or predictor.levels is None:
             number = predictor.as_number() if predictor.is_indicator else predictor
             effects += effects_for(scenarios, number, [_numeric_change(scenarios, number, per.get(predictor.name))])
@@ -151,7 +151,7 @@ def undetermined_columns(scenarios: Scenarios) -> set[int]:
     if not len(scenarios.model.estimates.coordinates.aliased):
         return set()
     effects: list[Effect] = []
-    for predictor in scenarios.predictors:
+    for predictor in scenarios.listed_predictors:
         if scenarios.own_columns(predictor) is not None:
             low, *others = predictor.levels or (0.0, 1.0)
             effects += effects_for(scenarios, predictor, [Change(low, high) for high in others])

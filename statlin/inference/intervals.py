@@ -6,11 +6,14 @@ import numpy as np
 import pandas as pd
 
 from statlin.errors import StatlinError, check_choice, check_level
+from statlin.inference.covariance import at_place
 from statlin.inference.likelihood import Likelihood
 from statlin.inference.regression import RegressionModel
 from statlin.numerics.blocks.block import Array
+from statlin.numerics.linalg import between, written_out
 from statlin.numerics.optimisation.profile import Profile
 from statlin.numerics.threads import one_blas_thread
+from statlin.progress import progress
 from statlin.reports import floor_p
 from statlin.significance import critical_value, ratio, two_sided_p
 
@@ -74,8 +77,19 @@ def _by_method(
         return columns | _stored_profiles(model, rows, known, level)
     likelihood = model.trusted_likelihood("A profile interval", 'method="wald"')
     if not likelihood.has_parabolic_profile:
-        profile_each(likelihood, rows, known & rows.any(axis=1) & (se != 0), columns, level, with_p)
+        profile_each(likelihood, rows, _can_be_profiled(model, rows, known, values, se), columns, level, with_p)
     return columns
+
+
+def _can_be_profiled(model: RegressionModel, rows: Any, known: Array, values: Array, se: Array) -> Array:
+    """Which sums get a profile. The thousands of levels of a large factor keep Wald's intervals."""
+    wanted = known & (abs(rows).sum(axis=1) > 0) & (se != 0)
+    factor = model.design.layout.large_factor
+    if factor is None:
+        return wanted
+    if rows is model.estimates.coordinates.coefficient_rows:
+        wanted[:, factor.start : factor.stop] = False
+    return wanted & np.isfinite(values)
 
 
 def profile_each(
@@ -83,9 +97,10 @@ def profile_each(
 ) -> None:
     """Put the profile likelihood's limits and p-values in the place of Wald's."""
     scale = likelihood.value_scale
-    for k, j in np.argwhere(wanted & ~np.isnan(scale)):
+    places = np.argwhere(wanted & ~np.isnan(scale))
+    for k, j in progress(places, len(places), "Profiling"):
         value = float(columns["estimate"][k, j])
-        profile = profile_of(likelihood, rows[j], k, value)
+        profile = profile_of(likelihood, written_out(rows[j : j + 1])[0], k, value)
         if level is not None:
             height = critical_value(level) ** 2 / 2 * scale
             columns["lower"][k, j] = profile_limit(profile, value, -1, height)
@@ -149,8 +164,10 @@ def tidy(model: RegressionModel, level: float, method: str | None) -> pd.DataFra
 def vcov(model: RegressionModel) -> pd.DataFrame:
     """The covariance of the reported coefficients."""
     estimates = model.estimates
-    rows = np.kron(np.eye(len(estimates.coef)), estimates.coordinates.coefficient_rows[model.reported])
+    rows = estimates.coordinates.coefficient_rows[model.reported]
+    if len(estimates.coef) > 1:
+        rows = np.kron(np.eye(len(estimates.coef)), rows)
     known = np.where(np.isfinite(estimates.coefficient_errors()[:, model.reported].ravel()), 1.0, np.nan)
-    matrix = estimates.covariance.matrix[: estimates.coef.size, : estimates.coef.size]
+    matrix = between(at_place(estimates.covariance.matrix, slice(estimates.coef.size)), rows)
     index = model.table({}, model.design.layout.index[model.reported]).index
-    return pd.DataFrame(rows @ matrix @ rows.T * np.outer(known, known), index, index)
+    return pd.DataFrame(matrix * np.outer(known, known), index, index)

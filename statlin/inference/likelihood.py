@@ -11,6 +11,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from statlin.core.estimates import LinearEstimates, Separation
+from statlin.core.large_factor import FactorSeparation
 from statlin.core.outcomes import Outcome
 from statlin.design.training import Training
 from statlin.errors import ConvergenceError, StatlinError, counted
@@ -19,7 +20,7 @@ from statlin.inference.separation import announce_separation, describe_separatio
 from statlin.inference.standard_errors import Classical
 from statlin.numerics.blocks.block import Array, Block
 from statlin.numerics.blocks.reduction import Blocks
-from statlin.numerics.linalg import inverse
+from statlin.numerics.large_factor.minimum import profile_with_factor
 from statlin.numerics.optimisation.minimum import Minimum, estimate
 from statlin.numerics.optimisation.objective import Objective
 from statlin.numerics.optimisation.profile import Profile
@@ -85,7 +86,8 @@ class Likelihood:
     def estimates(self) -> LinearEstimates:
         """The parameters at the maximum."""
         minimum = self.minimum
-        separation = None if minimum.limit is None else Separation.of(minimum, self.training.blocks())
+        kind = Separation if self.training.design.layout.large_factor is None else FactorSeparation
+        separation = None if minimum.limit is None else kind.of(minimum, self.training.blocks())
         return LinearEstimates(self.outcome, minimum.coordinates, minimum.coef, minimum.ancillary, separation)
 
     def blocks(self) -> Blocks:
@@ -241,7 +243,7 @@ class Likelihood:
     def inverse_expected_information(self) -> Array:
         """The inverse of X'WX for the working weights W."""
         information = self.blocks().reduce(lambda block: block.gram(block.weighted(self.working_weights(block))))
-        covariance = inverse(information, self.minimum.free)
+        covariance = self.minimum.inverse(information)
         if covariance is None:
             raise StatlinError("The fit lies on the edge of the mean's range, where it has no standard errors.")
         return covariance
@@ -260,10 +262,15 @@ class Likelihood:
         """The gradient of each row's log-likelihood, without its weight: a column for each row."""
         return self._row_objective.row_gradients(block, self.minimum.parameters)
 
+    def predictor_scores(self, block: Block) -> Array:
+        """For a model with one linear predictor, the derivative of each row's log-likelihood by it."""
+        with np.errstate(all="ignore"):
+            return self._row_objective.rowwise(block, self.minimum.parameters)[1][0]
+
     def score_products(self, block: Block, weights: Array) -> Array:
         """The sum of weight * s s' over the rows' scores s."""
         if self.has_leverage:  # s is a multiple of the row
-            return block.gram(weights * self._row_objective.rowwise(block, self.minimum.parameters)[1][0] ** 2)
+            return block.gram(weights * self.predictor_scores(block) ** 2)
         return block.with_columns(self.row_scores(block)).gram(weights)
 
     # Single rows.
@@ -435,6 +442,8 @@ class Likelihood:
 
     def profile(self, row: Array, is_finite: bool) -> Profile:
         """The profile of a weighted sum of all the parameters."""
+        if self.training.design.layout.large_factor is not None:
+            return profile_with_factor(self._shared_objective, self.minimum, row, is_finite)
         return Profile.of(self._shared_objective, self.minimum, row, is_finite)
 
     @cached_property

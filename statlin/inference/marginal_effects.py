@@ -53,6 +53,11 @@ def _means(population: Population, name: Any, at: Any) -> tuple[list[Any], Avera
         return values, _at_values(population, name, values)
     if predictor.levels is None:
         raise StatlinError(f"{name!r} is a number, so say where, as in at={{{name!r}: [40, 60]}}.")
+    if population.scenarios.is_large(predictor):
+        raise StatlinError(
+            f"{name!r} has {len(predictor.levels):,} levels, so say which, "
+            f"as in at={{{name!r}: {list(predictor.levels[:2])}}}."
+        )
     return list(predictor.levels), _at_levels(population, predictor)
 
 
@@ -77,7 +82,7 @@ def _effects(population: Population, scale: str) -> tuple[list[str], Average]:
     labels: list[str] = []
     effects: list[Average] = []
     linear_slopes = _linear_slopes(population) if scale == "difference" else {}
-    for predictor in population.scenarios.predictors:
+    for predictor in population.scenarios.listed_predictors:
         if predictor.levels is not None:
             labels += map(predictor.label, predictor.levels[1:])
             averages = _at_levels(population, predictor)

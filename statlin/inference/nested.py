@@ -9,12 +9,14 @@ import pandas as pd
 
 from statlin.data.frames import Frame
 from statlin.design.rows import RowData, Rows
+from statlin.design.training import blocks_of
 from statlin.errors import StatlinError, warn
 from statlin.inference import term_tests
 from statlin.inference.regression import RegressionModel, regression_of
 from statlin.inference.wald import wald_of_columns
-from statlin.numerics.blocks.block import Array, Block
-from statlin.numerics.linalg import solve
+from statlin.numerics.losses.families import Gaussian
+from statlin.numerics.optimisation.minimum import estimate
+from statlin.numerics.optimisation.objective import Objective
 from statlin.significance import TestResult
 
 
@@ -134,9 +136,9 @@ def _lies_within(small: RegressionModel, big: RegressionModel) -> bool:
     if same_offsets and set(small.design.layout.names) <= set(big.design.layout.names):
         return True
     frames = [model.training.source.in_memory("Checking that different terms are nested") for model in (small, big)]
-    own, other = small.estimates.coordinates, big.estimates.coordinates
-    columns = np.arange(len(own.centre))
-    probe: Array = np.cos(columns + 1.0) * np.isin(columns, own.kept)
+    own = small.estimates.coordinates
+    probe = np.zeros(len(own.centre))
+    probe[own.positions[own.kept]] = np.cos(own.kept + 1.0)
     sizes = small.likelihood.minimum.metric.diagonal()[: len(probe)]
     probe /= np.sqrt(np.maximum(sizes, 1e-300) / small.summary.nobs)
     target = small.training.rows(frames[0]).each(lambda block: own.block(block).predictor(probe[None])[0])
@@ -144,12 +146,5 @@ def _lies_within(small: RegressionModel, big: RegressionModel) -> bool:
     if not frames[0].index.equals(frames[1].index):
         target = pd.Series(target, frames[0].index).groupby(level=0).first().reindex(frames[1].index).to_numpy()
     rows = replace(rows, data=RowData(target, offset=rows.data.offset))
-
-    def sums(centred: Block) -> tuple[Array, Array, float]:
-        block = other.block(centred)
-        y = block.y if block.offset is None else block.y - block.offset
-        return block.gram(None)[np.ix_(other.kept, other.kept)], block.sums(y[None])[0, other.kept], y @ y
-
-    gram, right, total = rows.reduce(sums)
-    coef = solve(gram, right)
-    return coef is not None and total - right @ coef <= 1e-8 * total
+    objective = Objective(blocks_of(rows), Gaussian("identity"))
+    return estimate(objective).value <= 1e-8 * objective.at(np.zeros(objective.size)).value

@@ -16,7 +16,7 @@ from statlin.data.frames import Frame
 from statlin.design.design import Design
 from statlin.design.rows import Rows
 from statlin.errors import StatlinError, warn
-from statlin.inference.covariance import EVERYWHERE, Covariance
+from statlin.inference.covariance import EVERYWHERE, Covariance, at_place
 from statlin.inference.likelihood import Likelihood, Remarks
 from statlin.numerics.blocks.block import Array, Block
 from statlin.records import record
@@ -78,7 +78,9 @@ class RegressionEstimates(LinearEstimates):
     @property
     def has_plain_mean(self) -> bool:
         """Whether the mean is a function of x'b for every x, with b as it is held here. Averages are then quick."""
-        is_plain = not len(self.ancillary) and not len(self.coordinates.aliased) and self.coordinates.whitening is None
+        is_plain = (
+            not len(self.ancillary) and not len(self.coordinates.aliased) and self.coordinates.are_centred_columns
+        )
         return is_plain and isinstance(self.outcome, Mean) and not self.outcome.is_bounded and not self.is_limit
 
     def mean_and_gradient(self, block: Block) -> tuple[Array, Array]:
@@ -102,7 +104,9 @@ class RegressionEstimates(LinearEstimates):
         places, by_ancillary = [self.place_of(k) for k in range(equations)], jacobian[:, equations:]
 
         def under(matrix: Array) -> Array:
-            between = np.array([[block.quadratic(matrix[a, b]) for b in places] for a in places])
+            between = np.array(
+                [[block.quadratic(at_place(matrix, a) if a == b else matrix[a, b]) for b in places] for a in places]
+            )
             total = np.einsum("kam,abm,kbm->km", jacobian[:, :equations], between, jacobian[:, :equations])
             if by_ancillary.shape[1]:
                 pulls = matrix[size:, size:] @ by_ancillary

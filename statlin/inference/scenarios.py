@@ -111,6 +111,20 @@ class Scenarios:
                     predictors[c] = Predictor(c, c, tuple(users[c]), indicators.get(c), is_linear, c in indicators)
         return list(predictors.values())
 
+    def is_large(self, predictor: Predictor) -> bool:
+        """Whether a predictor is the large factor, whose levels are too many to list."""
+        large_term = self.design.layout.large_term
+        return (
+            large_term is not None
+            and self.design.terms.terms[large_term][0] in predictor.variables
+            and bool(predictor.levels)
+        )
+
+    @property
+    def listed_predictors(self) -> list[Predictor]:
+        """Those whose effects are reported: all but a large factor."""
+        return [each for each in self.predictors if not self.is_large(each)]
+
     def named(self, name: Any) -> Predictor:
         """The predictor that the user means: by its own name, or by that of the one column it is made from."""
         own = [each for each in self.predictors if each.name == name]

@@ -6,6 +6,7 @@ from statlin.core.estimates import LinearEstimates
 from statlin.core.recipe import in_sub_fit
 from statlin.design.training import Training
 from statlin.errors import SeparationError, SeparationWarning, agreeing, counted, warn
+from statlin.inference.large_factor import alike_note
 from statlin.numerics.optimisation.minimum import Minimum, estimate
 from statlin.numerics.optimisation.objective import Objective
 
@@ -15,9 +16,16 @@ def describe_separation(estimates: LinearEstimates, minimum: Minimum, training: 
     if minimum.limit is None:
         return ""
     design, perfect = training.design, minimum.limit.rows_apart
+    separated = estimates.separated
+    opening = ""
+    if design.layout.large_factor is not None:
+        opening = alike_note(design, minimum.limit)
+        if not separated[design.layout.listed_columns[design.layout.intercept :]].any():
+            return opening
+        separated[design.layout.large_factor.start : design.layout.large_factor.stop] = False
     first = 0 if estimates.outcome.has_intercept else 1
-    subject = agreeing(design.layout.index[first:][estimates.separated[first:]], "has", "have", 12)
-    sentences = [f"Quasi-complete separation: {subject} no finite estimate."]
+    subject = agreeing(design.layout.index[first:][separated[first:]], "has", "have", 12)
+    sentences = [f"{opening} Also," if opening else "Quasi-complete separation:", f"{subject} no finite estimate."]
     advice = "Merge rare levels"
     if len(perfect) > 1:
         sizes = training.blocks().reduce(lambda block: np.count_nonzero(design.response.shares(block.y), axis=1))
@@ -53,7 +61,7 @@ def _separating_terms(minimum: Minimum, training: Training) -> list[str]:
     design, limit = training.design, minimum.limit
     assert limit is not None
     spread = np.sqrt(minimum.metric.diagonal())[: limit.direction.size].reshape(limit.direction.shape)
-    pull = np.abs(limit.direction * spread).max(axis=0)
+    pull = np.abs(limit.direction * spread).max(axis=0)[minimum.coordinates.positions]
     order = np.argsort([-pull[span].max() for span in design.layout.spans])
     intercept = [0] if design.layout.intercept else []
     for terms in (order[:1], order[1:2], order[2:3], order[:2], order[:3]):

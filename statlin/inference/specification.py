@@ -38,7 +38,8 @@ class Residuals:
     def of(cls, model: RegressionModel) -> "Residuals":
         """Spread over the training rows."""
         whole = model.training.blocks()
-        blocks = whole.thin(MOST_ROWS) if whole.remote or whole.n > MOST_ROWS else None
+        is_thinned = whole.large_factor is None and (whole.remote or whole.n > MOST_ROWS)  # a level needs all its rows
+        blocks = whole.thin(MOST_ROWS) if is_thinned else None
         blocks = (blocks or whole).kept()
         return cls(model, blocks, blocks.total_weight / whole.total_weight)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,9 @@ from statlin.design.survey import Survey
 from statlin.design.training import Training
 from statlin.errors import StatlinError, check_choice, counted
 from statlin.inference.covariance import Covariance
+from statlin.inference.large_factor import group_products
 from statlin.numerics.blocks.block import Array, Block
+from statlin.numerics.linalg import around
 
 FEW_CLUSTERS = 30
 
@@ -89,7 +91,7 @@ class Clustered(Classical):
         clusters, n = int(np.count_nonzero(training.summary.clusters.weights)), training.summary.nobs
         if clusters < 2:
             raise StatlinError("cluster= has only one cluster in the rows that are used. It needs many.")
-        meat = cluster_products(training, lambda centred: _weighted_scores(likelihood, centred))
+        meat = _products_by_cluster(likelihood, np.ones(len(training.summary.clusters.weights)))
         meat = meat * (clusters / (clusters - 1))
         if self.kind == "HC1":
             meat = meat * ((n - 1) / max(n - likelihood.rank, 1))
@@ -113,23 +115,15 @@ class DesignBased(Classical):
         survey = Survey.of(roles, training.summary)
         factors = survey.sampled / np.maximum(survey.sampled - 1, 1)
 
-        def strata_of(block: Block) -> Array:
-            return np.zeros(len(block), dtype=int) if block.cluster is None else survey.stratum_of[block.cluster]
+        def products_by_row(centred: Block) -> Array:
+            weights = factors[_groups_of(centred, survey.stratum_of)] * centred.weight_of_one**2 * centred.copies
+            return likelihood.score_products(likelihood.in_coordinates(centred), weights)
 
-        def sums(centred: Block) -> tuple[Array, Array | None]:
-            block, strata = likelihood.in_coordinates(centred), strata_of(centred)
-            totals = [np.bincount(strata, each, len(factors)) for each in block.weighted(likelihood.row_scores(block))]
-            if roles.cluster:
-                return np.array(totals), None
-            weights = factors[strata] * block.weight_of_one**2 * block.copies
-            return np.array(totals), likelihood.score_products(block, weights)
-
-        totals, products = training.blocks().reduce(sums)
-        if products is None:
-            products = cluster_products(
-                training, lambda block: _weighted_scores(likelihood, block) * np.sqrt(factors[strata_of(block)])
-            )
-        meat = products - (totals * (factors / np.maximum(survey.sampled, 1))) @ totals.T
+        if roles.cluster:
+            products = _products_by_cluster(likelihood, factors[survey.stratum_of])
+        else:
+            products = training.blocks().reduce(products_by_row)
+        meat = products - _products_by_stratum(likelihood, survey.stratum_of, factors / np.maximum(survey.sampled, 1))
         design_df = survey.units_in_use - survey.strata_in_use
         df = design_df - likelihood.slopes
         units = counted(survey.units_in_use, "cluster" if roles.cluster else "row")
@@ -172,19 +166,46 @@ def sandwich(
     bread = likelihood.bread
     dispersion = likelihood.dispersion if likelihood.dispersion > 0 else 1.0
     return Covariance(
-        matrix=bread @ meat @ bread,
+        matrix=around(bread, meat),
         df=df,
         name=name,
         note=note,
         trusts_likelihood=False,
         term_test=term_test,
         model_based=bread * dispersion,
-        unmeasured=None if unmeasured is None else bread @ unmeasured @ bread * dispersion,
+        unmeasured=None if unmeasured is None else around(bread, unmeasured) * dispersion,
     )
 
 
 def _weighted_scores(likelihood: Scores, centred: Block) -> Array:
     return centred.weighted(likelihood.row_scores(likelihood.in_coordinates(centred)))
+
+
+def _groups_of(block: Block, group_of: Array) -> Array:
+    return np.zeros(len(block), dtype=int) if block.cluster is None else group_of[block.cluster]
+
+
+def _products_by_cluster(likelihood: Scores, factors: Array) -> Any:
+    """The sum of factor * t t' over the clusters' total scores t."""
+    if likelihood.training.design.layout.large_factor is not None:
+        return group_products(likelihood, np.arange(len(factors)), factors)
+    roots = np.sqrt(factors)
+    return cluster_products(
+        likelihood.training, lambda block: _weighted_scores(likelihood, block) * roots[block.cluster]
+    )
+
+
+def _products_by_stratum(likelihood: Scores, stratum_of: Array, factors: Array) -> Any:
+    """The sum of factor * t t' over the strata's total scores t."""
+    if likelihood.training.design.layout.large_factor is not None:
+        return group_products(likelihood, stratum_of, factors)
+
+    def sums(centred: Block) -> Array:
+        strata = _groups_of(centred, stratum_of)
+        return np.array([np.bincount(strata, each, len(factors)) for each in _weighted_scores(likelihood, centred)])
+
+    totals = likelihood.training.blocks().reduce(sums)
+    return (totals * factors) @ totals.T
 
 
 def cluster_products(training: Training, scores: Callable[[Block], Array]) -> Array:

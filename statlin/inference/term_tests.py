@@ -120,5 +120,6 @@ def overall_test(model: RegressionModel) -> TestResult | None:
     if estimates.covariance.trusts_likelihood and model.optional_likelihood is not None:
         test = model.likelihood.overall_test()
     else:
-        test = wald_of_columns(model, range(layout.intercept, len(layout.names)), "Wald test")
+        name = "Wald test" if layout.large_term is None else "Wald test of the terms listed"
+        test = wald_of_columns(model, layout.listed_columns[layout.intercept :], name)
     return None if np.isnan(test.statistic) else test  # as with fewer clusters than coefficients

@@ -6,16 +6,22 @@ from collections.abc import Sequence
 import numpy as np
 
 from statlin.errors import StatlinError, agreeing, suggestion
+from statlin.inference.large_factor import factor_name
 from statlin.inference.regression import RegressionModel
 from statlin.numerics.blocks.block import Array
 from statlin.numerics.linalg import independent_columns
 from statlin.significance import TestResult
+
+MOST_WEIGHTS = 25_000_000  # in the equations of a hypothesis
 
 
 def wald_of_columns(model: RegressionModel, columns: range | Array, name: str) -> TestResult:
     """The test that some columns have no effect on any linear predictor."""
     equations, width = model.estimates.coef.shape
     kept = np.intersect1d(columns, model.estimates.coordinates.kept)
+    if model.design.layout.large_factor is not None:  # the rows stay sparse
+        values = model.estimates.coefficients[0, kept]
+        return model.estimates.covariance.test(name, model.estimates.coordinates.coefficient_rows[kept], values)
     return wald_of_sums(model, np.kron(np.eye(equations), np.eye(width)[kept]), np.zeros(equations * len(kept)), name)
 
 
@@ -37,6 +43,8 @@ def wald_test(model: RegressionModel, hypothesis: str | Sequence[str]) -> TestRe
     equations = [hypothesis] if isinstance(hypothesis, str) else hypothesis
     if not isinstance(equations, list | tuple) or not equations or not all(isinstance(e, str) for e in equations):
         raise StatlinError('wald_test takes an equation such as "a = b", or a list of them.')
+    if design.layout.large_term is not None and [text.strip() for text in equations] == [factor_name(design)]:
+        return wald_of_columns(model, design.layout.spans[design.layout.large_term], f"Wald test of {equations[0]}")
     # Each name stands for one or more sets of coefficients, given by their flat positions.
     starts, names = width * np.arange(q), list(enumerate(design.layout.names))[model.reported]
     places = {
@@ -77,6 +85,8 @@ def _equations(text: str, places: dict[str, Array], size: int) -> list[Array]:
         sign, before, name, operator, after, constant, closing = match.groups()
         factor = float(sign + (before or constant or "1")) * float(after or 1) ** (-1 if operator == "/" else 1)
         where = compact[name] if name else np.array([size])
+        if len(where) * size > MOST_WEIGHTS:
+            raise StatlinError(f"{name} has {len(where):,} coefficients, so test it alone: wald_test({name!r}).")
         term = np.zeros((len(where), size + 1))
         term[np.arange(len(where)), where] = factor
         if len({len(term), *map(len, sides)} - {1}) > 1:

@@ -8,6 +8,7 @@ import numpy as np
 from statlin.core.recipe import in_sub_fit
 from statlin.errors import counted, warn
 from statlin.inference.covariance import Covariance
+from statlin.inference.large_factor import bias_note
 from statlin.inference.likelihood import Finding, Likelihood
 from statlin.numerics.blocks.block import Array, Block
 from statlin.numerics.linalg import inverse
@@ -73,11 +74,17 @@ class FamilyLikelihood(Likelihood):
             warn(note)
 
     def notes(self) -> list[str]:
-        return [*super().notes(), self.boundary_note()]
+        return [*super().notes(), self.boundary_note(), self.bias_note()]
+
+    def bias_note(self) -> str:
+        """What the fit says of a factor with too few cases in each level for a model of two classes."""
+        if not self.training.design.response.classes or not self.can_separate:
+            return ""
+        return bias_note(self.training, float(self.class_cases.sum()))
 
     def findings(self) -> list[Finding]:
         if not self.family.bounded:
-            return []
+            return [Finding("Cases per level", True, note)] if (note := self.bias_note()) else []
         note = self.boundary_note()
         return [Finding("Boundary", bool(note), note or "every fitted mean lies inside its range.")]
 

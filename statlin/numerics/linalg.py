@@ -1,6 +1,7 @@
 """Small symmetric matrices. LAPACK is called directly, as a small fit is all overhead."""
 
 from abc import ABC, abstractmethod
+from typing import Any
 
 import numpy as np
 from scipy.linalg import lapack, solve_triangular
@@ -16,6 +17,69 @@ class StructuredMatrix(ABC):
     @abstractmethod
     def solve(self, right: Array) -> Array | None:
         """The solution for one right side; None unless the matrix is positive definite."""
+
+
+class StructuredCovariance(ABC):
+    """A covariance matrix V that is too large to write out. The ``rows`` that its methods take may be sparse."""
+
+    __array_ufunc__ = None
+
+    @abstractmethod
+    def __rmatmul__(self, rows: Any) -> Array:
+        """RV, or an error if that would not fit in memory."""
+
+    @abstractmethod
+    def variances(self, rows: Any) -> Array:
+        """The diagonal of RVRᵀ."""
+
+    @abstractmethod
+    def between(self, rows: Any) -> Array:
+        """RVRᵀ."""
+
+    @abstractmethod
+    def inverse_form(self, rows: Any, values: Array) -> float:
+        """vᵀ(RVRᵀ)⁻¹v; NaN if the matrix is singular, or too large to tell."""
+
+    @abstractmethod
+    def around(self, meat: Any) -> "StructuredCovariance":
+        """The sandwich VMV."""
+
+
+def variances_of(covariance: Any, rows: Any) -> Array:
+    """The diagonal of RVRᵀ."""
+    if isinstance(covariance, StructuredCovariance):
+        return covariance.variances(rows)
+    return ((rows @ covariance) * rows).sum(axis=1)
+
+
+def between(covariance: Any, rows: Any) -> Array:
+    """RVRᵀ."""
+    return covariance.between(rows) if isinstance(covariance, StructuredCovariance) else rows @ covariance @ rows.T
+
+
+def around(bread: Any, meat: Any) -> Any:
+    """The sandwich BMB."""
+    return bread.around(meat) if isinstance(bread, StructuredCovariance) else bread @ meat @ bread
+
+
+def inverse_form(covariance: Any, rows: Any, values: Array) -> float:
+    """vᵀ(RVRᵀ)⁻¹v; NaN if the matrix is singular."""
+    if isinstance(covariance, StructuredCovariance):
+        return covariance.inverse_form(rows, values)
+    return solved_form(between(covariance, rows), values)
+
+
+def solved_form(matrix: Array, values: Array) -> float:
+    """vᵀM⁻¹v; NaN if the matrix is singular."""
+    independent, root = independent_columns(matrix, 1e-12)
+    if len(independent) < len(values):
+        return np.nan
+    return float(np.sum(solve_triangular(root, values, trans="T") ** 2))
+
+
+def written_out(rows: Any) -> Array:
+    """Rows that may be sparse, as a plain array."""
+    return rows if isinstance(rows, np.ndarray) else rows.toarray()
 
 
 def restricted(matrix: Array, free: Array | None) -> Array:

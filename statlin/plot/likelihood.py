@@ -7,6 +7,7 @@ import numpy as np
 from statlin.errors import StatlinError, suggestion
 from statlin.inference.intervals import infer, profile_of
 from statlin.inference.regression import regression_of
+from statlin.numerics.linalg import written_out
 from statlin.numerics.losses.families import LINKS
 from statlin.plot.canvas import GUIDE, Axes, canvas, colour, expect, legend
 from statlin.significance import critical_value
@@ -28,7 +29,7 @@ def profile(fit: Any, name: str, *, level: float = 0.95, ax: Axes | None = None)
     if name not in names:
         raise StatlinError(f"The fit has no coefficient {name!r}.{suggestion(name, names)}")
     j = model.design.layout.names.index(name)
-    row = estimates.coordinates.coefficient_rows[j : j + 1]
+    row = written_out(estimates.coordinates.coefficient_rows[j : j + 1])
     inferred = infer(model, row, np.ones(1, dtype=bool), level, "profile", with_p=False)
     centre, se = inferred["estimate"].item(), inferred["se"].item()
     ends = np.array([inferred["lower"].item(), inferred["upper"].item()])

@@ -10,6 +10,7 @@ import pandas as pd
 from statlin.core.model import Model, data_facts, model_of
 from statlin.errors import StatlinError, listing
 from statlin.fits.fit import Fit
+from statlin.inference.large_factor import factor_name
 from statlin.inference.nested import comparable
 from statlin.inference.regression import RegressionModel
 from statlin.inference.scenarios import Scenarios
@@ -51,6 +52,8 @@ def coef_table(fits: Mapping[Any, Any], *, labels: Mapping[str, str] | None = No
         fit = fit if models[name] is model_of(fit) else type(fit)(models[name])
         coef = pd.DataFrame(fit.coef)
         se = pd.DataFrame(fit.se) if isinstance(models[name], RegressionModel) else coef * np.nan
+        if factor := models[name].design.layout.large_factor:
+            coef, se = coef.iloc[factor.other_columns], se.iloc[factor.other_columns]
         for k in coef:
             heading = f"{name}: {k}" if isinstance(fit.coef, pd.DataFrame) else str(name)
             if heading in columns:
@@ -92,6 +95,8 @@ def _figures(model: Model) -> dict[str, Any]:
     lines = {"Model": model.name, "Response": outcome, "Rows": count(model.summary.nobs)}
     if not isinstance(model, RegressionModel):
         return lines
+    if factor := model.design.layout.large_factor:
+        lines[f"Levels of {factor_name(model.design)}"] = count(factor.levels)
     figures = model.estimates.figures
     lines["Standard errors"] = model.estimates.covariance.name
     others = model.estimates.other_parameters(model.design)

@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from statlin.records import record
+
 Array = NDArray[Any]
 
 
@@ -22,6 +24,7 @@ def first_largest(scores: Array) -> Array:
     return len(scores) - (~(scores < scores.max(axis=0)) * ranks).max(axis=0).astype(np.intp)
 
 
+@record("large_factor")
 class LargeFactor(NamedTuple):
     """Where the indicators of a factor with very many levels are, in a `CodedBlock` of ``width`` columns."""
 
@@ -35,6 +38,11 @@ class LargeFactor(NamedTuple):
     def levels(self) -> int:
         """The number of levels."""
         return self.stop - self.start + self.intercept
+
+    @property
+    def other_columns(self) -> Array:
+        """The design's columns that are not the factor's. Any intercept is the first."""
+        return np.r_[: self.start, self.stop : self.width]
 
 
 def indicators(groups: Array, count: int, values: Array | None = None) -> Any:

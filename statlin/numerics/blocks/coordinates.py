@@ -42,6 +42,16 @@ class Coordinates:
         """Centred rows of the design in these coordinates."""
         return rows if self.whitening is None else rows @ self.whitening
 
+    @property
+    def positions(self) -> Array:
+        """For each column of the design, the solver's coefficient that takes its place."""
+        return np.arange(len(self.centre))
+
+    @property
+    def are_centred_columns(self) -> bool:
+        """Whether the solver's coefficients are just those of the centred columns."""
+        return self.whitening is None
+
     @cached_property
     def coefficient_rows(self) -> Array:
         """The matrix that takes the solver's coefficients to those of the raw columns."""

@@ -1,13 +1,12 @@
 """From blocks and a loss to an estimate: redundancy, a start, Newton, and the limit under separation."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from statlin.errors import ConvergenceError
-from statlin.numerics.blocks.block import Array, Block
+from statlin.numerics.blocks.block import Array
 from statlin.numerics.blocks.coordinates import Coordinates
 from statlin.numerics.blocks.reduction import Blocks
 from statlin.numerics.linalg import inverse, restricted
@@ -19,7 +18,6 @@ from statlin.numerics.optimisation.separation import (
     finite_axes,
     finite_part,
     has_collapsed,
-    rises_throughout,
 )
 from statlin.numerics.optimisation.start import Start, first_point, pilot_point
 
@@ -54,59 +52,17 @@ class Minimum:
         """The objective that this estimate solves, given the centred blocks again."""
         return Objective(self.coordinates.blocks(blocks), self.loss, limit=self.limit)
 
-    def predictor(self, block: Block) -> Array:
-        """The linear predictors of a block in the solver's coordinates; infinite where the limit moves them."""
-        eta = block.predictor(self.coef, keep_ties=True)
-        if self.limit is None:
-            return eta
-        return self.loss.limit(eta, block.times(self.limit.direction), self.limit.tolerance)
-
-    def combinations(self, rows: Array, cone: Array | None = None) -> Array:
-        """Each linear predictor's value of each row: ±inf if the limit moves it, NaN if it leaves it open.
-
-        Given the ``cone`` of separating directions, a value that another of them would move the other way is open.
-        """
-        return self._in_the_limit(lambda parameters, rows: self.loss.split(parameters)[0] @ rows.T, rows, cone)
-
-    def parameter_combinations(self, rows: Array, cone: Array | None = None) -> Array:
-        """Like ``combinations``, for rows with an entry for every parameter."""
-        return self._in_the_limit(lambda parameters, rows: rows @ parameters, rows, cone)
-
-    def _in_the_limit(self, combine: Callable[[Array, Array], Array], rows: Array, cone: Array | None) -> Array:
-        values = combine(self.parameters, rows)
-        if self.limit is None:
-            return values
-        # Compare each movement with the most that a direction of the same size could give.
-        spread = self.limit.spread
-        reach = combine(np.divide(1, spread, out=np.zeros_like(spread), where=spread > 0), np.abs(rows))
-
-        def movement(direction: Array) -> Array:
-            moved = combine(direction, rows)
-            return moved * (np.abs(moved) > 1e-8 * np.linalg.norm(direction * spread) * reach)
-
-        slopes, drift = np.array([*map(movement, self.limit.null_space.T)]), movement(self.limit.whole_direction)
-        values[slopes.any(axis=0)] = np.nan
-        if cone is not None:
-            for at in zip(*np.nonzero(drift)):
-                drift[at] *= rises_throughout(cone, slopes[(slice(None), *at)] * drift[at])
-        return np.where(drift != 0, np.copysign(np.inf, drift), values)
-
-    def separated(self) -> Array:
-        """Which columns have a coefficient that the limit leaves infinite or open."""
-        lost = np.any(~np.isfinite(self.coefficients()), axis=0)
-        return lost & np.isin(np.arange(self.coef.shape[1]), self.coordinates.kept)
-
-    def coefficients(self, cone: Array | None = None) -> Array:
-        """The coefficients of the raw columns; NaN for a redundant one."""
-        if self.limit is None:
-            return self.coordinates.raw(self.coef)
-        values = self.combinations(self.coordinates.coefficient_rows, cone)
-        values[:, self.coordinates.aliased] = np.nan
-        return values
+    def inverse(self, information: Array) -> Array | None:
+        """The inverse of some information on the span of ``free``; None unless it is positive definite there."""
+        return inverse(information, self.free)
 
 
 def estimate(objective: Objective, columns: Array | None = None) -> Minimum:
     """Minimise an objective on centred blocks, over the given columns or all of them."""
+    if objective.blocks.large_factor is not None:
+        from statlin.numerics.large_factor.minimum import estimate_with_factor  # which builds on this module
+
+        return estimate_with_factor(objective, columns)
     with np.errstate(all="ignore"):  # a step too far shows as a value that is not finite
         pilot = pilot_point(objective) if columns is None else None
         minimum = (pilot and _finish(pilot)) or _finish(first_point(objective, columns))

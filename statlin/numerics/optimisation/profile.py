@@ -25,7 +25,7 @@ class Profile:
     row: Array
     least: float
     metric: Array
-    others: Array  # axes along which the combination stays put
+    others: Array | None  # axes along which the combination stays put; None if the objective itself holds it
     along: Array  # a cheap way to raise it by 1
     coef: Array
     error: float  # a typical size for it

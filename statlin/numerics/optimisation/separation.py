@@ -129,13 +129,6 @@ def separating_cone(objective: Objective) -> Array | None:
     return _constraints(objective, objective.apart, limit.null_space)
 
 
-def rises_throughout(cone: Array, slopes: Array) -> bool:
-    """Whether slopes·z ≥ 0 wherever Az ≥ 0. By Farkas' lemma, the slopes are then a positive sum of A's rows."""
-    from scipy.optimize import nnls
-
-    return nnls(cone.T, slopes / np.linalg.norm(slopes), maxiter=30 * len(cone))[1] < 1e-6
-
-
 def _constraints(objective: Objective, chosen: Callable[[Block], Array], axes: Array) -> Array:
     """How some margins change along some axes: a row of unit length for each distinct way."""
 

@@ -33,7 +33,7 @@ class Submodel:
     @classmethod
     def of(cls, found: Minimum, columns: Array) -> "Submodel":
         """An estimate on those columns as a submodel."""
-        if found.limit is None and found.coordinates.whitening is None:
+        if found.limit is None and found.coordinates.are_centred_columns:
             return cls(columns, found.value, found.rank, found.coef, hessian=found.hessian, ancillary=found.ancillary)
         return cls(columns, found.value, found.rank, None, found.limit is not None)
 
@@ -80,6 +80,9 @@ class Submodels:
         objective, q, k = self._on(columns), self.objective.loss.predictors, len(columns)
         if not k:
             return Submodel(columns, self.objective.at(np.zeros(self.objective.size)).value, 0, None)
+        if self.objective.blocks.large_factor is not None:
+            minimum = estimate(self.objective, columns)
+            return Submodel(columns, minimum.value, minimum.rank, None, minimum.limit is not None)
         if near is not None and near.coef is not None:
             at = np.minimum(near.columns.searchsorted(columns), len(near.columns) - 1)
             shared = near.columns[at] == columns
