@@ -87,6 +87,11 @@ def _statlin(data: dd.DataFrame) -> np.ndarray:
     return sl.logit("y ~ .", data).tidy()["estimate"].to_numpy()
 
 
+def _bare_read(data: dd.DataFrame) -> Any:
+    """Every column of every partition is read, and nothing is done with it."""
+    return data.map_partitions(lambda part: part.shape[0], meta=(None, int)).compute()
+
+
 def _dask_glm(data: dd.DataFrame) -> np.ndarray:
     """The Newton solver behind dask-ml's LogisticRegression, with no penalty. It gives no standard errors."""
     from dask_glm.algorithms import newton
@@ -103,6 +108,9 @@ def larger_than_memory() -> Iterator[Line]:
         ours = f"{job} of {MEMORY_LIMIT / 1e6:.0f} MB: {passes:g} passes, peak {peak / 1e6:.0f} MB a worker"
         print(f"  {ours}, {duration(seconds)}", flush=True)
         yield Line(ours, duration(seconds), goal="8 passes", met=passes <= 8 and peak < MEMORY_LIMIT)
+        read = _on_a_cluster(_bare_read, folder, MEMORY_LIMIT)[1]
+        reads = f"{seconds / read:.2f} reads"
+        yield Line(job, duration(seconds), "one bare read", duration(read), reads, "3.5 reads", seconds <= 3.5 * read)
         if not importlib.util.find_spec("dask_glm"):
             print(f"  {job}: dask-glm is skipped, as it is not installed")
             return

@@ -2,7 +2,7 @@
 
 import copy
 import functools
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any, Self, TypeVar
 
 import pandas as pd
@@ -37,10 +37,6 @@ class Source:
 
     def reading(self, names: Collection[str]) -> Self:
         """The same data, told which columns will be read."""
-        return self
-
-    def numbered(self) -> Self:
-        """The same data, with the ``start`` of each frame known."""
         return self
 
     def only(self, names: Collection[str], mentioned: Collection[str]) -> "Source":
@@ -124,7 +120,7 @@ class Source:
 class Frame(Source):
     """Columns that have been read already, or a subclass's way of reading them."""
 
-    start = 0  # the position of the first row among those of all partitions
+    finite: Sequence[Array] = ()  # columns that are known to hold no missing or huge value
 
     def __init__(self, columns: Mapping[str, Column], index: pd.Index, names: tuple[str, ...] | None = None) -> None:
         self.columns, self.index = dict(columns), index

@@ -1,8 +1,10 @@
 """A Dask frame: the same reduction, with a task for each partition."""
 
 import copy
+import functools
 import io
 import pickle
+import uuid
 from collections.abc import Callable, Collection
 from typing import Any, Self, TypeVar
 
@@ -19,6 +21,7 @@ try:
     import dask
     import dask.dataframe as dd
     import pyarrow as pa
+    from dask.delayed import Delayed
 
     from statlin.data import tasks
 except ImportError as error:
@@ -84,15 +87,38 @@ class Partitions(Source):
             "Call .compute() on the frame, or on a sample of it, and work with that."
         )
 
+    @functools.cached_property
+    def parts(self) -> tuple[dict[Any, Any], list[Any]]:
+        """The query's tasks, and for each partition its key; or the task itself, if it only reads.
+
+        Such a task runs inside ours, so its rows are never stored, spilled or sent to another worker.
+        """
+        parts = self.data.to_delayed()  # this optimises the query, which takes longer than many a pass
+        graph = dict(parts[0].dask)
+        needed = {key for task in graph.values() for key in getattr(task, "dependencies", ())}
+
+        def only_reads(key: Any) -> bool:
+            return key not in needed and hasattr(graph[key], "func") and not graph[key].dependencies
+
+        return graph, [graph.pop(part.key) if only_reads(part.key) else part.key for part in parts]
+
     def reduce(self, work: Callable[[Frame], T], merge: Callable[[T, T], T] = add) -> T:
-        if "parts" not in self.__dict__:  # optimising the query takes longer than many a pass
-            self.parts = self.data.to_delayed()
-        packed_work, packed_merge = (dask.delayed(tasks.packed(job), traverse=False) for job in (work, merge))
-        outcomes = [dask.delayed(tasks.summarise)(part, packed_work) for part in self.parts]
-        while len(outcomes) > 1:
-            groups = [outcomes[start : start + FAN_IN] for start in range(0, len(outcomes), FAN_IN)]
-            outcomes = [dask.delayed(tasks.combine)(packed_merge, *group) for group in groups]
-        (outcome,) = dask.compute(outcomes[0], optimize_graph=False)
+        graph, parts = self.parts
+        graph, name = dict(graph), uuid.uuid4().hex
+        graph[f"work-{name}"], graph[f"merge-{name}"] = tasks.packed(work), tasks.packed(merge)
+        level = {(f"summarise-{name}", i): (tasks.summarise, part, f"work-{name}") for i, part in enumerate(parts)}
+        while len(level) > 1:
+            graph |= level
+            keys = list(level)
+            level = {
+                (f"combine-{name}", len(graph) + start // FAN_IN): (
+                    tasks.combine,
+                    f"merge-{name}",
+                    *keys[start : start + FAN_IN],
+                )
+                for start in range(0, len(keys), FAN_IN)
+            }
+        outcome = Delayed(*level, graph | level).compute(optimize_graph=False)
         self._compare(outcome.fingerprint or Fingerprint(0, {}))
         if outcome.error is not None:
             raise outcome.error

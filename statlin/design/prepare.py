@@ -17,7 +17,7 @@ from statlin.design.design import Design
 from statlin.design.layout import Shape, lay_out
 from statlin.design.levels import Levels
 from statlin.design.ranges import Ranges
-from statlin.design.reader import Reader
+from statlin.design.reader import LARGEST, Reader
 from statlin.design.response import ResponseKind, learn_class_counts, learn_response
 from statlin.design.rows import spread_evenly
 from statlin.design.summary import DataSummary
@@ -128,6 +128,7 @@ def _prepare(
     if isinstance(source, Frame):
         if not source.is_fold:  # a fold's columns are copies
             watch = Watch({name: source.column(name) for name in (*reader.columns, *roles.columns)})
+            source.finite = watch.columns_below(LARGEST)
         cases = read_cases(source, terms, reader, roles, required)
         summary, pilot = DataSummary.of(source, terms, roles, cases, kind), source
     else:

@@ -115,7 +115,7 @@ class Reader:
                 raise StatlinError(f"{label(node)} does not have one value for each row, so it cannot be a term.")
         missing: dict[str, Array] = {}
         failed = {}
-        for i in _suspects(values, size):
+        for i in _suspects(values, size, frame.finite):
             node, value, absent = nodes[i], values[i], is_missing(values[i])
             broken = np.zeros(size, dtype=bool) if isinstance(value, Factor) else _impossible(value)
             causes = {name: absent & is_missing(frame.column(name)) for name in self.columns_in(node)}
@@ -177,13 +177,14 @@ def _no_column(name: str) -> NoReturn:
     raise StatlinError(f"only its first argument can be a column, and {name!r} is another")
 
 
-def _suspects(values: Sequence[Value], size: int) -> list[int]:
+def _suspects(values: Sequence[Value], size: int, finite: Sequence[Array]) -> list[int]:
     """The variables that may have a missing or impossible value. A sum of squares clears a column at once."""
     suspects = []
     floats = {}
+    cleared = set(map(id, finite))
     for i, value in enumerate(values):
         if isinstance(value, np.ndarray):
-            if value.dtype.kind == "f":
+            if value.dtype.kind == "f" and id(value) not in cleared:
                 floats[i] = value
         elif isinstance(value, Factor):
             if size and value.codes.min() < 0:

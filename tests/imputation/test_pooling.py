@@ -45,6 +45,8 @@ REGRESSIONS = {
     "robust": partial(sl.ols, "ldl ~ 0 + famhist + age", cov="HC3"),
     "collinear": partial(sl.ols, "sbp ~ I(ldl + 900) + I((ldl + 900)^2) + famhist"),
     "poisson": partial(sl.glm, "typea ~ ldl + I(2 * ldl) + famhist + offset(log(ldl))", family="poisson"),
+    "ordinal": partial(sl.ordinal, "k ~ ldl + famhist"),
+    "mixed": partial(sl.mixed, "I(sbp + (psu - 20) * ldl / 4) ~ ldl + famhist + (ldl | psu)"),
     "multinomial": partial(sl.multinomial, "k ~ ldl + famhist"),
 }
 
@@ -64,6 +66,18 @@ def test_every_regression_is_pooled_and_stored(name, tmp_path):
     means = [fit.marginal_means("famhist") for fit in fits]
     expected = rubin([each["estimate"] for each in means], [each["se"] for each in means])
     assert_allclose(pooled.marginal_means("famhist")[["estimate", "se"]].T, expected, rtol=1e-6)
+
+
+def test_thresholds_and_random_effects_are_pooled_in_the_units_of_the_data():
+    pooled, fits = REGRESSIONS["ordinal"](COMPLETED), [REGRESSIONS["ordinal"](frame) for frame in COMPLETED]
+    expected = rubin([fit.thresholds for fit in fits], [fit.thresholds_se for fit in fits])
+    assert_allclose([pooled.thresholds, pooled.thresholds_se], expected)
+    pooled, fits = REGRESSIONS["mixed"](COMPLETED), [REGRESSIONS["mixed"](frame) for frame in COMPLETED]
+    assert_allclose(pooled.random_cov["psu"], np.mean([fit.random_cov["psu"] for fit in fits], axis=0))
+    effects = [fit.random_effects["psu"] for fit in fits]
+    expected = rubin([each["ldl"] for each in effects], [each["se[ldl]"] for each in effects])
+    assert_allclose(pooled.random_effects["psu"][["ldl", "se[ldl]"]].T, expected)
+    assert_allclose(pooled.predict(HEART), np.mean([fit.predict(HEART) for fit in fits], axis=0))
 
 
 def test_a_survey_keeps_its_degrees_of_freedom():

@@ -1,8 +1,9 @@
 """What a mixed model has learned: coefficients, the covariance of the random effects, and each group's own effects."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from statlin.design.design import Design
 from statlin.design.rows import Rows
 from statlin.inference.regression import RegressionEstimates
 from statlin.models.mixed.factors import NEW, GroupingFactor, Membership, with_groups
+from statlin.models.mixed.pooling import recoded_covariances, with_mean_effects
 from statlin.models.mixed.unknown_effects import averaged_scores, averaged_slopes
 from statlin.numerics.blocks.block import Array, Block
 from statlin.records import record
@@ -72,6 +74,12 @@ class MixedEstimates(RegressionEstimates):
             for effect, variance in zip(factor.effects, variances):
                 deviations[f"SD of {effect} by {factor.name}"] = (max(variance, 0.0) ** 0.5, np.nan)
         return deviations | super().other_parameters(design)
+
+    def ancillary_as_in(self, other: Self, ancillary: Array) -> Array:
+        return recoded_covariances(self.factors, other.factors, ancillary)
+
+    def with_means_of(self, members: Sequence[Self]) -> Self:
+        return with_mean_effects(self, members)
 
     def completed(self, design: Design, frame: Frame, rows: Rows) -> Rows:
         if self.random == "zero":
