@@ -81,6 +81,11 @@ class Model(Generic[E]):
         """The names of the redundant columns."""
         return self.design.layout.index[self.estimates.coordinates.aliased]
 
+    @property
+    def calendar_dates(self) -> frozenset[str]:
+        """The columns whose values are printed as dates. Durations are printed as numbers of days."""
+        return self.design.dates.difference(self.summary.durations)
+
     def describe(self, keys: Iterable[Key]) -> dict[Key, Description]:
         """The range and typical value of some columns or variables."""
         keys = list(dict.fromkeys(keys))

@@ -13,7 +13,7 @@ from statlin.design.ranges import Ranges
 from statlin.design.response import ResponseKind, ResponseSummary
 from statlin.errors import StatlinError, listing
 from statlin.formula.terms import Terms
-from statlin.formula.values import Basis, Factor, Value
+from statlin.formula.values import Basis, Dates, Factor, Value
 from statlin.numerics.blocks.block import Array
 from statlin.numerics.blocks.reduction import add
 from statlin.records import record
@@ -32,8 +32,9 @@ class DataSummary:
     dropped: float
     missing: dict[str, int]  # the rows that lack each column, the most first
     total_weight: float = 0.0
+    durations: tuple[str, ...] = ()  # those of ``dates`` that are lengths of time
     variables: tuple[Levels | int | None, ...] | None = None  # levels, the width of a basis, or None
-    dates: frozenset[str] = field(default_factory=frozenset)
+    dates: frozenset[str] = field(default_factory=frozenset)  # the columns that are held as days
     response: ResponseSummary | None = None
     clusters: Levels | None = None
     least_weight: float = np.inf
@@ -63,6 +64,7 @@ class DataSummary:
             "dropped": 0 if cases.dropped is None else count(cases.dropped),
             "missing": _most_first(Counter({name: count(mask) for name, mask in cases.missing.items()})),
             "dates": frozenset(frame.dates),
+            "durations": tuple(sorted(name for name in frame.dates if not isinstance(frame.column(name), Dates))),
         }
         if cases.cluster is not None:
             fields["clusters"] = Levels.of(cases.cluster, used)
@@ -112,6 +114,7 @@ class DataSummary:
             total_weight=self.total_weight + other.total_weight,
             variables=variables,
             dates=self.dates | other.dates,
+            durations=tuple(sorted({*self.durations, *other.durations})),
             response=add(self.response, other.response),
             clusters=clusters,
             least_weight=min(self.least_weight, other.least_weight),
@@ -124,7 +127,10 @@ class DataSummary:
         )
 
     def __record__(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in ("size", "rows", "nobs", "dropped", "missing", "total_weight")}
+        return {
+            name: getattr(self, name)
+            for name in ("size", "rows", "nobs", "dropped", "missing", "total_weight", "durations")
+        }
 
 
 def _shape(value: Value, used: Array | None) -> Levels | int | None:

@@ -11,6 +11,7 @@ from statlin.data.frames import Frame
 from statlin.data.sources import as_source
 from statlin.errors import StatlinError, agreeing, check_number, warn
 from statlin.formula.syntax import clean_name
+from statlin.formula.values import Dates
 from statlin.imputation.chain import Chain, Equations
 from statlin.imputation.imputations import Imputations, ImputedColumn, snapshot
 from statlin.imputation.variables import choose_variables
@@ -79,7 +80,9 @@ def impute(
         donors = np.array([chain_donors[j] for chain_donors, _ in chains])
         means = np.array([chain_means[j] for _, chain_means in chains])
         name = equation.variable.name
-        imputed[name] = ImputedColumn.of(equation.variable, donors, means, is_date=name in frame.dates)
+        imputed[name] = ImputedColumn.of(
+            equation.variable, donors, means, is_date=isinstance(frame.column(name), Dates)
+        )
     left_out |= {name: "not in columns=" for name in frame.names if name not in names}
     in_frame_order = {name: imputed[name] for name in frame.names if name in imputed}
     return Imputations(original, frame.names, in_frame_order, left_out, int(m), int(iterations))

@@ -25,7 +25,7 @@ def infer_effects(
     rows = np.reshape([effect.row for effect in effects], (-1, len(model.design.centre)))
     known = are_determined(scenarios, effects)
     if not known.all() and not in_sub_fit.get():
-        lost = [effect.label(model.design.dates) for effect, is_known in zip(effects, known) if not is_known]
+        lost = [effect.label(model.calendar_dates) for effect, is_known in zip(effects, known) if not is_known]
         warn(
             f"The data cannot determine {listing(lost)}, so NaN stands there: "
             f"any value would depend on leaving out the redundant {listing(model.aliased)}."
@@ -54,7 +54,7 @@ def ratios(model: RegressionModel, per: Mapping[str, Any] | None, level: float, 
     inferred = infer_effects(model, scenarios, effects, level, method)
     columns = {name: inferred["estimate"], "lower": inferred["lower"], "upper": inferred["upper"]}
     columns = {name: exponentiated(values) for name, values in columns.items()} | {"p": inferred["p"]}
-    return model.table(columns, [effect.label(model.design.dates) for effect in effects])
+    return model.table(columns, [effect.label(model.calendar_dates) for effect in effects])
 
 
 def _with_ratio(model: RegressionModel, inferred: Inference) -> dict[str, Array]:

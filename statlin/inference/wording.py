@@ -50,7 +50,7 @@ class Wording:
     def value(self, predictor: Predictor, value: Any) -> str:
         """The words for one of its levels or values."""
         keys = [f"{name}[{value}]" for name in self._names(predictor)]
-        plain = value_words(predictor, value, self.scenarios.design.dates)
+        plain = value_words(predictor, value, self.scenarios.model.calendar_dates)
         return next((self.labels[key] for key in keys if key in self.labels), plain)
 
     def coefficients(self) -> dict[str, str]:

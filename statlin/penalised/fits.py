@@ -225,4 +225,6 @@ def _ratios(model: PenalisedModel, name: str, per: Mapping[str, Any] | None) -> 
         coef, classes = coef[1:] - coef[0], pd.Index(design.response.coded_classes[1:], name="class")
     effects = effects_of(Scenarios(model), per)
     changes = np.reshape([coef @ effect.row for effect in effects], (-1, len(coef))).T
-    return table_by_class({name: exponentiated(changes)}, [effect.label(design.dates) for effect in effects], classes)
+    return table_by_class(
+        {name: exponentiated(changes)}, [effect.label(model.calendar_dates) for effect in effects], classes
+    )

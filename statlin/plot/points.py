@@ -28,7 +28,7 @@ def show_dates(ax: Axes, model: Model, *names: Any) -> None:
     from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
     for axis, name in zip((ax.xaxis, ax.yaxis), names):
-        if name in model.design.dates:
+        if name in model.calendar_dates:
             axis.set_major_locator(AutoDateLocator())
             axis.set_major_formatter(ConciseDateFormatter(axis.get_major_locator()))
 

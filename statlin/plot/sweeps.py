@@ -89,7 +89,7 @@ class Sweep:
             return self.wording.labels[f"{name}[{value}]"]
         if not isinstance(value, float):
             return str(value)
-        if name in self.scenarios.design.dates:
+        if name in self.scenarios.model.calendar_dates:
             return date_words(value)
         return f"{value:.10g}" if abs(value) >= 1e3 else f"{value:.4g}"
 

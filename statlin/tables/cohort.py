@@ -14,7 +14,7 @@ from statlin.design.prepare import meet_data
 from statlin.design.reader import Reader
 from statlin.errors import StatlinError
 from statlin.formula.syntax import Name, Node, label
-from statlin.formula.values import Basis, Column, Factor, as_factor, as_numbers, is_missing
+from statlin.formula.values import Basis, Column, Dates, Factor, as_factor, as_numbers, is_missing
 from statlin.numerics.blocks.block import Array
 
 MOST_GROUPS = 20
@@ -137,7 +137,7 @@ def _values(frame: Frame, reader: Reader, node: Node, used: Array) -> Column:
 def _variable(frame: Frame, reader: Reader, node: Node, used: Array) -> Variable:
     name, values = label(node), _values(frame, reader, node, used)[used]
     if not isinstance(values, Factor):
-        numbers, is_date = as_numbers(values), name in frame.dates
+        numbers, is_date = as_numbers(values), isinstance(values, Dates)
         if is_date or not _is_indicator(numbers):
             return Variable(name, numbers, is_date)
     factor = _present_levels(as_factor(values), name)

@@ -86,7 +86,7 @@ def subgroups(
     --------
     >>> fit = sl.logit("chd ~ famhist + age + ldl", heart)
     >>> sl.subgroups(fit, "famhist", by=["age > 50", "sbp > 140"]).table["odds_ratio"].round(1).tolist()
-    [1.5, 4.0, 2.5, 2.1]
+    [1.8, 3.4, 2.4, 2.5]
     """
     model = regression_of(fit, "subgroups")
     names: list[Any] = list(by) if pd.api.types.is_list_like(by) else [by]

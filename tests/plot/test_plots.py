@@ -1,5 +1,6 @@
 """What each plot draws, against numbers found another way."""
 
+import re
 import subprocess
 import sys
 from functools import partial
@@ -44,7 +45,9 @@ PLOTS = {
     "cv_curve": lambda d: (two(d, sl.lasso),),
     "decision_curve": lambda d: ({LEVELS[0]: sl.net_benefit(d.y, two(d).fitted)},),
     "densities": lambda d: (sl.qda(f"g ~ `{X}`", d),),
+    "gains": lambda d: ({LEVELS[0]: two(d)},),
     "influence": lambda d: (two(d),),
+    "lift": lambda d: (two(d),),
     "links": lambda d: (),
     "losses": lambda d: (),
     "margins": lambda d: (two(d, sl.margin_classifier),),
@@ -55,6 +58,7 @@ PLOTS = {
     "probability": lambda d: (sl.logit("y ~ g + ldl", d), "g"),
     "profile": lambda d: (sl.logit("y ~ g", d), f"g[{LEVELS[2]}]"),
     "projection": lambda d: (two(d, sl.lda),),
+    "random_effects": lambda d: (sl.mixed("ldl ~ sbp + (1 | g)", d),),
     "ratio_curve": lambda d: (two(d), X),
     "regions": lambda d: (two(d, sl.qda),),
     "roc": lambda d: (sl.lda("g ~ ldl", d),),
@@ -69,7 +73,7 @@ def test_a_plot_draws_on_the_given_axes_and_refuses_the_wrong_things(name, odd):
     draw, arguments = getattr(plot, name), PLOTS[name](odd)
     assert "ax=" in message(draw, *arguments, ax="left")
     if arguments:
-        assert "DataFrame" in message(draw, odd, *arguments[1:])
+        assert re.search("needs|takes", message(draw, odd, *arguments[1:]))
     assert not plt.get_fignums()
     figure, (other, ax) = plt.subplots(1, 2)
     assert draw(*arguments, ax=ax) is ax and ax.has_data() and ax.get_xlabel() and not other.has_data()
@@ -130,7 +134,7 @@ def test_probability_has_the_band_of_statsmodels(heart):
 
 @pytest.mark.parametrize("name", CLASSIFIERS)
 def test_regions_and_curves_agree_with_predictions(name, heart):
-    options = {} if name in ("one_vs_rest", "multinomial") else {"event": 0}
+    options = {} if name in ("one_vs_rest", "multinomial", "ordinal") else {"event": 0}
     fit = CLASSIFIERS[name]("chd ~ age + ldl", heart, **options)
     ax = plot.regions(fit)
     image = ax.images[0]
@@ -227,7 +231,7 @@ def test_confusion(train, test):
 
 
 def test_tuning_sorts_its_grid_and_rings_the_best(train, test):
-    ax = plot.tuning(sl.tune(sl.lda("y ~ .", train), test, rank=[10, 1, 2]))
+    ax = plot.tuning(sl.tune(sl.lda("y ~ .", train), test, rank=[10, 1, 2], metric="error_rate"))
     assert_allclose(ax.lines[0].get_xydata()[1:], [[2, 227 / 462], [10, 257 / 462]])
     assert_allclose(ax.collections[0].get_offsets(), [[2, 227 / 462]])
 

@@ -197,3 +197,14 @@ def test_coef_table_shows_the_other_parameters(gappy):
     assert f"Threshold low|mid {ordinal.thresholds.iloc[0]:.3f} ({ordinal.thresholds_se.iloc[0]:.3f})" in report
     assert f"SD of (Intercept) by age {mixed.random_cov['age'].iloc[0, 0] ** 0.5:.3f}" in report
     assert f"theta {counts.theta:.3f}" in report
+
+
+def test_a_duration_is_shown_in_days_and_a_date_as_a_date(heart, tmp_path):
+    stay = pd.to_timedelta(heart.age, "D")
+    data = heart.assign(stay=stay, day=pd.Timestamp("2020-01-01") + stay)
+    assert (
+        "stay, mean (SD) 42.8 (14.6) day, median (Q1 to Q3) 2020-02-15" in sl.table_one("~ stay + day", data).summary()
+    )
+    assert "day (2020-02-25 vs 2020-02-01)" in sl.odds_table(sl.logit("chd ~ ns(day, 2)", data)).summary()
+    sl.logit("chd ~ ns(stay, 2)", data).save(tmp_path / "fit.json")
+    assert list(sl.load(tmp_path / "fit.json").odds_ratios().index) == ["stay: 55 vs 31"]
