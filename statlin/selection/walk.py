@@ -8,7 +8,7 @@ import numpy as np
 from statlin.errors import StatlinError
 from statlin.formula.terms import Term, addable, droppable
 from statlin.numerics.optimisation.submodels import Submodel
-from statlin.numerics.subsets.floors import floors
+from statlin.numerics.subsets.floors import Floors
 from statlin.selection.candidates import TIE, Candidates
 from statlin.selection.offers import Offer
 
@@ -22,6 +22,10 @@ class Stop(NamedTuple):
     score: float
 
 
+def _less(model: tuple[Term, ...], term: Term) -> tuple[Term, ...]:
+    return tuple([other for other in model if other != term])
+
+
 class Walk:
     """From the start of an offer, to the model that no single change improves."""
 
@@ -31,6 +35,7 @@ class Walk:
         self.criterion = criterion
         self.first = offer.within(models.terms, offer.start)
         self.kept = offer.within(models.terms, offer.lower)
+        self.floors = Floors(models.submodels)
         self.idle: dict[Term, None] = {}  # candidates that were skipped
         self.without: dict[Term, Submodel] = {}  # the last fit that tried to do without each term
 
@@ -62,35 +67,30 @@ class Walk:
 
     def _drops(self, here: Stop) -> list[Stop]:
         """The models without one term, less those that a bound proves cannot be the best."""
-        terms = [term for term in droppable(here.model) if term not in self.kept]
         if len(here.model) == 1 and not self.models.has_constant:
             return []
-        smaller = {term: tuple(other for other in here.model if other != term) for term in terms}
-        bounds = dict.fromkeys(terms, -np.inf) | self._bounds(smaller, here.fit)
+        terms = [term for term in droppable(here.model) if term not in self.kept]
+        bounds = dict.fromkeys(terms, -np.inf) | self._bounds(terms, here)
         stops, least = {}, here.score
         for term in sorted(terms, key=bounds.__getitem__):
             if bounds[term] <= least + TIE:
-                stops[term] = self._stop(f"- {self.models.labels[term]}", smaller[term], here.fit)
+                stops[term] = self._stop(f"- {self.models.labels[term]}", _less(here.model, term), here.fit)
                 self.without[term] = stops[term].fit
                 least = min(least, stops[term].score)
         return [stops[term] for term in terms if term in stops]
 
-    def _bounds(self, smaller: dict[Term, tuple[Term, ...]], parent: Submodel) -> dict[Term, float]:
-        """Floors under the criteria of a model's neighbours, each of which lacks one term."""
+    def _bounds(self, terms: list[Term], here: Stop) -> dict[Term, float]:
+        """Floors under the criteria of the models that lack one of some terms."""
+        parent = here.fit
         if parent.coef is None or parent.rank != len(parent.parameters):
             return {}
-        subsets = {
-            term: np.array([column for column in parent.columns.tolist() if column not in self.models.spans[term]], int)
-            for term, model in smaller.items()
-            if self.models.shares_design(model)
-        }
-        bounds = {}
-        for (term, columns), value in zip(subsets.items(), floors(self.models.submodels, parent, [*subsets.values()])):
+        terms = [term for term in terms if self.models.shares_design(_less(here.model, term))]
+        spans, columns, bounds = [self.models.spans[term] for term in terms], set(parent.columns.tolist()), {}
+        for term, span, value in zip(terms, spans, self.floors.without(parent, spans).tolist()):
             earlier = self.without.get(term)  # no model fits better than one with all of its columns and more
-            if earlier is not None and set(columns.tolist()) <= set(earlier.columns.tolist()):
+            if earlier is not None and columns.difference(span) <= set(earlier.columns.tolist()):
                 value = max(value, earlier.value)
-            rank = parent.rank - len(parent.coef) * (len(parent.columns) - len(columns))
-            bounds[term] = self.models.criterion(value, rank, self.criterion)
+            bounds[term] = self.models.criterion(value, parent.rank - len(parent.coef) * len(span), self.criterion)
         return bounds
 
     def _additions(self, here: Stop) -> Iterator[Stop]:

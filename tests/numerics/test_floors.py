@@ -11,22 +11,24 @@ from statlin.numerics.losses.families import Binomial, Gaussian, Poisson
 from statlin.numerics.losses.loss import Softmax
 from statlin.numerics.optimisation.objective import Objective
 from statlin.numerics.optimisation.submodels import Submodels
-from statlin.numerics.subsets.floors import floors
+from statlin.numerics.subsets.floors import Floors
 
-SUBSETS = [np.array(columns) for columns in ([0, 1, 2], [0, 1, 3], [0, 2, 3], [0, 1], [0])]
+SPANS = [range(1, 2), range(2, 3), range(1, 3)]
 
 
 def rises(loss, n, seed, signal):
-    """What the loss of each subset exceeds the whole model's by: the floor, and the truth."""
+    """What dropping each span adds to the loss of a model and of a smaller one: the floors, and the truth."""
     random = np.random.default_rng(seed)
     x = np.vstack([np.ones(n), random.standard_t(3, size=(3, n))])
     scores = signal * np.tanh(x[1:]) + random.gumbel(size=(3, n))
     y = {"gaussian": scores[0], "binomial": (scores[0] > scores[1]) * 1.0, "poisson": np.round(np.abs(scores[0]))}
     block = Block(x, scores.argmax(axis=0) if isinstance(loss, Softmax) else y[loss.name], random.uniform(0.1, 3, n))
     submodels = Submodels(Objective(Blocks.of(block), loss))
-    whole = submodels.fit(np.arange(4))
-    truth = np.array([submodels.fit(columns).value for columns in SUBSETS])
-    return floors(submodels, whole, SUBSETS) - whole.value, truth - whole.value
+    floors, bounds, truth = Floors(submodels), [], []
+    for parent in (submodels.fit(np.arange(4)), submodels.fit(np.arange(3))):
+        bounds += list(floors.without(parent, SPANS) - parent.value)
+        truth += [submodels.fit(np.setdiff1d(parent.columns, span)).value - parent.value for span in SPANS]
+    return np.array(bounds), np.array(truth)
 
 
 @pytest.mark.parametrize("loss", [Gaussian("identity"), Binomial("logit"), Poisson("log"), Softmax(3)])

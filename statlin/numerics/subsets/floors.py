@@ -16,26 +16,59 @@ from statlin.numerics.losses.families import Binomial, Gaussian, Poisson
 from statlin.numerics.losses.loss import Logistic, Loss, Softmax
 from statlin.numerics.optimisation.submodels import Submodel, Submodels
 
+MOST_GROWTH = 1.5  # beyond this, a pass over the rows pays for itself
 SLACK = 1e-3  # for a minimum and a Hessian that are not exact
 
 
-def floors(submodels: Submodels, parent: Submodel, subsets: Sequence[Array]) -> Array:
-    """For each of some subsets of a model's columns, a value that its least loss cannot be below."""
-    values = np.full(len(subsets), parent.value)
-    decay = _curvature_decay(submodels.objective.loss) if type(submodels) is Submodels else None
-    if decay is None or parent.coef is None or (covariance := inverse(submodels.hessian(parent))) is None:
-        return values
-    predictors, size = parent.coef.shape
-    reach = decay and decay * _longest_move(submodels, parent.columns, covariance)
-    for k, columns in enumerate(subsets):
-        is_dropped = np.ones(size, dtype=bool)
-        is_dropped[parent.columns.searchsorted(columns)] = False
-        dropped = np.flatnonzero(np.tile(is_dropped, predictors))
-        coef = parent.coef.ravel()[dropped]
-        wald = max(coef @ np.linalg.solve(covariance[dropped[:, None], dropped], coef), 0.0)
-        length = max(np.sqrt(wald) * (1 - SLACK) - decay * SLACK, 0.0)
-        values[k] += (np.expm1(-reach * length) + reach * length) / reach**2 if reach else length**2 / 2
-    return values
+class Floors:
+    """Floors for the neighbours of one model after another."""
+
+    def __init__(self, submodels: Submodels) -> None:
+        self.submodels = submodels
+        self.decay = _curvature_decay(submodels.objective.loss) if type(submodels) is Submodels else None
+        self.measured: Submodel | None = None  # the last model whose rows were measured
+        self.longest_move = 0.0  # in that model
+
+    def without(self, parent: Submodel, spans: Sequence[range]) -> Array:
+        """For each of some runs of a model's columns, a value that its least loss without them cannot be below."""
+        covariance = None if self.decay is None or parent.coef is None else inverse(self.submodels.hessian(parent))
+        if covariance is None or self.decay is None:
+            return np.full(len(spans), parent.value)
+        coef, size = np.ravel(parent.parameters), len(parent.columns)
+        starts = parent.columns.searchsorted([span.start for span in spans])
+        wald = coef[starts] ** 2 / covariance.diagonal()[starts]
+        for k, span in enumerate(spans):
+            if len(span) > 1 or len(coef) > size:
+                dropped = (np.arange(0, len(coef), size)[:, None] + starts[k] + np.arange(len(span))).ravel()
+                wald[k] = coef[dropped] @ np.linalg.solve(covariance[dropped[:, None], dropped], coef[dropped])
+        length = np.maximum(np.sqrt(np.maximum(wald, 0)) * (1 - SLACK) - self.decay * SLACK, 0)
+        if not self.decay:
+            return parent.value + length**2 / 2
+        reach = self.decay * self._longest_move(parent, covariance)
+        return parent.value + (np.expm1(-reach * length) + reach * length) / reach**2
+
+    def _longest_move(self, parent: Submodel, covariance: Array) -> float:
+        """A bound on how far a step of length 1 can move the linear predictors of any row.
+
+        That of a larger model, with the Hessian G, serves once it is multiplied by the root of H⁻¹G's top eigenvalue.
+        """
+        columns, larger = parent.columns, self.measured
+        if larger is not None and set(columns.tolist()) <= set(larger.columns.tolist()):
+            hessian = self.submodels.hessian(larger)
+            shared = (
+                np.arange(0, len(hessian), len(larger.columns))[:, None] + larger.columns.searchsorted(columns)
+            ).ravel()
+            scale = np.sqrt(hessian.diagonal()[shared])
+            growth = (scale * (np.abs(covariance @ hessian[shared[:, None], shared]) @ (1 / scale))).max()  # Gershgorin
+            if growth < MOST_GROWTH:
+                return self.longest_move * float(np.sqrt(growth))
+        blocks, size = self.submodels.objective.blocks, len(columns)
+        summed = np.zeros((blocks.width, blocks.width))
+        for start in range(0, len(covariance), size):
+            summed[columns[:, None], columns] += covariance[start : start + size, start : start + size]
+        self.measured = parent
+        self.longest_move = float(np.sqrt(blocks.reduce(lambda block: block.quadratic(summed).max(), max)))
+        return self.longest_move
 
 
 def _curvature_decay(loss: Loss) -> float | None:
@@ -45,12 +78,3 @@ def _curvature_decay(loss: Loss) -> float | None:
     if loss in (Binomial("logit"), Poisson("log"), Logistic()):
         return 1.0
     return 0.0 if loss == Gaussian("identity") else None
-
-
-def _longest_move(submodels: Submodels, columns: Array, covariance: Array) -> float:
-    """The most that a step of length 1 can move the linear predictors of a row."""
-    blocks, size = submodels.objective.blocks, len(columns)
-    summed = np.zeros((blocks.width, blocks.width))
-    for start in range(0, len(covariance), size):
-        summed[columns[:, None], columns] += covariance[start : start + size, start : start + size]
-    return float(np.sqrt(blocks.reduce(lambda block: block.quadratic(summed).max(), max)))
