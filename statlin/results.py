@@ -5,6 +5,8 @@ from statlin.evaluation.confusion import Confusion
 from statlin.evaluation.curves import Curves, PrecisionRecall, Roc
 from statlin.evaluation.scored import Evaluation, Evaluations
 from statlin.evaluation.stability import Stability
+from statlin.export.equation import Equation
+from statlin.export.points import Points
 from statlin.fits.fit import Fit
 from statlin.fits.predictors import Classifier, Regressor
 from statlin.fits.regression import Regression
@@ -50,6 +52,7 @@ __all__ = [
     "ConditionalFit",
     "Confusion",
     "Curves",
+    "Equation",
     "Evaluation",
     "Evaluations",
     "FisherFit",
@@ -75,6 +78,7 @@ __all__ = [
     "PenalisedFit",
     "PenalisedRegressor",
     "PenaltyPath",
+    "Points",
     "PrecisionRecall",
     "Regression",
     "Regressor",

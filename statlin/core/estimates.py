@@ -8,11 +8,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from statlin.core.cone import TOLERANCE, binding, rise_throughout
-from statlin.core.outcomes import Outcome
+from statlin.core.outcomes import Outcome, event_score
+from statlin.core.writer import Writer
 from statlin.data.frames import Frame
 from statlin.design.design import Design
 from statlin.design.rows import Rows
-from statlin.errors import listing
+from statlin.errors import StatlinError, listing
+from statlin.formula import algebra
+from statlin.formula.syntax import Node
 from statlin.numerics.blocks.block import Array, Block, any_of
 from statlin.numerics.blocks.coordinates import Coordinates
 from statlin.numerics.blocks.reduction import Blocks
@@ -23,6 +26,9 @@ from statlin.records import record
 record("coordinates")(Coordinates)
 
 CONE_NUMBERS = 1_000_000  # where the separated rows are more than this allows, the cone comes from a sample of them
+NO_SINGLE_PREDICTOR = (
+    "Points add up to one linear predictor, and this model has several, or is not linear. Use equation() or to_sql()."
+)
 
 
 class Deferred(Mapping[str, Any]):
@@ -73,6 +79,22 @@ class Estimates:
     def likeliest(self, block: Block, scores: Array) -> Array:
         """The class to predict when all errors cost the same."""
         return self.outcome.likeliest(scores)
+
+    def written(self, writer: Writer) -> list[Node]:
+        """The outcome's mean, as expressions in the data's columns."""
+        return self.outcome.written(self.written_scores(writer), writer)
+
+    def written_scores(self, writer: Writer) -> list[Node]:
+        """`scores`, as expressions."""
+        raise StatlinError("This model has no equation to write out. Use save() to hand it on.")
+
+    def single_predictor(self) -> Array:
+        """The coefficients of the one linear predictor on which all predictions rest, if there is one."""
+        raise StatlinError(NO_SINGLE_PREDICTOR)
+
+    def means_at(self, eta: Array) -> Array:
+        """The outcome's mean, or the event's score, at some values of that predictor."""
+        raise NotImplementedError
 
     def completed(self, design: Design, frame: Frame, rows: Rows) -> Rows:
         """A frame's rows with anything more that `scores` needs, such as their groups' effects as an offset."""
@@ -165,6 +187,49 @@ class LinearEstimates(Estimates):
         if self.separation is None:
             return scores
         return self.outcome.limit(scores, self.movement(block, self.separation.direction), self.separation.tolerance)
+
+    def _refuse_limit(self) -> None:
+        if self.is_limit:
+            raise StatlinError(
+                "Separation has made some coefficients infinite, so the model cannot be written out. "
+                "Merge the rare levels, or use a penalty, as sl.ridge does."
+            )
+
+    def single_predictor(self) -> Array:
+        self._refuse_limit()
+        if len(self.coef) > 1 and len(self._scores_from(self.coef, self.ancillary)) > 2:
+            raise StatlinError(NO_SINGLE_PREDICTOR)
+        return event_score(self.coef)
+
+    def means_at(self, eta: Array) -> Array:
+        predictors = eta[None] if len(self.coef) == 1 else np.array([0 * eta, eta])
+        scores = self._scores_from(predictors, self.ancillary)
+        means = self.outcome.mean(scores)
+        return np.where(self.outcome.out_of_range(scores), np.nan, means) if self.outcome.is_bounded else means
+
+    def written_scores(self, writer: Writer) -> list[Node]:
+        self._refuse_limit()
+        writer.require_determined()
+        # The scores are a linear function of the predictors, so its values at 0 and at each axis give it.
+        count = len(self.coef)
+        constants = self._scores_from(np.zeros((count, 1)), self.ancillary)[:, 0]
+        slopes = self._scores_from(np.eye(count), 0 * self.ancillary)
+        if count == 1:
+            predictors = [writer.named("eta", algebra.total(*self._written_terms(writer, self.coef[0])))]
+        elif len(slopes) == 2:  # only the difference of two classes' scores matters
+            predictors = [algebra.ZERO, writer.named("eta", writer.linear(self.single_predictor()))]
+        else:
+            classes = writer.design.response.coded_classes[-count:]
+            sums = (algebra.total(*self._written_terms(writer, coef)) for coef in self.coef)
+            predictors = [writer.named(f"eta_{label}", each) for label, each in zip(classes, sums)]
+        scores = []
+        for constant, own in zip(constants, slopes):
+            scores.append(algebra.total(writer.rounded(constant), *map(algebra.product, own, predictors)))
+        return scores
+
+    def _written_terms(self, writer: Writer, coef: Array) -> list[Node]:
+        """The summands of one linear predictor."""
+        return [*algebra.summands(writer.linear(coef)), *algebra.summands(writer.offset)]
 
     def movement(self, block: Block, direction: Array) -> Array:
         """How the scores change along a direction of the parameters."""

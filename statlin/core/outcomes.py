@@ -10,12 +10,26 @@ from typing import ClassVar
 import numpy as np
 from scipy import special
 
+from statlin.core.writer import Writer
 from statlin.design.response import Response
 from statlin.errors import StatlinError
+from statlin.formula import algebra
+from statlin.formula.syntax import Node
 from statlin.numerics.blocks.block import Array, first_largest
 from statlin.numerics.losses.families import LINKS, Binomial
 from statlin.numerics.losses.loss import Softmax, softmax
 from statlin.records import record
+
+ON_BOUNDARY = 1e-9  # a maximum on the boundary of the response's range lies within this of it
+WRITTEN_MEANS: dict[str, Callable[[Node], Node]] = {
+    "identity": lambda eta: eta,
+    "log": lambda eta: algebra.call("exp", eta),
+    "sqrt": lambda eta: algebra.binary(eta, "^", 2),
+    "inverse": lambda eta: algebra.binary(1, "/", eta),
+    "logit": lambda eta: algebra.call("plogis", eta),
+    "probit": lambda eta: algebra.call("pnorm", eta),
+    "cloglog": lambda eta: algebra.negative(algebra.call("expm1", algebra.negative(algebra.call("exp", eta)))),
+}
 
 
 @record("scores")
@@ -64,6 +78,10 @@ class Outcome:
 
     def mean(self, scores: Array) -> Array:
         """The mean of the response, the event's probability, or that of every class."""
+        return scores
+
+    def written(self, scores: list[Node], writer: Writer) -> list[Node]:
+        """`mean`, as expressions."""
         return scores
 
     def slope(self, scores: Array) -> Array:
@@ -145,6 +163,16 @@ class Mean(Outcome):
         with np.errstate(over="ignore", divide="ignore"):  # far from the data it may be infinite
             return LINKS[self.link][1](scores)
 
+    def written(self, scores: list[Node], writer: Writer) -> list[Node]:
+        mean = WRITTEN_MEANS[self.link](scores[0])
+        if self.is_bounded:
+            bounded = scores[0] if self.link == "sqrt" else mean
+            rounding = ON_BOUNDARY if self.link != "inverse" else 0.0
+            for comparison, end in ((">=", self.least - rounding), ("<=", self.most + rounding)):
+                if np.isfinite(end):
+                    writer.require(algebra.binary(bounded, comparison, end))
+        return [mean]
+
     def slope(self, scores: Array) -> Array:
         return LINKS[self.link][2](scores)
 
@@ -169,7 +197,7 @@ class Mean(Outcome):
 
     def out_of_range(self, scores: Array) -> Array:
         mean = scores[0] if self.link == "sqrt" else self.mean(scores)[0]
-        rounding = 1e-9 if self.link != "inverse" else 0.0  # a maximum on the boundary lies within it
+        rounding = ON_BOUNDARY if self.link != "inverse" else 0.0
         return (mean < self.least - rounding) | (mean > self.most + rounding)
 
 
@@ -246,6 +274,15 @@ class ClassProbabilities(Outcome):
     def mean(self, scores: Array) -> Array:
         return softmax(scores)
 
+    def written(self, scores: list[Node], writer: Writer) -> list[Node]:
+        if len(scores) == 2:
+            return [algebra.call("plogis", written_event_score(each)) for each in (scores[::-1], scores)]
+        probabilities = []
+        for k, own in enumerate(scores):  # in this form, an exponential that overflows gives the right limit
+            odds = [algebra.call("exp", algebra.difference(other, own)) for other in scores[:k] + scores[k + 1 :]]
+            probabilities.append(algebra.binary(1, "/", algebra.total(1, *odds)))
+        return probabilities
+
     def jacobian(self, scores: Array) -> Array:
         return self._softmax.jacobian(scores)
 
@@ -257,3 +294,8 @@ class ClassProbabilities(Outcome):
 def event_score(scores: Array) -> Array:
     """The one score of a two-class model."""
     return scores[0] if len(scores) == 1 else scores[1] - scores[0]
+
+
+def written_event_score(scores: list[Node]) -> Node:
+    """`event_score`, as an expression."""
+    return scores[0] if len(scores) == 1 else algebra.difference(scores[1], scores[0])

@@ -13,6 +13,8 @@ from statlin.data.frames import Frame
 from statlin.errors import StatlinError
 from statlin.evaluation.scored import Evaluations
 from statlin.evaluation.scoring import evaluate, evaluate_groups, rule_for
+from statlin.export.equation import Equation, equation
+from statlin.export.points import Points, points
 from statlin.formula.syntax import clean_name, names_in
 from statlin.formula.terms import revise
 from statlin.inference.scenarios import Scenarios
@@ -165,6 +167,58 @@ class Fit(Reportable):
             return pd.DataFrame(columns.T, frame.index.view(), design.layout.index.view(), copy=False)
 
         return model.source(new).per_row(on_frame)
+
+    def equation(self, digits: int = 7) -> Equation:
+        """The model written out in full, knots included, as a report and as R code.
+
+        Parameters
+        ----------
+        digits : int
+            The significant digits of a coefficient. Those that cancel each other get more.
+
+        Examples
+        --------
+        >>> print(sl.logit("chd ~ log(ldl) + famhist", heart).equation(digits=3).code)
+        eta = -3.05 + 1.29 * log(ldl) + 1.05 * (famhist == "Present")
+        probability = plogis(eta)
+        """
+        return equation(self._model, digits)
+
+    def points(self, at: Mapping[str, Any] | None = None, *, labels: Mapping[str, str] | None = None) -> Points:
+        """The model as points to add up by hand, for a model with one linear predictor. `plot.nomogram` draws them.
+
+        Parameters
+        ----------
+        at : mapping, optional
+            For some numeric predictors, the values to show. By default, round ones over the training range.
+        labels : mapping, optional
+            Other words for the variables and levels.
+
+        Examples
+        --------
+        >>> sl.logit("chd ~ age", heart).points({"age": [20, 40, 60]}).table["points"].round().tolist()
+        [0.0, 50.0, 100.0]
+        """
+        return points(self._model, at, labels)
+
+    def to_sql(self, dialect: str = "duckdb") -> Any:
+        """One SQL expression for the event's probability, the mean or the score. It needs the extra ``sql``.
+
+        Beyond two classes, it is a dict with one for each. A row with a missing value or an unseen level gets NULL.
+
+        Parameters
+        ----------
+        dialect : str
+            One of sqlglot's, such as "duckdb", "sqlite", "postgres", "mysql", "bigquery", "snowflake" or "spark".
+
+        Examples
+        --------
+        >>> sl.ols("sbp ~ age", heart).to_sql("postgres")
+        'CASE WHEN "age" BETWEEN -1e+100 AND 1e+100 THEN (114.98... + 0.545... * CAST("age" AS DOUBLE PRECISION)) END'
+        """
+        from statlin.export.sql import to_sql
+
+        return to_sql(self._model, dialect)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to one JSON file, for `load`.

@@ -59,6 +59,11 @@ class Namespace:
         with _naming(node):
             return self._value(node)
 
+    def constant(self, node: Node) -> Any:
+        """The value of an expression that reads no column, but for summaries that were learned."""
+        with _naming(node):
+            return self._value(node)
+
     def learn(self, call: Call, distribution: Distribution | LevelsInUse) -> Any:
         """The transform, or the summary, that a call makes of its first argument's distribution."""
         with _naming(call):

@@ -22,8 +22,8 @@ _TOKEN = re.compile(
 )
 _SPELLINGS = {"**": "^", "&&": "&", "and": "&", "or": "|", "%": "%%", "//": "%/%"}
 _LEVELS = ["| ||", "&", "!", "== != < > <= >=", "+ -", "* /", "%in% %% %/%", ":", "sign", "^"]
-_PRECEDENCE = {operator: level for level, operators in enumerate(_LEVELS) for operator in operators.split()}
-_INFIX = _PRECEDENCE.keys() - {"!", "sign"}
+PRECEDENCE = {operator: level for level, operators in enumerate(_LEVELS) for operator in operators.split()}
+_INFIX = PRECEDENCE.keys() - {"!", "sign"}
 
 
 def formula_text(formula: Any, wanted: str = 'The formula comes first, as text such as "y ~ x + z"') -> str:
@@ -136,9 +136,9 @@ class _Parser:
         if self.depth > MOST_NESTING:
             raise StatlinError(f"The formula is nested more than {MOST_NESTING} deep.")
         node = self.operand()
-        while (operator := self.operator()) and (level := _PRECEDENCE[operator]) >= lowest:
+        while (operator := self.operator()) and (level := PRECEDENCE[operator]) >= lowest:
             operators, operands = [], [node]
-            while operator and _PRECEDENCE[operator] == level:
+            while operator and PRECEDENCE[operator] == level:
                 self.at += 1
                 operators.append(operator)
                 operands.append(self.expression(level + (operator != "^")))  # ^ groups from the right
@@ -161,11 +161,11 @@ class _Parser:
         if kind == "quoted":
             return Name(clean_name(token))
         if token == "!" or token == "not" and (self.sees("(") or self.tokens[self.at][0] != "symbol"):
-            return Prefix("!", self.expression(_PRECEDENCE["!"]))
+            return Prefix("!", self.expression(PRECEDENCE["!"]))
         if kind == "name":
             return self.call(token, "(", ")") if self.sees("(") else Name(token)
         if token in "+-":
-            return Prefix(token, self.expression(_PRECEDENCE["sign"]))
+            return Prefix(token, self.expression(PRECEDENCE["sign"]))
         if token == "[":
             self.at -= 1
             return self.call("c", "[", "]")

@@ -1,15 +1,23 @@
 """What a formula learns from the training rows, as plain data that can be stored and replayed on any rows."""
 
-from collections.abc import Iterable
+import math
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.polynomial import Polynomial
 
+from statlin.errors import StatlinError
+from statlin.formula import algebra
+from statlin.formula.syntax import Node
 from statlin.formula.values import Basis, Factor, as_numbers
 from statlin.numerics.blocks.block import Array
 from statlin.records import record
+
+MOST_WRITTEN_DEGREE = 15  # beyond it, a sum of powers loses the digits that the recurrence keeps
+Rounding = Callable[[float], float]
 
 
 def floats(values: Iterable[Any]) -> tuple[float, ...]:
@@ -60,10 +68,33 @@ class Spline:
             columns[outside] += (x - inside)[outside, None] * self.curve(inside[outside], nu=1)
         return Basis(np.ascontiguousarray(columns.T))
 
+    def written(self, x: Node, weights: Array, rounded: Rounding) -> Node:
+        """A weighted sum of the columns, as a polynomial between each two knots, in the distance from the first."""
+        low, high = self.boundary_knots
+        if self.beyond == "periodic":
+            x = algebra.total(low, algebra.binary(algebra.difference(x, low), "%%", high - low))
+        pieces = [(start, self.degree) for start in sorted({low, *self.knots})]
+        if self.beyond == "linear":
+            pieces = [(low, 1), *pieces, (high, 1)]
+        ends = [-math.inf, *(start for start, _ in pieces[1:]), math.inf]
+        polynomials = []
+        for start, degree in pieces:
+            taylor = np.array([self.curve(start, nu=k) @ weights / math.factorial(k) for k in range(degree + 1)])
+            sizes = np.abs(taylor) * (high - low) ** np.arange(degree + 1)
+            taylor[sizes < 1e-14 * sizes.max()] = 0.0  # rounding, as in a natural spline's curvature at its end
+            polynomials.append(algebra.polynomial(algebra.difference(x, _shortest(start)), map(rounded, taylor)))
+        tests = Intervals(tuple(map(_shortest, ends)), None, right=False, include_lowest=False).tests(x)
+        return algebra.cases(tests, polynomials)
+
     def describe(self) -> str:
         """The knots, for a report."""
         boundary = f"boundary knots {_spelled(*self.boundary_knots)}"
         return f"knots {_spelled(*self.knots)}; {boundary}" if self.knots else boundary
+
+
+def _shortest(knot: float) -> float:
+    """A knot without the last digits that a quantile's arithmetic leaves."""
+    return float(f"{knot:.15g}")
 
 
 def knot_sequence(knots: Any, boundary_knots: Any, degree: int) -> Array:
@@ -91,6 +122,16 @@ class OrthogonalPolynomials:
             columns.append(((centred - shift) * columns[-1] - norm * columns[-2]) / next_norm)
         return Basis(np.array(columns[2:]))
 
+    def written(self, x: Node, weights: Array, rounded: Rounding) -> Node:
+        """A weighted sum of the columns, in powers of the distance from the centre."""
+        if len(weights) > MOST_WRITTEN_DEGREE:
+            raise StatlinError(f"poly of a degree above {MOST_WRITTEN_DEGREE} cannot be written out. Use ns().")
+        columns = [Polynomial([0.0]), Polynomial([1 / self.norms[0]])]
+        for shift, norm, next_norm in zip(self.shifts, self.norms, self.norms[1:]):
+            columns.append((Polynomial([-shift, 1]) * columns[-1] - norm * columns[-2]) / next_norm)
+        whole = sum((column * weight for column, weight in zip(columns[2:], weights)), columns[0])
+        return algebra.polynomial(algebra.difference(x, _shortest(self.centre)), map(rounded, whole.coef))
+
     def describe(self) -> str:
         """The centre, for a report."""
         return f"orthogonal polynomials about {_spelled(self.centre)}"
@@ -106,6 +147,10 @@ class Powers:
     def __call__(self, value: Any) -> Basis:
         x = np.atleast_1d(as_numbers(value))
         return Basis(np.cumprod(np.broadcast_to(x, (self.degree, len(x))), axis=0))
+
+    def written(self, x: Node, weights: Array, rounded: Rounding) -> Node:
+        """A weighted sum of the columns."""
+        return algebra.polynomial(x, [0.0, *map(rounded, weights)])
 
     def describe(self) -> str:
         """Nothing, since nothing was learned."""
@@ -153,6 +198,17 @@ class Intervals:
         if self.labels is None:
             return np.where(codes < 0, np.nan, codes + 1.0)
         return Factor(codes, self.labels, ordered=True)
+
+    def tests(self, x: Node) -> list[Node]:
+        """For each interval, whether it holds x."""
+        tests = []
+        for low, high in zip(self.breaks, self.breaks[1:]):
+            holds_low = not self.right or (self.include_lowest and low == self.breaks[0])
+            holds_high = self.right or (self.include_lowest and high == self.breaks[-1])
+            above = algebra.binary(x, ">=" if holds_low else ">", low) if low > -math.inf else algebra.TRUE
+            below = algebra.binary(x, "<=" if holds_high else "<", high) if high < math.inf else algebra.TRUE
+            tests.append(algebra.both(above, below))
+        return tests
 
     def describe(self) -> str:
         """The breaks, for a report."""

@@ -12,14 +12,15 @@ import pandas as pd
 from statlin.core import recipe
 from statlin.core.estimates import Estimates, Gap
 from statlin.core.model import Model, model_of
-from statlin.core.outcomes import Outcome, event_score
+from statlin.core.outcomes import Outcome, event_score, written_event_score
+from statlin.core.writer import Writer
 from statlin.design.design import Design
 from statlin.design.layout import MOST_COLUMNS
 from statlin.design.prepare import RegressionOptions, prepare
 from statlin.design.training import Training
 from statlin.errors import SeparationWarning, StatlinError, counted, listing, warn
 from statlin.fits.predictors import Classifier
-from statlin.formula.syntax import Call, Chain, Constant, Prefix
+from statlin.formula.syntax import Call, Chain, Constant, Node, Prefix
 from statlin.formula.terms import Terms
 from statlin.models.discriminant.inputs import class_priors
 from statlin.numerics.blocks.block import Array, Block
@@ -59,6 +60,13 @@ class OneVsRestEstimates(Estimates):
     def scores(self, block: Block) -> Array:
         decisions = (estimates.outcome.decision(estimates.scores(own)) for estimates, own in self._each(block))
         return np.array([event_score(each) for each in decisions])
+
+    def written_scores(self, writer: Writer) -> list[Node]:
+        scores = []
+        for label, model in zip(writer.design.response.coded_classes, map(model_of, self.members)):
+            own = replace(writer, design=model.design, coordinates=model.estimates.coordinates, suffix=f"_{label}")
+            scores.append(written_event_score(model.estimates.written_scores(own)))
+        return scores
 
     def likeliest(self, block: Block, scores: Array) -> Array:
         # Infinite scores tie. Between them, the distance from each one's separating plane decides.

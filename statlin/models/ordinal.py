@@ -8,14 +8,17 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from statlin.core.outcomes import Outcome, Probability
+from statlin.core.outcomes import WRITTEN_MEANS, Outcome, Probability
 from statlin.core.recipe import fitter, sub_fits
+from statlin.core.writer import Writer
 from statlin.design.design import Design
 from statlin.design.prepare import RegressionOptions, prepare
 from statlin.design.response import Response
 from statlin.errors import check_choice, counted
 from statlin.fits.predictors import Classifier
 from statlin.fits.regression import Regression, pseudo_r2
+from statlin.formula import algebra
+from statlin.formula.syntax import Node
 from statlin.inference.likelihood import Finding, Likelihood
 from statlin.inference.regression import RegressionEstimates, RegressionModel
 from statlin.inference.standard_errors import errors_for
@@ -61,6 +64,11 @@ class OrderedClasses(Outcome):
         above, below = np.split(Probability(self.link).probabilities(scores), 2)
         between = np.where(scores[:-1] > 0, above[:-1] - above[1:], below[1:] - below[:-1])
         return np.vstack([below[0], np.maximum(between, 0), above[-1]])
+
+    def written(self, scores: list[Node], writer: Writer) -> list[Node]:
+        classes = writer.design.response.classes
+        up_to = [writer.named(f"up_to_{label}", WRITTEN_MEANS[self.link](each)) for label, each in zip(classes, scores)]
+        return [algebra.difference(upper, lower) for lower, upper in pairwise([algebra.ZERO, *up_to, algebra.ONE])]
 
     def density(self, scores: Array) -> Array:
         """The derivative of each P(Y <= k) by its score."""

@@ -6,6 +6,7 @@ from statlin.plot.forest import odds_ratios, subgroups
 from statlin.plot.groups import random_effects
 from statlin.plot.likelihood import links, profile
 from statlin.plot.margin_losses import losses, margins, objective
+from statlin.plot.nomograms import nomogram
 from statlin.plot.penalties import cv_curve, path
 from statlin.plot.performance import confusion, costs, decision_curve, precision_recall, roc, tuning
 from statlin.plot.projections import densities, projection
@@ -30,6 +31,7 @@ __all__ = [
     "links",
     "losses",
     "margins",
+    "nomogram",
     "objective",
     "odds_ratios",
     "path",

@@ -8,12 +8,14 @@ from scipy import special
 
 from statlin.core.estimates import Gap
 from statlin.core.outcomes import Probability
+from statlin.core.writer import Writer
 from statlin.data.frames import Frame
 from statlin.design.cases import Roles
 from statlin.design.design import Design
 from statlin.design.response import Response
 from statlin.design.rows import Rows
 from statlin.errors import StatlinError
+from statlin.formula.syntax import Node
 from statlin.inference.regression import RegressionEstimates
 from statlin.models.conditional.sets import in_sets, is_informative, some_sets, within_sets
 from statlin.numerics.blocks.block import Array, Block, any_of
@@ -59,6 +61,12 @@ class ConditionalEstimates(RegressionEstimates):
 
     def likeliest(self, block: Block, scores: Array) -> Array:
         return block.groups["is_likeliest"].astype(np.intp)
+
+    def written_scores(self, writer: Writer) -> list[Node]:
+        raise StatlinError(NO_BASELINE)
+
+    def single_predictor(self) -> Array:
+        raise StatlinError(NO_BASELINE)
 
     def averaged(self, design: Design, frame: Frame, rows: Rows) -> Rows:
         raise StatlinError(NO_BASELINE)

@@ -6,6 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from statlin.core.estimates import Estimates, LinearEstimates
+from statlin.core.writer import Writer
+from statlin.formula import algebra
+from statlin.formula.syntax import Node
 from statlin.numerics.blocks.block import Array, Block
 from statlin.numerics.blocks.coordinates import Coordinates
 from statlin.numerics.gaussian.moments import Moments
@@ -69,6 +72,9 @@ class GaussianEstimates(MomentEstimates):
     def scores(self, block: Block) -> Array:
         return self.rule.scores(block)
 
+    def written_scores(self, writer: Writer) -> list[Node]:
+        return _written_rule(self.rule, writer)
+
     def scores_without_each_row(self, block: Block) -> Array:
         """The scores that the fit to all the other training rows would give."""
         return self.rule.scores_without_each_row(block, self.moments.counts)
@@ -117,3 +123,21 @@ class KnownParameters(Estimates):
 
     def scores(self, block: Block) -> Array:
         return self.rule.scores(block)
+
+    def written_scores(self, writer: Writer) -> list[Node]:
+        return _written_rule(self.rule, writer)
+
+
+def _written_rule(rule: GaussianRule, writer: Writer) -> list[Node]:
+    """Each class's score. With its own covariance, that has half the sum of squares of the whitened distances."""
+    writer.require_determined()
+    scores = []
+    for k, label in enumerate(writer.design.response.coded_classes):
+        if rule.is_linear:
+            score = writer.linear(rule.linear[k])
+        else:
+            axes = np.vstack([-rule.means[k] @ rule.whiteners[k], rule.whiteners[k]]).T
+            squares = [algebra.product(-0.5, algebra.binary(writer.linear(axis), "^", 2)) for axis in axes]
+            score = algebra.total(writer.rounded(np.log(rule.priors[k]) - rule.half_log_dets[k]), *squares)
+        scores.append(writer.named(f"eta_{label}", score))
+    return scores

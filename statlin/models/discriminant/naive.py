@@ -11,12 +11,15 @@ from statlin.core.estimates import Estimates
 from statlin.core.model import Model
 from statlin.core.outcomes import ClassProbabilities
 from statlin.core.recipe import fitter
+from statlin.core.writer import Writer
 from statlin.design import layout
 from statlin.design.design import Design
 from statlin.design.prepare import DataOptions
 from statlin.design.training import Training
 from statlin.errors import StatlinError, agreeing, check_number, listing
 from statlin.fits.predictors import Classifier
+from statlin.formula import algebra
+from statlin.formula.syntax import Node
 from statlin.models.discriminant.base import (
     SHOWN,
     by_class,
@@ -63,6 +66,18 @@ class NaiveEstimates(Estimates):
             scores += block.times(self.coef, keep_ties=True) - self.coef[:, :1]
         if self.deviations.any():
             scores += log_densities(block.dense, self.means, self._precisions)
+        return scores
+
+    def written_scores(self, writer: Writer) -> list[Node]:
+        layout, scores = writer.design.layout, []
+        for k, label in enumerate(writer.design.response.coded_classes):
+            terms = algebra.summands(writer.centred(np.r_[self._constants[k], self.coef[k, 1:]]))
+            for j in np.flatnonzero(self._precisions[k]):
+                from_mean = np.zeros(len(layout.names))
+                from_mean[[0, layout.dense_at[j]]] = -self.means[k, j], 1.0
+                square = algebra.binary(writer.centred(from_mean), "^", 2)
+                terms.append(algebra.product(writer.rounded(-self._precisions[k, j] / 2), square))
+            scores.append(writer.named(f"eta_{label}", algebra.total(*terms)))
         return scores
 
 

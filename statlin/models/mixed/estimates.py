@@ -8,15 +8,20 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from statlin.core.outcomes import Mean
+from statlin.core.writer import Writer
 from statlin.data.frames import Frame
 from statlin.design.design import Design
 from statlin.design.rows import Rows
+from statlin.formula import algebra
+from statlin.formula.syntax import Node
 from statlin.inference.regression import RegressionEstimates
 from statlin.models.mixed.factors import NEW, GroupingFactor, Membership, with_groups
 from statlin.models.mixed.pooling import recoded_covariances, with_mean_effects
-from statlin.models.mixed.unknown_effects import averaged_scores, averaged_slopes
+from statlin.models.mixed.unknown_effects import averaged_scores, averaged_slopes, written_average
 from statlin.numerics.blocks.block import Array, Block
 from statlin.records import record
+
+FAR_ROW = 4.0  # a written average is accurate for rows whose columns of Z are up to this many times their usual size
 
 
 @record("joint_uncertainty")
@@ -111,6 +116,29 @@ class MixedEstimates(RegressionEstimates):
         if (spread := (variance > 0) & np.isfinite(eta)).any():
             eta[spread] = averaged_scores(self.outcome.link, eta[spread], variance[spread])
         return eta[None]
+
+    def _written_terms(self, writer: Writer, coef: Array) -> list[Node]:
+        terms = super()._written_terms(writer, coef)
+        for factor, modes in zip(self.factors, self.modes) if self.random == "known" else ():
+            tests = factor.written_tests(writer)
+            for column, effects in zip(factor.written_columns(writer), factor.whitening.T @ modes):
+                terms.append(algebra.product(algebra.cases(tests, map(writer.rounded, effects)), column))
+        return terms
+
+    def written(self, writer: Writer) -> list[Node]:
+        if self.random != "average":
+            return super().written(writer)
+        (eta,) = self.written_scores(writer)
+        squares, largest = [], 0.0
+        for factor, matrix in zip(self.factors, self.random_covariances):
+            columns = factor.written_columns(writer)
+            variances, axes = np.linalg.eigh(matrix)
+            for loadings in (factor.whitening.T @ axes * np.sqrt(variances.clip(0))).T:
+                effect = algebra.total(*map(algebra.product, map(writer.rounded, loadings), columns))
+                squares.append(algebra.binary(effect, "^", 2))
+            largest += matrix.trace() * (1 if columns == [algebra.ONE] else FAR_ROW**2)
+        variance = writer.named("variance", algebra.total(*squares))
+        return [written_average(self.outcome.link, eta, variance, largest**0.5)]
 
     def _slopes(self, block: Block, scores: Array) -> tuple[Array, Array]:
         """The derivatives of the scores by η, and by each ancillary parameter."""

@@ -8,11 +8,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from statlin.core.writer import Writer
 from statlin.data.frames import Frame
 from statlin.design.design import Design
 from statlin.design.levels import Levels
 from statlin.design.rows import Rows
 from statlin.errors import StatlinError, listing
+from statlin.formula import algebra
 from statlin.formula.syntax import Node, label, spell
 from statlin.formula.terms import Grouping
 from statlin.formula.values import Basis, Value, as_factor
@@ -61,6 +63,23 @@ class GroupingFactor:
     def columns(self, design: Design, values: dict[Node, Value], rows: Rows) -> Array:
         """Its part of Z in the solver's coordinates."""
         return self.whitening @ np.concatenate([term.columns(design, values, rows) for term in self.terms])
+
+    def written_columns(self, writer: Writer) -> list[Node]:
+        """Its part of Z in the data's units, as expressions."""
+        columns = []
+        for term in self.terms:
+            layout = term.layout(writer.design)
+            variables = list(zip(writer.design.terms.groupings[term.position].effects.variables, term.levels))
+            for unit in np.eye(len(layout.names)):
+                columns.append(
+                    algebra.total(unit[0] if layout.intercept else 0, *writer.terms(layout, variables, unit))
+                )
+        return columns
+
+    def written_tests(self, writer: Writer) -> list[Node]:
+        """For each group, whether a row is in it."""
+        groups = [[levels[code] for levels, code in zip(self.levels, cell)] for cell in self.cells.T]
+        return writer.group_tests(self.grouping(writer.design).factors, groups)
 
     def codes(self, design: Design, values: dict[Node, Value]) -> Array:
         """The group of each row, or `NEW`."""

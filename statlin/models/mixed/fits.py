@@ -6,6 +6,7 @@ from typing import Any, Self
 import pandas as pd
 
 from statlin.errors import check_choice
+from statlin.export.equation import Equation
 from statlin.fits.predictors import Classifier, Regressor
 from statlin.fits.regression import Regression
 from statlin.models.mixed import components, report
@@ -127,6 +128,27 @@ class MixedFit(Regression):
         True
         """
         return Regression.evaluate(self._using(random), new, **options)
+
+    def equation(self, digits: int = 7, *, random: str = "known") -> Equation:
+        """As `Fit.equation`. With ``random="known"`` it lists each group's effects, and holds only for those groups.
+
+        Examples
+        --------
+        >>> print(sl.mixed("x1 ~ x2 + (1 | y)", train).equation(2, random="zero").code)
+        eta = ... * x2
+        prediction = eta
+        """
+        return Regression.equation(self._using(random), digits)
+
+    def to_sql(self, dialect: str = "duckdb", *, random: str = "known") -> Any:
+        """As `Fit.to_sql`. With ``random="known"`` a new group gets NULL; ``"average"`` has its prediction.
+
+        Examples
+        --------
+        >>> '"y"' in sl.mixed("x1 ~ x2 + (1 | y)", train).to_sql(random="average")
+        False
+        """
+        return Regression.to_sql(self._using(random), dialect)
 
     def _using(self, random: str) -> Self:
         """The same fit, whose predictions treat the random effects in another way."""

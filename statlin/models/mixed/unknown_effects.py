@@ -8,7 +8,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from statlin.core.outcomes import Probability
+from statlin.core.outcomes import WRITTEN_MEANS, Probability
+from statlin.formula import algebra
+from statlin.formula.syntax import Node
 from statlin.numerics.blocks.block import Array
 from statlin.numerics.losses.links import LINKS
 
@@ -44,11 +46,29 @@ def averaged_slopes(link: str, eta: Array, variance: Array, scores: Array) -> Ar
     return of_mean / np.maximum(slope(scores), TINY)
 
 
+def written_average(link: str, eta: Node, variance: Node, largest_sd: float) -> Node:
+    """The average mean, as an expression."""
+    mean = WRITTEN_MEANS[link]
+    if link == "identity":
+        return eta
+    if link == "log":
+        return mean(algebra.total(eta, algebra.binary(variance, "/", 2)))
+    if link == "probit":
+        return mean(algebra.binary(eta, "/", algebra.call("sqrt", algebra.total(1, variance))))
+    sd = algebra.call("sqrt", variance)
+    terms = [(weight, algebra.product(point, sd)) for point, weight in zip(*_normal_rule(link, largest_sd))]
+    return algebra.total(*(algebra.product(weight, mean(algebra.total(eta, effect))) for weight, effect in terms))
+
+
 def _normal_mean(function: Callable[[Array], Array], link: str, eta: Array, variance: Array) -> Array:
     sd = np.sqrt(variance)
-    largest = float(sd.max())
+    return sum(weight * function(eta + point * sd) for point, weight in zip(*_normal_rule(link, float(sd.max()))))
+
+
+def _normal_rule(link: str, largest: float) -> tuple[Array, Array]:
+    """The points and weights for a mean over a standard normal, if e has at most the ``largest`` deviation."""
     reach = 7 + min(largest, 4)  # in a far tail, the mass lies one standard deviation of e from the centre
     nodes = min(math.ceil(reach * math.hypot(1 / 0.8, largest / STEPS[link])), MOST_NODES)
     points = np.linspace(-reach, reach, 2 * nodes + 1)
     weights = np.exp(-(points**2) / 2)
-    return sum(weight * function(eta + point * sd) for point, weight in zip(points, weights)) / weights.sum()
+    return points, weights / weights.sum()

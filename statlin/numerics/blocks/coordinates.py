@@ -11,6 +11,7 @@ from statlin.numerics.blocks.reduction import Blocks
 from statlin.numerics.linalg import independent_columns, inverse, invert_upper
 
 INFLATION = 1e6  # normal equations lose this factor of accuracy at most; beyond it the columns are whitened
+UNDETERMINED = 1e-5  # a row that breaks a redundant column's relation by more than this has no prediction
 ROUNDING = 1e-13  # variation this far below a column's own size is not data
 
 
@@ -75,7 +76,7 @@ class Coordinates:
 
     def undetermined(self, block: Block) -> Array:
         """For each aliased column, which centred rows break the relation that held in training."""
-        return np.abs(block.times(self.null.T)) > 1e-5
+        return np.abs(block.times(self.null.T)) > UNDETERMINED
 
 
 def column_sizes(squares: Array, weight: float, centre: Array) -> Array:
