@@ -138,14 +138,17 @@ def duration(seconds: float) -> str:
 
 
 def predictors(rows: int, columns: int, seed: int = 0) -> tuple[pd.DataFrame, np.ndarray, np.random.Generator]:
-    """Correlated columns x0, x1, ... in various units, their signal of variance about 1, and the generator."""
+    """Correlated columns x0, x1, ... in various units, their signal of variance about 1, and the generator.
+
+    Each column is an array of its own, as ``read_csv`` leaves them.
+    """
     random = np.random.default_rng(seed)
     shared, signal, data = random.normal(size=rows), np.zeros(rows), {}
     for j in range(columns):
         standard = 0.9 * random.normal(size=rows) + 0.45 * shared
         signal += standard * random.normal() / np.sqrt(columns)
         data[f"x{j}"] = standard * random.uniform(0.5, 3) + random.uniform(-2, 2)
-    return pd.DataFrame(data), signal, random
+    return pd.DataFrame(data, copy=False), signal, random
 
 
 def binary(rows: int, columns: int, intercept: float = -0.5, seed: int = 0) -> pd.DataFrame:

@@ -16,7 +16,7 @@ import rustystats
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
 from formulaic import model_matrix
-from harness import HEART, Line, binary, close, duration, in_new_process, measure, predictors, race
+from harness import HEART, InR, Line, binary, close, duration, in_new_process, measure, predictors, race
 from sklearn.compose import ColumnTransformer
 from sklearn.linear_model import LinearRegression, LogisticRegression, PoissonRegressor, Ridge
 from sklearn.pipeline import make_pipeline
@@ -126,6 +126,29 @@ def factor_logit() -> Iterator[Line]:
     job = "Logit, 500,000 rows, 10 numbers, {} of 5, 50 and 200 levels"
     yield from _against_all(job.format("factors"), _with_factors(500_000, "category"), 4)
     yield from _against_all(job.format("text columns"), _with_factors(500_000, str), 1, statsmodels=False)
+
+
+def large_factor_logit() -> Iterator[Line]:
+    """fixest is given every core, as statlin is, and leaves its small-sample factor for the coefficients out."""
+    data, signal, random = predictors(300_000, 10)
+    numbers = list(data)
+    slopes = " + ".join(numbers)
+    codes = random.integers(3_000, size=len(data))
+    signal += random.normal(0, 0.7, 3_000)[codes]
+    data["g"] = pd.Categorical.from_codes(codes, [f"L{i:04}" for i in range(3_000)])
+    data["y"] = (random.logistic(size=len(data)) < signal).astype(int)
+
+    def ours() -> Any:
+        fit = sl.logit(f"y ~ {slopes} + g", data, cluster="g")
+        return np.concatenate([fit.coef[numbers], fit.se[numbers]])
+
+    call = f"feglm(y ~ {slopes} | g, d, binomial, cluster = ~g, ssc = ssc(adj = FALSE))"
+    peer = InR(
+        data,
+        timed=f"fit <- {call}; c(coef(fit), se(fit))",
+        setup="library(fixest); setFixest_nthreads(0)",
+    )
+    yield from race("Logit, 300,000 x 10, a factor of 3,000 levels, clustered", ours, {"fixest": peer}, 2)
 
 
 def awkward_logit() -> Iterator[Line]:

@@ -25,13 +25,12 @@ def factor_name(design: Design) -> str:
 
 def group_products(likelihood: Any, group_of: Array, factors: Array) -> GroupProducts:
     """The sum of factor * t t' over groups of clusters, where t is the total score of a group's rows."""
-    from scipy.sparse import csr_array
 
     def totals(centred: Block) -> tuple[Any, Array]:
         block = likelihood.in_coordinates(centred)
         scores = block.weighted(likelihood.predictor_scores(block))
         groups = np.zeros(len(block), dtype=np.intp) if block.cluster is None else group_of[block.cluster]
-        for_levels = csr_array((scores, (groups, block.level)), shape=(len(factors), block.levels))
+        for_levels = block.totals_by_group(groups, len(factors), scores)
         return for_levels, block.others.group_sums(groups, len(factors), scores)
 
     return GroupProducts(*likelihood.training.blocks().reduce(totals), factors)

@@ -124,7 +124,8 @@ def logit(
     """
     check_choice("method", method, ("mle", "firth"))
     check_choice("solver", solver, ("newton", "gradient"))
-    training = prepare(formula, data, "binary", event=event, **options)
+    eliminate = method == "mle" and solver == "newton"
+    training = prepare(formula, data, "binary", event=event, eliminate=eliminate, **options)
     if method == "firth":
         return _fit_firth(training, cov, solver)
     return fit_binomial(training, Binomial("logit"), cov, solver)

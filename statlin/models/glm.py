@@ -143,13 +143,18 @@ def glm(
     if name == "negative_binomial":
         check_choice("link", "log" if link is None else link, ("log",))
     loss = family_named("poisson" if name in COUNT_FAMILIES else name.removeprefix("quasi"), link)
+    eliminate = not loss.bounded and name != "negative_binomial"
     if isinstance(loss, Binomial):
         is_quasi = name == "quasibinomial"
-        training = prepare(formula, data, "fraction" if is_quasi else "binary", event=event, **options)
+        training = prepare(
+            formula, data, "fraction" if is_quasi else "binary", event=event, eliminate=eliminate, **options
+        )
         return fit_binomial(training, loss, cov, is_quasi=is_quasi)
     if event is not None:
         raise StatlinError('event= needs family="binomial".')
-    training = prepare(formula, data, "counts" if isinstance(loss, Poisson) else "numbers", **options)
+    training = prepare(
+        formula, data, "counts" if isinstance(loss, Poisson) else "numbers", eliminate=eliminate, **options
+    )
     _check_range(training, loss, name)
     if isinstance(loss, Poisson):
         return _fit_counts(training, loss, name, errors_for(training, cov))

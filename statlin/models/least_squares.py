@@ -106,7 +106,7 @@ def ols(formula: str, data: Any, *, cov: str | None = None, **options: Unpack[Re
     >>> sl.ols("sbp ~ age", heart).coef.round(2).tolist()
     [114.97, 0.55]
     """
-    training = prepare(formula, data, "numbers", **options)
+    training = prepare(formula, data, "numbers", eliminate=True, **options)
     errors = errors_for(training, cov, clustered="HC1")
     minimum = estimate(Objective(training.blocks(), Gaussian("identity")))
     return OlsFit(RegressionModel.of("Linear regression", LeastSquaresLikelihood(training, minimum, Mean(), errors)))

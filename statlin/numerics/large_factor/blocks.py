@@ -1,11 +1,13 @@
 """Blocks whose parameters are an effect for each level of a large factor, and then the slopes of other columns."""
 
+import copy
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from statlin.numerics.blocks.block import Array, Block, CodedBlock, LargeFactor
+from statlin.numerics.blocks.block import Array, Block, CodedBlock, LargeFactor, indicators
 from statlin.numerics.large_factor.arrowhead import Arrowhead
 
 
@@ -24,11 +26,31 @@ class LevelBlock(Block):
         """The sum of some values, or the number of rows, in each level."""
         return np.bincount(self.level, values, self.levels).astype(float, copy=False)
 
+    def totals_by_group(self, groups: Array, count: int, values: Array) -> Any:
+        """The sum of some values in each group and level, as a sparse matrix with a row for each group."""
+        from scipy.sparse import csr_array
+
+        group_of_level = np.zeros(self.levels, dtype=groups.dtype)
+        group_of_level[self.level] = groups
+        if np.array_equal(group_of_level[self.level], groups):  # as where the clusters are the levels
+            return indicators(group_of_level, count, self.totals(values)).tocsr()
+        return csr_array((values, (groups, self.level)), shape=(count, self.levels))
+
     def sums(self, values: Array) -> Array:
         return np.hstack([[self.totals(row) for row in values], self.others.sums(values)])
 
+    @cached_property
+    def _for_level_sums(self) -> tuple[Any, Array]:
+        return indicators(self.level, self.levels), np.ascontiguousarray(self.others.dense.T)
+
     def gram(self, weights: Array | None) -> Any:
-        cross = self.others.group_sums(self.level, self.levels, weights)
+        if isinstance(self.others, CodedBlock):
+            cross = self.others.group_sums(self.level, self.levels, weights)
+        else:
+            membership, row_major = self._for_level_sums
+            weighted = copy.copy(membership)  # far quicker than to build and check the matrix again
+            weighted.data = membership.data if weights is None else weights
+            cross = weighted @ row_major
         return Arrowhead(self.totals(weights), cross, self.others.gram(weights))
 
     def quadratic(self, matrix: Any) -> Array:

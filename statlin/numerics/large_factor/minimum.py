@@ -16,7 +16,7 @@ from statlin.numerics.large_factor.covariance import FactorCovariance
 from statlin.numerics.large_factor.separation import FactorLimit, LimitSearch, alike_levels
 from statlin.numerics.linalg import complement, inverse_root
 from statlin.numerics.optimisation.minimum import Minimum, estimate, not_converged
-from statlin.numerics.optimisation.newton import minimise
+from statlin.numerics.optimisation.newton import TOLERANCE, minimise
 from statlin.numerics.optimisation.objective import Objective, Point
 from statlin.numerics.optimisation.profile import Profile
 from statlin.numerics.optimisation.separation import has_collapsed
@@ -142,7 +142,7 @@ def _finish(
             other = _level_means_point(objective, levels)
             point = point if point.value <= other.value or not math.isfinite(other.value) else other
         damping: Any = replace(metric, free=objective.free) if objective.free is not metric.free else metric
-        solution = minimise(objective, point, damping, stop_if_drifting=loss.separable and not patient, settle=patient)
+        solution = minimise(objective, point, damping, tolerance=levels * TOLERANCE, stop_if_drifting=loss.separable and not patient, settle=patient)
         history += solution.history[1:] if history else solution.history
         coef = solution.coef
         hessian: Any = metric if solution.point.hessian is None else solution.point.hessian
