@@ -8,6 +8,7 @@ from pathlib import Path
 import matplotlib.pyplot as plt
 import numpy as np
 import pytest
+from numpy.testing import assert_allclose
 
 FOLDER = Path(__file__).parent.parent / "vignettes"
 NAMES = sorted(path.stem for path in FOLDER.glob("*.py") if path.stem != "regenerate")
@@ -123,3 +124,31 @@ def test_large_data(run):
     assert (abs(fit.coef - [1, -0.02, -0.6, 0.3, -0.2, 0.5]) < 3 * fit.se).all()
     assert "Coefficients agree: True Standard errors agree: True" in printed
     assert "would collect the Dask frame" in printed
+
+
+def test_labs(run):
+    """The values are those of R 4.5, with car, MASS and e1071."""
+    names, printed = run("labs")
+    assert_allclose(names["line"].coef, [34.5538408794, -0.9500493538])
+    assert_allclose(names["means"].loc[1, ["lower", "upper"]], [24.47413202, 25.63256267])
+    assert_allclose(names["tracts"].loc[1, ["lower", "upper"]], [12.827626349, 37.27906833])
+    assert_allclose(names["studentised"].max(), 4.004702547)
+    assert_allclose(names["steps"]["statistic"][1:], [151.69257, 21.45331], rtol=1e-6)
+    assert_allclose(names["additions"]["statistic"], [131.39418, 79.93404, 7.98404], rtol=1e-6)
+    assert_allclose([names["full"].r2, names["full"].vif().loc["tax", "gvif"]], [0.7343070438, 9.002157663])
+    assert_allclose(names["crossed"].p["lstat:age"], 2.524911118e-02)
+    assert_allclose(names["seats"].coef[["ShelveLoc[Good]", "Income:Advertising"]], [4.8486762072615, 0.00075103921])
+    assert_allclose(names["logistic"].coef[["Lag1", "Volume"]], [-0.07307374589, 0.13544065886])
+    assert_allclose(names["rise"]["Up"], [0.4791462392, 0.4960938730])
+    assert "Errors: 47.8% in training, 52.0% in 2005" in printed
+    assert [fit.evaluate(names["future"]).errors for fit in names["fits"].values()] == [111, 111, 101, 103]
+    assert "0.5: 7 called, of whom 0 bought" in printed and "0.25: 33 called, of whom 11 bought" in printed
+
+
+def test_paper(run):
+    names, _ = run("paper")
+    complete, quitting = names["complete"], names["second"].table.loc["qsmk"]
+    assert_allclose([complete.coef["qsmk"], complete.se["qsmk"]], [-0.02855698827, 0.17136215773])  # R's glm
+    assert quitting["crude_lower"] > 1 > quitting["adjusted"] and quitting["upper"] > 1
+    assert abs(names["fit"].coef["qsmk"] - complete.coef["qsmk"]) < complete.se["qsmk"] / 2
+    assert names["within"].table["p_interaction"].min() > 0.1

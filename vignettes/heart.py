@@ -65,7 +65,7 @@ show(small)
 # %%
 curved = sl.logit("chd ~ ns(sbp, 4) + ns(tobacco, 4) + ns(ldl, 4) + famhist + ns(obesity, 4) + ns(age, 4)", heart)
 print(f"Deviance {curved.deviance:.2f}, AIC {curved.aic:.2f}")
-show(curved.drop1().round(3))
+show(sl.report(curved.drop1(), digits=2))
 
 # %% [markdown]
 # The curve for obesity is U-shaped, which the single slope of table 4.2 could not show. The bands widen where the men
@@ -87,7 +87,7 @@ ax = sl.plot.path(path)
 
 # %% [markdown]
 # Which of these models predicts best? `compare` cross-validates them on the same folds, and repeats the selection and
-# the choice of knots and penalty inside each fold. With 462 men, their error rates cannot be told apart.
+# the choice of knots and penalty inside each fold. With 462 men, their predictions cannot be told apart.
 
 # %%
 comparison = sl.compare({"Full": fit, "Selected": small, "Splines": curved, "Lasso": sl.lasso(fit.formula, heart)})
@@ -97,8 +97,8 @@ show(comparison)
 # ## A table for a paper
 #
 # Crude odds ratios take one variable at a time; adjusted ones come from the whole model. Blood pressure shows why
-# both are reported: alone it is a clear risk factor, and after adjustment it is not. `paper.to_latex()`,
-# `to_markdown()` and `to_html()` export the table.
+# both are reported: alone it is a clear risk factor, and after adjustment it is not. `paper.to_docx(path)`,
+# `to_latex()`, `to_markdown()` and `to_html()` export the table.
 
 # %%
 labels = {"sbp": "Systolic pressure", "tobacco": "Tobacco", "ldl": "LDL cholesterol", "famhist": "Family history"}

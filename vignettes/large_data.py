@@ -61,7 +61,7 @@ print("Standard errors agree:", np.allclose(fit.se, in_memory.se, rtol=1e-8, ato
 # Tests of terms and plots of the fitted curve are sums too.
 
 # %%
-show(fit.drop1()[["df", "deviance", "aic", "statistic"]].round(1))
+show(sl.report(fit.drop1(), digits=1))
 ax = sl.plot.probability(fit, "age", by="region")
 
 # %% [markdown]

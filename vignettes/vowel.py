@@ -21,6 +21,7 @@ train, test = sl.datasets.vowel("train"), sl.datasets.vowel("test")
 # Guessing gets ten of eleven wrong. Regression on class indicators does worst of the four, since some classes are
 # masked by their neighbours. QDA makes 6 errors on the training voices and 244 on new ones: training error says
 # little here. The intervals treat rows as independent, and as rows share speakers they are on the narrow side.
+# The book ranks by the error rate, so we ask for it; `compare` and `tune` would otherwise use the log loss.
 
 # %%
 fits = {
@@ -29,7 +30,7 @@ fits = {
     "Quadratic discriminant analysis": sl.qda("y ~ .", train),
     "Logistic regression": sl.multinomial("y ~ .", train),
 }
-comparison = sl.compare(fits, test)
+comparison = sl.compare(fits, test, metric="error_rate")
 show(comparison)
 
 # %% [markdown]
@@ -51,7 +52,7 @@ ax = sl.plot.canonical(lda)
 # with two of them: 227 errors, against 257 with all ten.
 
 # %%
-by_rank = sl.tune(lda, test, rank=range(1, 11))
+by_rank = sl.tune(lda, test, rank=range(1, 11), metric="error_rate")
 ax = sl.plot.tuning(by_rank)
 
 # %% [markdown]
@@ -70,7 +71,7 @@ ax = sl.plot.regions(by_rank.best_fit)
 # it is LDA and at 1 it is QDA. The test error is least near 0.9, with 209 errors, and jumps after that.
 
 # %%
-by_alpha = sl.tune(sl.rda("y ~ .", train), test, alpha=np.arange(21) / 20)
+by_alpha = sl.tune(sl.rda("y ~ .", train), test, alpha=np.arange(21) / 20, metric="error_rate")
 ax = sl.plot.tuning(by_alpha)
 
 # %% [markdown]
@@ -94,7 +95,7 @@ print(
 
 # %%
 grid = {"alpha": np.arange(11) / 10, "gamma": [0, 0.25, 0.5, 0.75, 1]}
-tuned = sl.tune(sl.rda("y ~ .", train), folds=8, groups=speaker, **grid)
+tuned = sl.tune(sl.rda("y ~ .", train), folds=8, groups=speaker, metric="error_rate", **grid)
 print(tuned.best)
 ax = sl.plot.tuning(tuned)
 
@@ -103,5 +104,6 @@ ax = sl.plot.tuning(tuned)
 # than the book's 209, although that is the least of 21 tries: shrinking towards a sphere helps more than peeking did.
 
 # %%
-honest = sl.compare({"RDA tuned over speakers": tuned.best_fit, "RDA tuned on the test rows": by_alpha.best_fit}, test)
+rivals = {"RDA tuned over speakers": tuned.best_fit, "RDA tuned on the test rows": by_alpha.best_fit}
+honest = sl.compare(rivals, test, metric="error_rate")
 show(honest)
