@@ -15,6 +15,7 @@ from statlin.numerics.threads import map_reduce
 COPIED_ROWS = 2_000  # up to here a copy is quicker than a checksum
 LANES = 251  # a prime, so that values which trade places seldom fall in one lane
 ROWS_AT_ONCE = 128 * LANES
+_FLOAT = np.dtype(np.float64)
 
 
 class Watch:
@@ -43,10 +44,16 @@ class Watch:
 
 
 def _look_at(arrays: list[Array]) -> tuple[list[bytes], Array]:
-    """Each array's checksum and its sum of squares, in one pass. For short arrays: their bytes, and NaN."""
+    """Each array's checksum and its sum of squares, in one pass. For short arrays, the checksum is a copy."""
     size = len(arrays[0]) if arrays else 0
     if size <= COPIED_ROWS:
-        return [array.tobytes() for array in arrays], np.full(len(arrays), np.nan)
+        copies, squares = [array.tobytes() for array in arrays], np.full(len(arrays), np.nan)
+        floats = [j for j, array in enumerate(arrays) if array.dtype is _FLOAT] if size else []
+        for start in range(0, len(floats), 64):
+            some = floats[start : start + 64]
+            joined = np.frombuffer(b"".join([copies[j] for j in some])).reshape(-1, size)
+            squares[some] = np.einsum("jm,jm->j", joined, joined)
+        return copies, squares
 
     def of_rows(start: int) -> tuple[Array, Array]:
         lanes, squares = np.empty((len(arrays), LANES), dtype=np.uint64), np.zeros(len(arrays))

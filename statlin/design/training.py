@@ -119,12 +119,12 @@ def centred(design: Design, rows: Rows) -> Design:
     """The design with each dense column centred on the median of a few rows, which no outlier can move."""
     if not design.layout.intercept or not design.layout.dense_terms or not len(rows):
         return design
-    few = rows.chosen(np.arange(0, len(rows), max(len(rows) // 15, 1))).used
-    assert few is not None
+    stride = max(len(rows) // 15, 1)
+    few = slice(0, len(rows), stride) if rows.used is None else rows.used[::stride]
     dense = np.concatenate(rows.layout.dense(rows.values, few), dtype=float)
     dense.sort(axis=1)
     centre = np.zeros(len(design.centre))
-    centre[design.layout.dense_at[1:]] = dense[:, len(few) // 2]
+    centre[design.layout.dense_at[1:]] = dense[:, dense.shape[1] // 2]
     return replace(design, centre=centre)
 
 
