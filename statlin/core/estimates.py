@@ -144,6 +144,32 @@ class Separation:
     def __record__(self) -> dict[str, Any]:
         return vars(self) | {"cone": binding(self.cone)}
 
+    @property
+    def can_leave_rows_open(self) -> bool:
+        """Whether the separating directions can disagree on a new row."""
+        return self.null_space.shape[1] > 1
+
+    def resolve(self, values: Array, rows: Array, place: slice) -> Array:
+        """The limits of some weighted sums of the parameters, given their finite parts."""
+        # Compare each movement with the most that a direction of the same size could give.
+        spread = self.spread
+        reach = np.abs(rows) @ np.divide(1, spread, out=np.zeros_like(spread), where=spread > 0)[place]
+        directions = np.column_stack([self.direction, self.null_space])
+        moved = rows @ directions[place]
+        moved *= np.abs(moved) > 1e-8 * np.outer(reach, np.linalg.norm(directions * spread[:, None], axis=0))
+        drift = moved[:, 0]
+        values = np.where(drift != 0, np.copysign(np.inf, drift), values)
+        return np.where(self.left_open(drift, moved[:, 1:]), np.nan, values)
+
+    def open_rows(self, estimates: "LinearEstimates", block: Block) -> Array:
+        """Which rows of a block the separating directions do not all send to the same outcome."""
+        outcome, drift = estimates.outcome, estimates.movement(block, self.direction)
+        changes = [outcome.deciding(estimates.movement(block, axis), drift).ravel() for axis in self.null_space.T]
+        slopes, deciding = np.transpose(changes), outcome.deciding(drift, drift)
+        slopes[np.abs(slopes).max(axis=1) < TOLERANCE] = 0.0
+        drifts = np.where(np.abs(deciding) > self.tolerance, deciding, 0.0).ravel()
+        return any_of(self.left_open(drifts, slopes).reshape(deciding.shape))
+
     def left_open(self, drift: Array, slopes: Array) -> Array:
         """Which quantities the separating directions do not all move the same way.
 
@@ -244,34 +270,18 @@ class LinearEstimates(Estimates):
 
     def gaps(self, design: Design) -> list[Gap]:
         gaps = super().gaps(design)
-        if self.separation is not None and self.separation.null_space.shape[1] > 1:
+        if self.separation is not None and self.separation.can_leave_rows_open:
             gaps.append(Gap(self._left_open, "separation leaves their outcome open", in_folds=False))
         return gaps
 
     def _left_open(self, centred: Block) -> Array:
         assert self.separation is not None
-        block, separation = self.coordinates.block(centred), self.separation
-        drift = self.movement(block, separation.direction)
-        changes = [self.outcome.deciding(self.movement(block, axis), drift).ravel() for axis in separation.null_space.T]
-        slopes, deciding = np.transpose(changes), self.outcome.deciding(drift, drift)
-        slopes[np.abs(slopes).max(axis=1) < TOLERANCE] = 0.0
-        drifts = np.where(np.abs(deciding) > separation.tolerance, deciding, 0.0).ravel()
-        return any_of(separation.left_open(drifts, slopes).reshape(deciding.shape))
+        return self.separation.open_rows(self, self.coordinates.block(centred))
 
     def combinations(self, rows: Array, place: slice = slice(None)) -> Array:
         """Weighted sums of the parameters at a place: infinite if the limit moves one, NaN if it leaves it open."""
-        values, separation = rows @ self.parameters[place], self.separation
-        if separation is None:
-            return values
-        # Compare each movement with the most that a direction of the same size could give.
-        spread = separation.spread
-        reach = np.abs(rows) @ np.divide(1, spread, out=np.zeros_like(spread), where=spread > 0)[place]
-        directions = np.column_stack([separation.direction, separation.null_space])
-        moved = rows @ directions[place]
-        moved *= np.abs(moved) > 1e-8 * np.outer(reach, np.linalg.norm(directions * spread[:, None], axis=0))
-        drift = moved[:, 0]
-        values = np.where(drift != 0, np.copysign(np.inf, drift), values)
-        return np.where(separation.left_open(drift, moved[:, 1:]), np.nan, values)
+        values = rows @ self.parameters[place]
+        return values if self.separation is None else self.separation.resolve(values, rows, place)
 
     @cached_property
     def coefficients(self) -> Array:

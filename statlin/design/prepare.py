@@ -15,7 +15,7 @@ from statlin.data.watch import Watch
 from statlin.design.cases import Roles, counts_of, in_subset, positions, product, read_cases
 from statlin.design.design import Design
 from statlin.design.layout import Shape, lay_out
-from statlin.design.levels import Levels
+from statlin.design.levels import MOST_ELIMINATED, MOST_LEVELS, Levels
 from statlin.design.ranges import Ranges
 from statlin.design.reader import LARGEST, Reader
 from statlin.design.response import ResponseKind, learn_class_counts, learn_response
@@ -104,6 +104,7 @@ def _prepare(
     env: Mapping[str, Any] | None = None,
     groupings: GroupingKind | None = None,
     force_intercept: bool = False,
+    eliminate: bool = False,
     most_columns: int = MOST_COEFFICIENTS,
 ) -> Training:
     if parse(formula)[0] is None:
@@ -160,8 +161,9 @@ def _prepare(
     if roles.is_survey and not source.is_fold:
         Survey.of(roles, summary).check(roles)
     saturated = bool(response.grouped) or summary.nobs > summary.rows or (not response.classes and summary.rows <= 100)
-    levels, shapes = _settle_levels(terms, reader, summary, ref, saturated, source.is_fold)
-    layout = lay_out(terms, shapes, terms.intercept or force_intercept, most_columns)
+    most_levels = MOST_ELIMINATED if eliminate else MOST_LEVELS
+    levels, shapes = _settle_levels(terms, reader, summary, ref, saturated, source.is_fold, most_levels)
+    layout = lay_out(terms, shapes, terms.intercept or force_intercept, most_columns, eliminate)
     if not layout.names:
         raise StatlinError("The formula has no terms and no intercept, so there is nothing to estimate.")
     design = Design(
@@ -312,7 +314,13 @@ def _summarise_partitions(
 
 
 def _settle_levels(
-    terms: Terms, reader: Reader, summary: DataSummary, ref: Mapping[str, Any], saturated: bool, is_fold: bool
+    terms: Terms,
+    reader: Reader,
+    summary: DataSummary,
+    ref: Mapping[str, Any],
+    saturated: bool,
+    is_fold: bool,
+    most: int,
 ) -> tuple[tuple[Any, ...], tuple[Shape | None, ...]]:
     """Each variable's levels and shape. ``ref`` may name a factor, or the column that it is made from."""
     levels: list[tuple[Any, ...] | None] = []
@@ -326,7 +334,7 @@ def _settle_levels(
             continue
         key = next((key for key in [name, *reader.columns_in(node)] if key in wanted), name) if wanted else name
         unused.pop(key, None)
-        settled = found.present().settled(name, wanted.get(key), summary.rows, saturated, is_fold)
+        settled = found.present().settled(name, wanted.get(key), summary.rows, saturated, is_fold, most)
         levels.append(settled)
         shapes.append(Shape(tuple(map(str, settled)), found.contrast))
     for name in unused:

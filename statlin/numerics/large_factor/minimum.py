@@ -142,7 +142,14 @@ def _finish(
             other = _level_means_point(objective, levels)
             point = point if point.value <= other.value or not math.isfinite(other.value) else other
         damping: Any = replace(metric, free=objective.free) if objective.free is not metric.free else metric
-        solution = minimise(objective, point, damping, tolerance=levels * TOLERANCE, stop_if_drifting=loss.separable and not patient, settle=patient)
+        solution = minimise(
+            objective,
+            point,
+            damping,
+            tolerance=levels * TOLERANCE,
+            stop_if_drifting=loss.separable and not patient,
+            settle=patient,
+        )
         history += solution.history[1:] if history else solution.history
         coef = solution.coef
         hessian: Any = metric if solution.point.hessian is None else solution.point.hessian
