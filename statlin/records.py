@@ -1,14 +1,11 @@
 """The kinds of value that a model file may hold, each under a name that never changes."""
 
 from collections.abc import Callable
-from typing import TypeVar
-
-Kind = TypeVar("Kind", bound=type)
 
 RECORDS: dict[str, type] = {}
 
 
-def record(name: str) -> Callable[[Kind], Kind]:
+def record[Kind: type](name: str) -> Callable[[Kind], Kind]:
     """Let a frozen dataclass or a named tuple be stored, field by field.
 
     Its fields may hold None, booleans, numbers, text, tuples, lists, dicts, arrays of numbers and other records.

@@ -40,13 +40,13 @@ class TestResult(Reportable):
     notes: tuple[str, ...] = ()
 
     @classmethod
-    def chi_squared(cls, name: str, statistic: float, df: float) -> "TestResult":
+    def chi_squared(cls, name: str, statistic: float, df: float) -> TestResult:
         """A statistic referred to χ²."""
         statistic = float(np.maximum(statistic, 0.0))
         return cls(name, statistic, df, float(special.chdtrc(df, statistic)) if df > 0 else np.nan)
 
     @classmethod
-    def f(cls, name: str, statistic: float, df: float, df_denominator: float) -> "TestResult":
+    def f(cls, name: str, statistic: float, df: float, df_denominator: float) -> TestResult:
         """A statistic referred to F."""
         statistic = float(np.maximum(statistic, 0.0))
         return cls(name, statistic, df, float(special.fdtrc(df, df_denominator, statistic)), df_denominator)

@@ -35,7 +35,8 @@ show(line)
 
 # %% [markdown]
 # A confidence interval is for the mean of all tracts with a given `lstat`. A prediction interval is for one new tract,
-# so it must also allow for the scatter about the line. At 10%, the mean is known to within 0.6 and a tract to within 12.
+# so it must also allow for the scatter about the line. At 10%, the mean is known to within 0.6 and a tract to within
+# 12.
 
 # %%
 new = {"lstat": [5, 10, 15]}

@@ -1,6 +1,7 @@
 """Under separation, the directions that separate form a cone: all z with Az >= 0."""
 
 import numpy as np
+lazy from scipy.optimize import nnls
 
 from statlin.numerics.blocks.block import Array
 
@@ -13,8 +14,6 @@ def rise_throughout(constraints: Array, slopes: Array) -> Array:
     By Farkas' lemma, s is then a sum of rows of A with no negative weight. Solving for one s settles many others:
     if it is such a sum, the rows that it uses make others too, and if not, what is left over is a z that refutes.
     """
-    from scipy.optimize import nnls
-
     slopes = slopes / np.linalg.norm(slopes, axis=1, keepdims=True)
     rises = np.zeros(len(slopes), dtype=bool)
     unsettled = np.arange(len(slopes) if len(constraints) else 0)

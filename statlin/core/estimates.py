@@ -126,7 +126,7 @@ class Separation:
     spread: Array  # the size of each parameter's column, by which movements are judged
 
     @classmethod
-    def of(cls, minimum: Minimum, blocks: Blocks) -> "Separation | None":
+    def of(cls, minimum: Minimum, blocks: Blocks) -> Separation | None:
         """The separation at a minimum, if there is any."""
         limit = minimum.limit
         if limit is None:
@@ -161,7 +161,7 @@ class Separation:
         values = np.where(drift != 0, np.copysign(np.inf, drift), values)
         return np.where(self.left_open(drift, moved[:, 1:]), np.nan, values)
 
-    def open_rows(self, estimates: "LinearEstimates", block: Block) -> Array:
+    def open_rows(self, estimates: LinearEstimates, block: Block) -> Array:
         """Which rows of a block the separating directions do not all send to the same outcome."""
         outcome, drift = estimates.outcome, estimates.movement(block, self.direction)
         changes = [outcome.deciding(estimates.movement(block, axis), drift).ravel() for axis in self.null_space.T]

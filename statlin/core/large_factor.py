@@ -22,7 +22,7 @@ class FactorSeparation(Separation):
     slack: Array  # two rows: by how much each effect of the direction could fall, and rise, and still separate
 
     @classmethod
-    def of(cls, minimum: Minimum, blocks: Any) -> "FactorSeparation":
+    def of(cls, minimum: Minimum, blocks: Any) -> FactorSeparation:
         limit = minimum.limit
         assert isinstance(minimum, FactorMinimum) and isinstance(limit, FactorLimit)
         return cls(limit.whole_direction, limit.tolerance, limit.null_space, limit.cone, limit.spread, limit.slack)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Generic, NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -22,8 +22,6 @@ from statlin.numerics.blocks.block import Array, Block
 from statlin.records import record
 from statlin.reports import Part
 
-E = TypeVar("E", bound=Estimates, covariant=True)
-
 NOT_STORED = (
     "This needs the training rows, and a model file holds none. Give new data where the method takes them, "
     "or refit with update(data=...)."
@@ -40,7 +38,7 @@ class Choice(NamedTuple):
 
 
 @dataclass(eq=False)
-class Model(Generic[E]):
+class Model[E: Estimates]:
     """What lies behind a fit."""
 
     name: str
@@ -54,7 +52,7 @@ class Model(Generic[E]):
     why_no_training: str = NOT_STORED
 
     @staticmethod
-    def trained(name: str, training: Training, estimates: E) -> "Model[E]":  # type: ignore[misc]
+    def trained(name: str, training: Training, estimates: E) -> Model[E]:  # type: ignore[misc]
         """A model that has just been fitted."""
         return Model(name, training.design, training.summary, estimates, training)
 

@@ -8,7 +8,7 @@ import inspect
 import numbers
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, ParamSpec, TypeVar, get_args
+from typing import Any, get_args
 
 import numpy as np
 import pandas as pd
@@ -20,9 +20,6 @@ from statlin.formula.syntax import names_in
 from statlin.formula.terms import Terms
 from statlin.numerics.threads import one_blas_thread
 from statlin.records import record
-
-Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
 
 FITTERS: dict[str, Callable[..., Any]] = {}  # statlin's own, by the name that a model file gives them
 BY_ROW = ("freq", "weights", "sampling_weights", "cluster", "strata", "subset", "folds", "groups")
@@ -65,7 +62,7 @@ class Recipe:
     formula: str
     options: Mapping[str, Any]
     # A search that chose the formula. Folds must repeat it: (recipe, data) -> fit.
-    selection: Callable[["Recipe", Any], Any] | None = None
+    selection: Callable[[Recipe, Any], Any] | None = None
 
     def fit(self, data: Any) -> Any:
         """Fit the formula as it stands."""
@@ -78,7 +75,7 @@ class Recipe:
             result = inspect.unwrap(self.fitter)(self.formula, data, **self.options)
         return self.sign(result)
 
-    def sign(self, result: Result) -> Result:
+    def sign[Result](self, result: Result) -> Result:
         """Give a new fit this recipe."""
         model_of(result).recipe = self
         return result
@@ -87,11 +84,11 @@ class Recipe:
         """Do everything again, selection included."""
         return self.fit(data) if self.selection is None else self.selection(self, data)
 
-    def changed(self, **options: Any) -> "Recipe":
+    def changed(self, **options: Any) -> Recipe:
         """The recipe with some options replaced."""
         return replace(self, options={**self.options, **_checked(self.fitter, options, self.formula)})
 
-    def with_formula(self, terms: Terms) -> "Recipe":
+    def with_formula(self, terms: Terms) -> Recipe:
         """The recipe with other terms, less the reference levels of variables that have gone."""
         options = dict(self.options)
         if options.get("ref"):
@@ -133,7 +130,7 @@ def _stored_label(value: Any) -> Any:
     return value if isinstance(value, str | numbers.Real | np.bool_) else str(value)
 
 
-def fitter(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+def fitter[**Arguments, Result](function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """Make a function of ``(formula, data, **options)`` check its keywords and give its fit a recipe."""
 
     @functools.wraps(function)

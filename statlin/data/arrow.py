@@ -9,6 +9,8 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+lazy import polars as pl
+lazy import pyarrow as pa
 
 from statlin.data.columns import factor_from, from_arrow_dictionary, keeping_digits, read_column, read_vector
 from statlin.data.frames import Frame, clean_names
@@ -51,8 +53,6 @@ class ArrowFrame(_Table):
         super().__init__(data, data.schema.names)
 
     def _convert(self, place: int, name: str) -> Column:
-        import pyarrow as pa
-
         values = self.data.column(place)
         kind = values.type
         if pa.types.is_integer(kind) and values.null_count:
@@ -90,8 +90,6 @@ class PolarsFrame(_Table):
 
 
 def _from_polars(series: Any, name: str) -> Column:
-    import polars as pl
-
     dtype = series.dtype
     if dtype.is_numeric():
         if dtype.is_float() or (dtype.is_integer() and not series.null_count() and "128" not in str(dtype)):
@@ -120,8 +118,6 @@ def _codes(series: Any, dtype: Any) -> Array:
 
 
 def _text_codes(series: Any) -> tuple[Array, list[Any]]:
-    import polars as pl
-
     if len(series) < 1000:
         codes, distinct = pd.factorize(series.to_numpy())
         return codes, distinct.tolist()
@@ -135,8 +131,6 @@ def _text_codes(series: Any) -> tuple[Array, list[Any]]:
 
 
 def _for_pandas(series: Any) -> Any:
-    import polars as pl
-
     dtype = series.dtype
     if dtype in (pl.Enum, pl.Categorical):
         own = dtype == pl.Enum

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+lazy import pyarrow as pa
 
 from statlin.errors import StatlinError
 from statlin.formula.values import (
@@ -50,7 +51,7 @@ def read_column(values: Any, name: str) -> Column:
         return _days(pd.Series(values), dtype.kind == "m")
     try:
         codes, distinct = pd.factorize(values)
-    except (TypeError, NotImplementedError):
+    except TypeError, NotImplementedError:
         raise StatlinError(f"The column {name!r} holds lists or other containers, not single values.") from None
     return _by_content(codes, distinct, name)
 
@@ -79,8 +80,6 @@ def keeping_digits(rounded: Array, exact: Callable[[], Sequence[Any]]) -> Array:
 
 def from_arrow_dictionary(values: Any) -> Factor:
     """A chunked Arrow array of dictionary type, in which an entry of the dictionary may itself be null."""
-    import pyarrow as pa
-
     chunks = [
         factor_from(chunk.indices.cast(pa.int32()).fill_null(-1).to_numpy(), chunk.dictionary.to_pylist(), True)
         for chunk in values.chunks

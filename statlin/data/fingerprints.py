@@ -43,7 +43,7 @@ class Fingerprint:
     checksums: Mapping[tuple[str, ...], tuple[int, int]]
 
     @classmethod
-    def of(cls, frame: Frame) -> "Fingerprint":
+    def of(cls, frame: Frame) -> Fingerprint:
         """Read every column of a frame that has rows."""
         checksums = {}
         whole_rows = np.zeros(len(frame), dtype=np.uint64)
@@ -56,14 +56,14 @@ class Fingerprint:
         whole_rows *= whole_rows
         return cls(len(frame), {frame.names: _checksum(whole_rows), **checksums})
 
-    def __add__(self, other: "Fingerprint") -> "Fingerprint":
+    def __add__(self, other: Fingerprint) -> Fingerprint:
         checksums = dict(self.checksums)
         for names, (total, largest) in other.checksums.items():
             total_before, largest_before = checksums.get(names, (0, 0))
             checksums[names] = ((total + total_before) % MODULUS, max(largest, largest_before))
         return Fingerprint(self.rows + other.rows, checksums)
 
-    def agrees_with(self, other: "Fingerprint") -> bool:
+    def agrees_with(self, other: Fingerprint) -> bool:
         """Whether the number of rows is the same, and so are the columns that both have read."""
         shared = self.checksums.keys() & other.checksums.keys()
         return self.rows == other.rows and all(self.checksums[names] == other.checksums[names] for names in shared)

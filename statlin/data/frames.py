@@ -3,7 +3,7 @@
 import copy
 import functools
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import pandas as pd
 
@@ -13,9 +13,6 @@ from statlin.formula.syntax import Node, clean_name
 from statlin.formula.values import Column, Days, as_array
 from statlin.numerics.blocks.block import Array
 from statlin.numerics.blocks.reduction import add
-
-T = TypeVar("T")
-_PANDAS_COPIES_ON_WRITE = int(pd.__version__.split(".")[0]) >= 3
 
 
 class Source:
@@ -27,11 +24,11 @@ class Source:
     is_fold = False  # a fold's rows may lack a level or a class that the options name
     required: tuple[Node, ...] = ()  # variables outside the formula whose missing rows are dropped too
 
-    def reduce(self, work: Callable[["Frame"], T], merge: Callable[[T, T], T] = add) -> T:
+    def reduce[T](self, work: Callable[[Frame], T], merge: Callable[[T, T], T] = add) -> T:
         """Merge ``work(frame)`` over the frames, in row order."""
         raise NotImplementedError
 
-    def per_row(self, work: Callable[["Frame"], Any]) -> Any:
+    def per_row(self, work: Callable[[Frame], Any]) -> Any:
         """The pandas object that ``work`` makes of each frame, joined up."""
         raise NotImplementedError
 
@@ -39,11 +36,11 @@ class Source:
         """The same data, told which columns will be read."""
         return self
 
-    def only(self, names: Collection[str], mentioned: Collection[str]) -> "Source":
+    def only(self, names: Collection[str], mentioned: Collection[str]) -> Source:
         """The same data without the other columns, for a pickle. Of the ``mentioned`` it keeps the names."""
         raise NotImplementedError
 
-    def in_memory(self, job: str) -> "Frame":
+    def in_memory(self, job: str) -> Frame:
         """The rows themselves, for a job that needs them all at once."""
         raise NotImplementedError
 
@@ -145,16 +142,16 @@ class Frame(Source):
             raise self._absent(name)
         return column
 
-    def reduce(self, work: Callable[["Frame"], T], merge: Callable[[T, T], T] = add) -> T:
+    def reduce[T](self, work: Callable[[Frame], T], merge: Callable[[T, T], T] = add) -> T:
         return work(self)
 
-    def per_row(self, work: Callable[["Frame"], Any]) -> Any:
+    def per_row(self, work: Callable[[Frame], Any]) -> Any:
         return work(self)
 
-    def in_memory(self, job: str) -> "Frame":
+    def in_memory(self, job: str) -> Frame:
         return self
 
-    def only(self, names: Collection[str], mentioned: Collection[str]) -> "Frame":
+    def only(self, names: Collection[str], mentioned: Collection[str]) -> Frame:
         known = tuple(name for name in self.names if name in names or name in mentioned)
         kept = Frame({name: self.column(name) for name in names}, self.index, known)
         kept.dates, kept.required, kept.pickled = self.dates.intersection(names), self.required, True
@@ -169,7 +166,7 @@ class Frame(Source):
         other.columns = {**self.columns, **columns}
         return other
 
-    def take(self, rows: Array) -> "Frame":
+    def take(self, rows: Array) -> Frame:
         """The rows at some positions."""
         return _Subset(self, rows)
 
@@ -189,7 +186,7 @@ class PandasFrame(Frame):
     """A pandas frame as it was when it was given."""
 
     def __init__(self, data: pd.DataFrame) -> None:
-        self.data = data.copy(deep=not _PANDAS_COPIES_ON_WRITE)
+        self.data = data.copy(deep=False)
         super().__init__({}, self.data.index, clean_names(data.columns))
 
     def _read(self, name: str) -> Column:
@@ -200,7 +197,7 @@ class PandasFrame(Frame):
         return " It is in the index: call reset_index()." if name in self.index.names else super()._why_absent(name)
 
     def to_pandas(self) -> pd.DataFrame:
-        return self.data.copy(deep=not _PANDAS_COPIES_ON_WRITE)
+        return self.data.copy(deep=False)
 
 
 class _Subset(Frame):

@@ -6,7 +6,7 @@ import io
 import pickle
 import uuid
 from collections.abc import Callable, Collection
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -27,7 +27,6 @@ try:
 except ImportError as error:
     raise MissingExtraError("A Dask frame", "dask", "dask") from error
 
-T = TypeVar("T")
 FAN_IN = 8
 
 
@@ -102,7 +101,7 @@ class Partitions(Source):
 
         return graph, [graph.pop(part.key) if only_reads(part.key) else part.key for part in parts]
 
-    def reduce(self, work: Callable[[Frame], T], merge: Callable[[T, T], T] = add) -> T:
+    def reduce[T](self, work: Callable[[Frame], T], merge: Callable[[T, T], T] = add) -> T:
         graph, parts = self.parts
         graph, name = dict(graph), uuid.uuid4().hex
         graph[f"work-{name}"], graph[f"merge-{name}"] = tasks.packed(work), tasks.packed(merge)

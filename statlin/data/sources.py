@@ -4,11 +4,14 @@ from collections.abc import Mapping
 from typing import Any
 
 import pandas as pd
+lazy import narwhals.stable.v2 as nw
+lazy import polars as pl
 
 from statlin.data.arrow import ArrowFrame, LazyFrame, PolarsFrame
 from statlin.data.columns import refuse_dask_column
 from statlin.data.frames import PandasFrame, Source
 from statlin.errors import StatlinError
+lazy from statlin.data.partitions import Partitions
 
 
 def as_source(data: Any) -> Source:
@@ -33,8 +36,6 @@ def as_source(data: Any) -> Source:
 
 
 def _other_source(data: Any) -> Source:
-    import narwhals.stable.v2 as nw
-
     if hasattr(type(data), "__pooled_fit__"):
         raise StatlinError(
             "Only a regression takes all the imputations at once. Here, give one frame, such as completed[0]."
@@ -44,12 +45,8 @@ def _other_source(data: Any) -> Source:
     if nw.dependencies.is_pyarrow_table(data):
         return ArrowFrame(data)
     if nw.dependencies.is_polars_lazyframe(data):
-        import polars as pl
-
         return LazyFrame(data.collect_schema().names(), lambda at: PolarsFrame(data.select(pl.nth(at)).collect()))
     if nw.dependencies.is_dask_dataframe(data):
-        from statlin.data.partitions import Partitions
-
         return Partitions(data)
     frame = nw.from_native(data, pass_through=True)
     if isinstance(frame, nw.DataFrame | nw.LazyFrame):

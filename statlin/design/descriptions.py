@@ -30,7 +30,7 @@ class Description:
     sd: float = 0.0
 
     @classmethod
-    def of(cls, distribution: Distribution, most_levels: int = 2) -> "Description":
+    def of(cls, distribution: Distribution, most_levels: int = 2) -> Description:
         """Describe a number."""
         values = distribution.values
         if not len(values):

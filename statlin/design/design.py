@@ -141,7 +141,7 @@ class Design:
         }
 
     @classmethod
-    def __from_record__(cls, fields: Mapping[str, Any], env: Mapping[str, Any]) -> "Design":
+    def __from_record__(cls, fields: Mapping[str, Any], env: Mapping[str, Any]) -> Design:
         def trees(name: str) -> tuple[Node, ...]:
             return tuple(map(parse_expression, fields[name]))
 

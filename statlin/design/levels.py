@@ -33,14 +33,14 @@ class Levels:
     is_categorical: bool = False
 
     @classmethod
-    def of(cls, factor: Factor, rows: Array | None, weights: Array | None = None) -> "Levels":
+    def of(cls, factor: Factor, rows: Array | None, weights: Array | None = None) -> Levels:
         """Tally some rows (None for all), in which the factor is not missing."""
         if rows is not None:
             factor, weights = factor[rows], None if weights is None else weights[rows]
         tally = np.bincount(factor.codes, weights, minlength=len(factor.levels))
         return cls(factor.levels, tally, factor.is_text, factor.reference, factor.contrast, factor.is_categorical)
 
-    def __add__(self, other: "Levels") -> "Levels":
+    def __add__(self, other: Levels) -> Levels:
         if self.values == other.values:
             return replace(self, weights=self.weights + other.weights)
         weights = dict(zip(self.values, self.weights))
@@ -49,7 +49,7 @@ class Levels:
         values = merged_levels(self.values, other.values)
         return replace(self, values=values, weights=np.array([weights[value] for value in values]))
 
-    def present(self) -> "Levels":
+    def present(self) -> Levels:
         """Without the levels that no row has."""
         if self.weights.all():
             return self

@@ -17,7 +17,7 @@ class Ranges:
     ends: Mapping[str, tuple[float, float]]
 
     @classmethod
-    def of(cls, frame: Frame, names: Iterable[str], used: Array | None) -> "Ranges":
+    def of(cls, frame: Frame, names: Iterable[str], used: Array | None) -> Ranges:
         """Look at some rows (None for all) of those columns that hold numbers."""
         ends = {}
         for name in names:
@@ -26,7 +26,7 @@ class Ranges:
                 ends[name] = float(np.fmin.reduce(values)), float(np.fmax.reduce(values))
         return cls(ends)
 
-    def __add__(self, other: "Ranges") -> "Ranges":
+    def __add__(self, other: Ranges) -> Ranges:
         ends = dict(self.ends)
         for name, (low, high) in other.ends.items():
             own_low, own_high = ends.get(name, (low, high))

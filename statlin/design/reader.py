@@ -34,7 +34,7 @@ class Reader:
     learned: Mapping[Node, Any]
 
     @classmethod
-    def of(cls, nodes: tuple[Node, ...], source: Source, env: Mapping[str, Any], attached: Any = ()) -> "Reader":
+    def of(cls, nodes: tuple[Node, ...], source: Source, env: Mapping[str, Any], attached: Any = ()) -> Reader:
         """Look each name up in the data, in ``env``, among R's constants, and last in the data in any letter case."""
         names, bare, calls = _mentions(nodes)
         present = {*source.names, *attached}
@@ -73,7 +73,7 @@ class Reader:
         """The columns that some variables read."""
         return [name for name in _mentions(nodes)[0] if name not in self.env and name not in self.constants]
 
-    def learn(self, nodes: tuple[Node, ...], source: Source, counts_of: Callable[[Frame], Array | None]) -> "Reader":
+    def learn(self, nodes: tuple[Node, ...], source: Source, counts_of: Callable[[Frame], Array | None]) -> Reader:
         """Learn knots, centres and breaks, each from its variable's own values, in one pass per nesting.
 
         ``counts_of`` says how many rows each row of a frame stands for; None is one each.
@@ -83,7 +83,7 @@ class Reader:
             reader = reader._learn_round(calls, source, counts_of)
         return reader
 
-    def _learn_round(self, calls: list[Call], source: Source, counts_of: Callable[[Frame], Array | None]) -> "Reader":
+    def _learn_round(self, calls: list[Call], source: Source, counts_of: Callable[[Frame], Array | None]) -> Reader:
         remote = source.remote
 
         def look(frame: Frame) -> tuple[Any, ...]:
@@ -148,7 +148,7 @@ class Reader:
 
 
 @functools.lru_cache(maxsize=128)
-def _cached_mentions(nodes: "_Same") -> tuple[tuple[str, ...], frozenset[str], frozenset[str]]:
+def _cached_mentions(nodes: _Same) -> tuple[tuple[str, ...], frozenset[str], frozenset[str]]:
     names = tuple(dict.fromkeys(name for node in nodes.nodes for name in names_in(node)))
     bare = frozenset(node.name for node in nodes.nodes if isinstance(node, Name))
     calls = frozenset(each.function for node in nodes.nodes for each in walk(node) if isinstance(each, Call))

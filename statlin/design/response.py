@@ -37,7 +37,7 @@ class ResponseSummary:
     width: int = 1  # the columns of counts
 
     @classmethod
-    def of(cls, value: Value, rows: Array | None, weights: Array | None, wanted: ResponseKind) -> "ResponseSummary":
+    def of(cls, value: Value, rows: Array | None, weights: Array | None, wanted: ResponseKind) -> ResponseSummary:
         """Look at some rows (None for all)."""
         if isinstance(value, Basis):
             return cls("counts", None, width=len(value.columns))
@@ -55,7 +55,7 @@ class ResponseSummary:
         )
         return cls("numbers", None if factor is None else Levels.of(factor, None, weights), low, high, fractional)
 
-    def __add__(self, other: "ResponseSummary") -> "ResponseSummary":
+    def __add__(self, other: ResponseSummary) -> ResponseSummary:
         if self.form != other.form:
             raise StatlinError("The response holds numbers in some partitions and text in others.")
         levels = self.levels and other.levels and self.levels + other.levels
@@ -65,7 +65,7 @@ class ResponseSummary:
         fractional = self.fractional or other.fractional
         return ResponseSummary(self.form, levels, *ends, fractional, self.has_order and other.has_order, self.width)
 
-    def in_order(self, order: Any, name: str) -> "ResponseSummary":
+    def in_order(self, order: Any, name: str) -> ResponseSummary:
         """With the classes from lowest to highest: as ``order`` lists them, or in an order of their own."""
         if self.levels is None:
             return self

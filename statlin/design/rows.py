@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,7 +12,6 @@ from statlin.numerics.blocks.block import Array, Block
 from statlin.numerics.blocks.reduction import add
 from statlin.numerics.threads import map_reduce
 
-T = TypeVar("T")
 BLOCK_CELLS = 400_000
 CACHED_CELLS = 8_000_000  # a design this small keeps its blocks from one pass to the next
 
@@ -63,7 +62,7 @@ class Rows:
         about = [None if each is None else each[rows] for each in self.data]
         return self.layout.block(dense, self.values, rows, *about)
 
-    def reduce(
+    def reduce[T](
         self, work: Callable[[Block], T], merge: Callable[[T, T], T] = add, cache: dict[int, Block] | None = None
     ) -> T:
         """Merge ``work(block)`` over the blocks."""
@@ -122,7 +121,7 @@ class Rows:
         """What picks the first few used rows out of a column."""
         return slice(count) if self.used is None else self.used[:count]
 
-    def chosen(self, positions: Array) -> "Rows":
+    def chosen(self, positions: Array) -> Rows:
         """The used rows at some positions among them."""
         return replace(self, used=positions if self.used is None else self.used[positions])
 

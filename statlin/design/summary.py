@@ -46,7 +46,7 @@ class DataSummary:
     ranges: Ranges | None = None  # of the predictors, where another pass to find them would be costly
 
     @classmethod
-    def of(cls, frame: Frame, terms: Terms, roles: Roles, cases: Cases, kind: ResponseKind) -> "DataSummary":
+    def of(cls, frame: Frame, terms: Terms, roles: Roles, cases: Cases, kind: ResponseKind) -> DataSummary:
         """Summarise one frame."""
         used = positions(cases.counted)
         rows = len(frame) if used is None else len(used)
@@ -89,7 +89,7 @@ class DataSummary:
             response=ResponseSummary.of(cases.values[-1], used, cases.weights, kind),
         )
 
-    def __add__(self, other: "DataSummary") -> "DataSummary":
+    def __add__(self, other: DataSummary) -> DataSummary:
         variables = self.variables or other.variables
         if self.variables and other.variables:
             if [*map(type, self.variables)] != [*map(type, other.variables)]:

@@ -22,7 +22,7 @@ class Survey:
     strata_in_use: int
 
     @classmethod
-    def of(cls, roles: Roles, summary: DataSummary) -> "Survey":
+    def of(cls, roles: Roles, summary: DataSummary) -> Survey:
         """The design that some roles describe."""
         if summary.clusters is None or summary.sampled_clusters is None:
             return cls(pd.Index([""]), np.zeros(1, dtype=int), np.array([summary.sampled_rows]), summary.nobs, 1)

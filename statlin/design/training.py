@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -17,8 +17,6 @@ from statlin.errors import StatlinError, listing
 from statlin.formula.syntax import names_in
 from statlin.numerics.blocks.block import Block
 from statlin.numerics.blocks.reduction import Blocks, add
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +36,7 @@ class Training:
         if self.watch is not None:
             self.watch.check()
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> "Training":
+    def __deepcopy__(self, memo: dict[int, Any]) -> Training:
         return self  # nothing here changes, and a copy by way of `__getstate__` would lose columns
 
     def __getstate__(self) -> dict[str, Any]:
@@ -61,7 +59,7 @@ class Training:
             self.memo["rows"] = self.design.labelled(frame, self.design.cases(frame))
         return self.memo["rows"]
 
-    def reduce(self, work: Callable[[Frame, Rows], T], merge: Callable[[T, T], T] = add) -> T:
+    def reduce[T](self, work: Callable[[Frame, Rows], T], merge: Callable[[T, T], T] = add) -> T:
         """Merge ``work(frame, rows)`` over the frames that have usable rows."""
 
         def on_frame(frame: Frame) -> Any:

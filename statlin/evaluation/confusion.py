@@ -31,7 +31,7 @@ _WORDS = {
 
 
 def _rate(name: str) -> Any:
-    def value(self: "Confusion") -> Any:
+    def value(self: Confusion) -> Any:
         by_class = self.by_class[name]
         return by_class if self.event is None else float(by_class.iloc[self.classes.index(self.event)])
 

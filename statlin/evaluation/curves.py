@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+lazy from scipy.optimize import isotonic_regression
 
 from statlin.errors import StatlinError, check_number, counted
 from statlin.evaluation.gains import gains_table
@@ -132,7 +133,7 @@ class Roc(_Curve):
             cost[0] = np.inf
         return float(thresholds[np.argmax(cost <= cost.min() + 1e-14 * (cost_fp + cost_fn))])
 
-    def dominates(self, other: "Roc") -> bool:
+    def dominates(self, other: Roc) -> bool:
         """Whether this curve is nowhere below the other, and somewhere above it.
 
         Examples
@@ -147,7 +148,7 @@ class Roc(_Curve):
         gap = np.interp(diagonals, x + y, y) - np.interp(diagonals, u + v, v)
         return bool(gap.min() > -1e-12 and gap.max() > 1e-12)
 
-    def cost_ranges(self, other: "Roc", prevalence: float | None = None) -> pd.DataFrame:
+    def cost_ranges(self, other: Roc, prevalence: float | None = None) -> pd.DataFrame:
         """The ratios cost_fn / cost_fp at which each curve, at its best threshold, costs less.
 
         Returns
@@ -183,7 +184,7 @@ class Roc(_Curve):
     def _hull(self) -> tuple[Array, Array]:
         return convex_hull(self)
 
-    def to_precision_recall(self, prevalence: float | None = None) -> "PrecisionRecall":
+    def to_precision_recall(self, prevalence: float | None = None) -> PrecisionRecall:
         """The same scores as precision against recall, at the sample's share of events or another.
 
         Examples
@@ -315,8 +316,6 @@ def index_of(curve: Roc) -> pd.Index | None:
 
 def convex_hull(curve: Roc) -> tuple[Array, Array]:
     """The false and true positive rates at the thresholds that are best at some ratio of costs."""
-    from scipy.optimize import isotonic_regression
-
     _, fpr, tpr = curve._rates()
     steps = np.diff(fpr + tpr)
     corners = isotonic_regression(ratio(np.diff(tpr), steps), weights=steps, increasing=False).blocks

@@ -28,7 +28,7 @@ class Totals:
     is_unweighted: bool
     histograms: tuple[ScoreHistogram, ...] = ()  # on Dask, for each row of scores
 
-    def __add__(self, other: "Totals") -> "Totals":
+    def __add__(self, other: Totals) -> Totals:
         return Totals(
             weight=self.weight + other.weight,
             cases=self.cases + other.cases,
@@ -60,7 +60,7 @@ class Scored:
         return {name: values for name in ARRAYS if (values := getattr(self, name)) is not None}
 
     @classmethod
-    def joined(cls, parts: Sequence["Scored"]) -> "Scored":
+    def joined(cls, parts: Sequence[Scored]) -> Scored:
         """Several sets of entries as one."""
         if len(parts) == 1:
             return parts[0]
@@ -68,7 +68,7 @@ class Scored:
         losses = {name: np.concatenate([part.losses[name] for part in parts]) for name in parts[0].losses}
         return cls(**arrays, losses=losses)
 
-    def __getitem__(self, entries: Array) -> "Scored":
+    def __getitem__(self, entries: Array) -> Scored:
         at = np.flatnonzero(entries) if entries.dtype == bool else entries
         arrays = {name: values.take(at, axis=-1) for name, values in self._arrays().items()}
         return Scored(**arrays, losses={name: loss.take(at) for name, loss in self.losses.items()})

@@ -29,7 +29,7 @@ class ScoreHistogram:
     @classmethod
     def of(
         cls, is_event: Array, scores: Array, sampling: Sampling, are_probabilities: bool, most_bins: int = MOST_BINS
-    ) -> "ScoreHistogram":
+    ) -> ScoreHistogram:
         """The histogram of some rows."""
         weights = sampling.weights
         squares = weights**2 / sampling.cases
@@ -46,7 +46,7 @@ class ScoreHistogram:
         return cls._binned(pd.DataFrame(columns, places, copy=False), EXPONENTS[0], most_bins)
 
     @classmethod
-    def _binned(cls, rows: pd.DataFrame, least_exponent: int, most_bins: int) -> "ScoreHistogram":
+    def _binned(cls, rows: pd.DataFrame, least_exponent: int, most_bins: int) -> ScoreHistogram:
         places = rows.index.to_numpy()
         ascending = np.sort(places)
 
@@ -59,7 +59,7 @@ class ScoreHistogram:
         merges = dict.fromkeys(rows, "sum") | {"least": "min", "greatest": "max"}
         return cls(exponent, rows.groupby(_lower_edges(places, exponent)).agg(merges), most_bins)
 
-    def __add__(self, other: "ScoreHistogram") -> "ScoreHistogram":
+    def __add__(self, other: ScoreHistogram) -> ScoreHistogram:
         return self._binned(pd.concat([self.bins, other.bins]), max(self.exponent, other.exponent), self.most_bins)
 
     def ranking(self) -> Ranking:

@@ -2,6 +2,7 @@
 
 import numpy as np
 from scipy import special
+lazy from scipy.optimize import minimize
 
 from statlin.core.model import Model
 from statlin.evaluation.entries import Scored
@@ -82,8 +83,6 @@ def _line(loss: Loss, predictor: Array, actual: Array, weights: Array) -> tuple[
 
 def _common_slope(scored: Scored, weights: Array) -> float:
     """Beyond two classes: the b of P(class k) proportional to exp(a_k + b log p_k)."""
-    from scipy.optimize import minimize
-
     classes = len(scored.scores)
     log_p, shares = np.log(np.maximum(scored.scores, 1e-300)), weights / weights.sum()
     loss = Softmax(classes, symmetric=True)

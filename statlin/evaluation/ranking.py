@@ -22,7 +22,7 @@ class Sorted:
     below: Array | None
 
     @classmethod
-    def of(cls, scores: Array, weights: Array | None, rows: Array) -> "Sorted":
+    def of(cls, scores: Array, weights: Array | None, rows: Array) -> Sorted:
         """Sort the scores of some rows."""
         scores = np.compress(rows, scores)
         if weights is None:

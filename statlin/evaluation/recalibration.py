@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 from scipy import special
+lazy from scipy.interpolate import CubicSpline
 
 from statlin.core.estimates import LinearEstimates, Separation
 from statlin.core.outcomes import Probability
@@ -40,7 +41,7 @@ class Recalibration:
     sampling: Sampling
 
     @classmethod
-    def of(cls, is_event: Array, probability: Array, sampling: Sampling) -> "Recalibration":
+    def of(cls, is_event: Array, probability: Array, sampling: Sampling) -> Recalibration:
         """The rows whose probability is not exactly 0 or 1."""
         inside = np.flatnonzero((probability > 0) & (probability < 1))
         return cls(is_event[inside], special.logit(probability[inside]), sampling[inside])
@@ -108,8 +109,6 @@ class Recalibration:
 
 def _spline_basis(values: Array, knots: Array) -> Array:
     """An intercept, and for each knot but the first the natural cubic spline that is 1 there and 0 at the others."""
-    from scipy.interpolate import CubicSpline
-
     splines = CubicSpline(knots, np.eye(len(knots))[:, 1:], bc_type="natural")
     inside = np.clip(values, knots[0], knots[-1])
     columns = splines(inside) + splines(inside, 1) * (values - inside)[:, None]

@@ -19,7 +19,7 @@ class Sampling:
     cases: Array
     clusters: Array | None = None  # whole numbers from 0, of which some may be unused
 
-    def __getitem__(self, rows: Array) -> "Sampling":
+    def __getitem__(self, rows: Array) -> Sampling:
         clusters = None if self.clusters is None else self.clusters[rows]
         return Sampling(self.weights[rows], self.cases[rows], clusters)
 

@@ -114,7 +114,7 @@ def evaluate_groups(
 class Merging(dict[Any, Totals]):
     """Totals by label, which add up label by label."""
 
-    def __add__(self, other: "Merging") -> "Merging":
+    def __add__(self, other: Merging) -> Merging:
         return Merging({label: add(self.get(label), other.get(label)) for label in self | other})
 
 

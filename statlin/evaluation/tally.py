@@ -29,7 +29,7 @@ class Tally:
     by_cluster: pd.Series | None = None  # the weights by cluster, actual class and predicted class
 
     @classmethod
-    def of(cls, actual: Array, predicted: Array, size: int, sampling: Sampling | None = None) -> "Tally":
+    def of(cls, actual: Array, predicted: Array, size: int, sampling: Sampling | None = None) -> Tally:
         """Tabulate two sets of class numbers below ``size``."""
 
         def table(values: Array | None) -> Array:
@@ -46,11 +46,11 @@ class Tally:
             by_cluster = pd.Series(sampling.weights).groupby([sampling.clusters, actual, predicted]).sum()
         return cls(counts, squares, float(sampling.cases.sum()), by_cluster)
 
-    def __add__(self, other: "Tally") -> "Tally":
+    def __add__(self, other: Tally) -> Tally:
         by_cluster = None if self.by_cluster is None else self.by_cluster.add(other.by_cluster, fill_value=0)
         return Tally(self.counts + other.counts, self.squares + other.squares, self.cases + other.cases, by_cluster)
 
-    def renumbered(self, numbers: Array) -> "Tally":
+    def renumbered(self, numbers: Array) -> Tally:
         """The same sums, with class k called ``numbers[k]``."""
         order = np.argsort(numbers)
         by_cluster = self.by_cluster

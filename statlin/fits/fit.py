@@ -20,6 +20,7 @@ from statlin.formula.terms import revise
 from statlin.inference.scenarios import Scenarios
 from statlin.reports import Report, Reportable
 from statlin.storage import file
+lazy from statlin.export.sql import to_sql
 
 
 class Fit(Reportable):
@@ -216,8 +217,6 @@ class Fit(Reportable):
         >>> sl.ols("sbp ~ age", heart).to_sql("postgres")
         'CASE WHEN "age" BETWEEN -1e+100 AND 1e+100 THEN (114.98... + 0.545... * CAST("age" AS DOUBLE PRECISION)) END'
         """
-        from statlin.export.sql import to_sql
-
         return to_sql(self._model, dialect)
 
     def save(self, path: str | os.PathLike[str]) -> None:

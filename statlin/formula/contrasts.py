@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+lazy from formulaic.transforms.contrasts import ContrastsRegistry
 
 from statlin.errors import StatlinError, check_choice, check_number, counted, listing
 from statlin.formula.factors import combine, factor, position
@@ -103,8 +104,6 @@ CONTRAST_FUNCTIONS: dict[str, Any] = {
 
 def contrast_matrix(contrast: str | Contrast, labels: tuple[str, ...]) -> tuple[tuple[str, ...], Array]:
     """The names of a contrast's columns, and its matrix, with a row for each column and a column for each level."""
-    from formulaic.transforms.contrasts import ContrastsRegistry
-
     contrast = Contrast(contrast) if isinstance(contrast, str) else contrast
     check_choice("contr", contrast.name, ("sum", "helmert", "poly", "diff", "custom"))
     options = dict(contrast.options)

@@ -20,7 +20,7 @@ class Distribution:
     is_exact: bool = True  # False once ``compressed`` has replaced runs of values
 
     @classmethod
-    def of(cls, values: Array, counts: Array | None = None) -> "Distribution":
+    def of(cls, values: Array, counts: Array | None = None) -> Distribution:
         """The values that are finite and counted."""
         usable = np.isfinite(values) if counts is None else np.isfinite(values) & (counts > 0)
         return cls(values[usable].astype(float, copy=False), None if counts is None else counts[usable])
@@ -38,7 +38,7 @@ class Distribution:
         """The variance, with divisor n − 1."""
         return float(self.weights @ (self.values - self.mean()) ** 2 / (self.weights.sum() - 1))
 
-    def within(self, low: float, high: float) -> "Distribution":
+    def within(self, low: float, high: float) -> Distribution:
         """The part from ``low`` to ``high``."""
         return self.of(np.where((low <= self.values) & (self.values <= high), self.values, np.nan), self.counts)
 
@@ -71,11 +71,11 @@ class Distribution:
         share = rank % 1
         return np.where(below == above, below, (1 - share) * below + share * above)
 
-    def __add__(self, other: "Distribution") -> "Distribution":
+    def __add__(self, other: Distribution) -> Distribution:
         values, counts = np.r_[self.values, other.values], np.r_[self.weights, other.weights]
         return Distribution(values, counts, self.is_exact and other.is_exact).compressed()
 
-    def compressed(self) -> "Distribution":
+    def compressed(self) -> Distribution:
         """A bounded size, for sending between machines.
 
         It is exact up to ``MOST_POINTS`` distinct values. Beyond, the tails stay exact and each run of values

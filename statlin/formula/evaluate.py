@@ -48,7 +48,7 @@ class Namespace:
     constants: frozenset[str]  # the names that mean R's constants, since no column has them
     functions: Mapping[str, Callable[..., Any]]
     learned: Mapping[Node, Any]
-    anchor: "Namespace | None" = None  # for slopes: the nearby values, from which no step may be crossed
+    anchor: Namespace | None = None  # for slopes: the nearby values, from which no step may be crossed
 
     def evaluate(self, node: Node) -> Any:
         """The value of a variable, or an error that names it."""
@@ -88,7 +88,7 @@ class Namespace:
             return self.env[name]
         return CONSTANTS[name] if name in self.constants else self.column(name)
 
-    def _unstepped(self, node: Node, anchor: "Namespace") -> Any:
+    def _unstepped(self, node: Node, anchor: Namespace) -> Any:
         """A step as it is at the anchor. A rounding moves on from there with what it rounds."""
         inner: Node
         match node:

@@ -70,15 +70,15 @@ class LevelsInUse:
     values: frozenset[Any]  # those of the levels that a row has
 
     @classmethod
-    def of(cls, x: Any) -> "LevelsInUse":
+    def of(cls, x: Any) -> LevelsInUse:
         """Look at a column."""
         x = factor(x)
         return cls(x.levels, frozenset(x.levels[code] for code in np.unique(x.codes) if code >= 0))
 
-    def __add__(self, other: "LevelsInUse") -> "LevelsInUse":
+    def __add__(self, other: LevelsInUse) -> LevelsInUse:
         return LevelsInUse(merged_levels(self.levels, other.levels), self.values | other.values)
 
-    def compressed(self) -> "LevelsInUse":
+    def compressed(self) -> LevelsInUse:
         """Itself, unless it is too large to send between machines."""
         if len(self.values) > 5_000:
             raise StatlinError(f"factor() with labels takes up to 5,000 levels, and got {len(self.values):,}.")

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+lazy from formulaic.transforms import TRANSFORMS
+lazy from scipy.interpolate import BSpline, make_interp_spline
 
 from statlin.errors import StatlinError, check_choice, check_number
 from statlin.formula.distribution import Distribution
@@ -17,8 +19,6 @@ def ns(
     x: Distribution, df: Any = None, knots: Any = None, intercept: bool = False, boundary_knots: Any = None
 ) -> Spline:
     """A natural cubic spline: B-splines with no curvature at the boundary knots, and straight beyond them."""
-    from scipy.interpolate import BSpline
-
     boundary = _boundary(x, boundary_knots)
     inner = _inner_knots(x, df, 1 + intercept, knots, boundary)
     basis = np.eye(len(inner) + 4)[:, 1 - intercept :]
@@ -142,8 +142,6 @@ def regression_spline(
     extrapolation: str = "extend",
 ) -> Spline:
     """formulaic's cubic regression splines: "cr" and "cs" are natural, and "cc" is cyclic."""
-    from formulaic.transforms import TRANSFORMS
-
     check_choice("constraints", constraints, (None, "center"))
     check_choice("extrapolation", extrapolation, ("extend",))
     if (df is None) == (knots is None):
@@ -175,8 +173,6 @@ def _bounds(x: Distribution, low: float | None, high: float | None) -> tuple[flo
 
 def _cubic_spline(columns: Callable[[Array], Array], knots: Array, beyond: str) -> Spline:
     """The cubic splines that ``columns`` computes, written in B-splines by interpolating them."""
-    from scipy.interpolate import make_interp_spline
-
     inner, boundary = floats(knots[1:-1]), floats(knots[[0, -1]])
     sequence = knot_sequence(inner, boundary, 3)
     points = np.sort(np.r_[knots, (2 * knots[0] + knots[1]) / 3, (knots[-2] + 2 * knots[-1]) / 3])

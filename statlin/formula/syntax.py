@@ -27,8 +27,8 @@ class Constant:
 @dataclass(frozen=True)
 class Call:
     function: str
-    arguments: tuple["Node", ...]
-    keywords: tuple[tuple[str, "Node"], ...] = ()
+    arguments: tuple[Node, ...]
+    keywords: tuple[tuple[str, Node], ...] = ()
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Prefix:
     """A sign, a negation, or with the operator "(" a pair of parentheses."""
 
     operator: str
-    operand: "Node"
+    operand: Node
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Chain:
     """Operators of one precedence, from the left. It is flat so that a long sum needs no recursion."""
 
     operators: tuple[str, ...]
-    operands: tuple["Node", ...]
+    operands: tuple[Node, ...]
 
 
 Node = Name | Constant | Call | Prefix | Chain

@@ -34,7 +34,7 @@ class Grouping:
         return ":".join(map(label, self.factors))
 
     @cached_property
-    def effects(self) -> "Terms":
+    def effects(self) -> Terms:
         """The terms whose coefficients vary between the groups."""
         return _Algebra([]).finish(None, self.varying or Constant(1.0))
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 from numpy.polynomial import Polynomial
+lazy from scipy.interpolate import BSpline
 
 from statlin.errors import StatlinError
 from statlin.formula import algebra
@@ -51,8 +52,6 @@ class Spline:
     @cached_property
     def curve(self) -> Any:
         """The columns between the boundary knots, as one SciPy ``BSpline``."""
-        from scipy.interpolate import BSpline
-
         all_knots = knot_sequence(self.knots, self.boundary_knots, self.degree)
         return BSpline(all_knots, np.array(self.coef), self.degree)
 

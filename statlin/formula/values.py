@@ -44,7 +44,7 @@ class Factor:
     def __len__(self) -> int:
         return len(self.codes)
 
-    def __getitem__(self, rows: Any) -> "Factor":
+    def __getitem__(self, rows: Any) -> Factor:
         return replace(self, codes=self.codes[rows])
 
     @property
@@ -93,7 +93,7 @@ class LongIntegers(_Marked):
     exact: Factor | None = None
 
     @classmethod
-    def of(cls, exact: Factor) -> "LongIntegers":
+    def of(cls, exact: Factor) -> LongIntegers:
         """The numbers that are a factor's levels."""
         values = exact.mapped([float(level) for level in exact.levels], np.nan).view(cls)
         values.exact = exact

@@ -41,7 +41,7 @@ class Equations:
     gram: Array
 
     @classmethod
-    def of(cls, variables: Sequence[Variable], rows: int) -> "Equations":
+    def of(cls, variables: Sequence[Variable], rows: int) -> Equations:
         """Put the variables in order, from the fewest missing values to the most."""
         variables = sorted(variables, key=lambda variable: (len(variable.missing), variable.missing.tobytes()))
         edges = [*itertools.accumulate([variable.width for variable in variables], initial=1)]

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import special
+lazy import narwhals.stable.v2 as nw
 
 from statlin.core.recipe import Recipe
 from statlin.data.arrow import ArrowFrame, PolarsFrame
@@ -34,7 +35,7 @@ class ImputedColumn:
     is_date: bool
 
     @classmethod
-    def of(cls, variable: Variable, donors: Array, means: Array, is_date: bool) -> "ImputedColumn":
+    def of(cls, variable: Variable, donors: Array, means: Array, is_date: bool) -> ImputedColumn:
         """Keep what the report needs of a variable."""
         method, level = "matching", None
         if variable.levels is not None:
@@ -125,8 +126,6 @@ class Imputations(Reportable, Sequence[Any]):
                 at = self._names.index(name)
                 completed.isetitem(at, completed.iloc[:, at].take(rows).set_axis(completed.index))
             return completed
-        import narwhals.stable.v2 as nw
-
         table = nw.from_native(self._original, eager_only=True)
         spelling = dict(zip(clean_names(table.columns), table.columns))
         return table.with_columns(table[spelling[name]][rows] for name, rows in sources.items()).to_native()

@@ -99,7 +99,7 @@ class PooledModel(RegressionModel):
     completed: Source = field(kw_only=True)
 
     @classmethod
-    def pooling(cls, members: Sequence[RegressionModel], completed: Source) -> "PooledModel":
+    def pooling(cls, members: Sequence[RegressionModel], completed: Source) -> PooledModel:
         """Pool fits whose parameters mean the same."""
         first = members[0]
         recodings = [Recoding(member.estimates, first.estimates) for member in members]

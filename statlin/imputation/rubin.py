@@ -21,7 +21,7 @@ class PooledCovariance(Covariance):
     complete_df: float = np.inf  # what one fit would have if nothing were missing
 
     @classmethod
-    def of(cls, parameters: Array, within: Covariance, complete_df: float) -> "PooledCovariance":
+    def of(cls, parameters: Array, within: Covariance, complete_df: float) -> PooledCovariance:
         """Pool a row of parameters for each fit, given the mean of the fits' covariances."""
         m = len(parameters)
         deviations = parameters - parameters.mean(axis=0)

@@ -27,7 +27,7 @@ class Variable:
     missing: Array
 
     @classmethod
-    def of(cls, name: str, column: Column) -> "Variable":
+    def of(cls, name: str, column: Column) -> Variable:
         """Read a column that has at least one value."""
         absent = is_missing(column)
         observed = np.flatnonzero(~absent)

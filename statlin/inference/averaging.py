@@ -28,14 +28,14 @@ class Average(NamedTuple):
     at_limit: Array  # the share of the rows' scores that separation makes infinite
     gradient: Array
 
-    def __sub__(self, other: "Average") -> "Average":
+    def __sub__(self, other: Average) -> Average:
         return Average(self.value - other.value, self.at_limit - other.at_limit, self.gradient - other.gradient)
 
-    def at(self, position: Any) -> "Average":
+    def at(self, position: Any) -> Average:
         """A part of the first axis."""
         return Average(self.value[position], self.at_limit[position], self.gradient[position])
 
-    def logged(self) -> "Average":
+    def logged(self) -> Average:
         """The logarithm of each average; NaN for one that is not positive."""
         positive = np.where(self.value > 0, self.value, np.nan)
         return Average(np.log(positive), self.at_limit, self.gradient / positive[..., None])
@@ -51,7 +51,7 @@ class Population:
     fixed: Mapping[str, Any]
 
     @classmethod
-    def of(cls, model: RegressionModel, by: Any = None, at: Any = None) -> "Population":
+    def of(cls, model: RegressionModel, by: Any = None, at: Any = None) -> Population:
         """Check what the user gave."""
         if by is not None and not isinstance(by, str):
             raise StatlinError(f"by= takes the name of one column; got {by!r}.")

@@ -466,11 +466,11 @@ class Likelihood:
         """The likelihood-ratio test of all the terms."""
         return self.test_of(Submodel(np.arange(0), self.null_value, self.null_rank, None), name="LR test")
 
-    def as_submodel_of(self, larger: "Likelihood") -> Submodel:
+    def as_submodel_of(self, larger: Likelihood) -> Submodel:
         """This fit as a restriction of a larger one to the same rows, or an error if they cannot be compared."""
         return larger.submodel_from(self)
 
-    def submodel_from(self, smaller: "Likelihood") -> Submodel:
+    def submodel_from(self, smaller: Likelihood) -> Submodel:
         """`as_submodel_of`, as the larger fit sees it."""
         if type(smaller) is not type(self) or smaller.minimum.loss != self.minimum.loss:
             raise StatlinError("The two fits must have the same family, link and method.")

@@ -134,7 +134,7 @@ class RegressionModel(Model[RegressionEstimates]):
     @classmethod
     def of(
         cls, name: str, likelihood: Likelihood, kind: type[RegressionEstimates] = RegressionEstimates
-    ) -> "RegressionModel":
+    ) -> RegressionModel:
         """The model at a likelihood's maximum."""
         likelihood.announce()
         linear, training = likelihood.estimates, likelihood.training
@@ -179,7 +179,7 @@ class RegressionModel(Model[RegressionEstimates]):
             )
         return likelihood
 
-    def comparable_with(self, models: Sequence["RegressionModel"], for_test: bool) -> tuple["RegressionModel", str]:
+    def comparable_with(self, models: Sequence[RegressionModel], for_test: bool) -> tuple[RegressionModel, str]:
         """This model with a likelihood that can be set beside those of some others, and a note if that took a refit."""
         return self, ""
 

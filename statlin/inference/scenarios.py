@@ -39,7 +39,7 @@ class Predictor(NamedTuple):
         """The row of one of its levels in a table. An indicator keeps the name of its coefficient."""
         return self.name if self.is_indicator else f"{self.name}[{level}]"
 
-    def as_number(self) -> "Predictor":
+    def as_number(self) -> Predictor:
         """An indicator as the number that it is stored as."""
         return self._replace(levels=None, is_indicator=False)
 

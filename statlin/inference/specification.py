@@ -35,7 +35,7 @@ class Residuals:
     share: float  # of the whole weight
 
     @classmethod
-    def of(cls, model: RegressionModel) -> "Residuals":
+    def of(cls, model: RegressionModel) -> Residuals:
         """Spread over the training rows."""
         whole = model.training.blocks()
         is_thinned = whole.large_factor is None and (whole.remote or whole.n > MOST_ROWS)  # a level needs all its rows

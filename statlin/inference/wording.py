@@ -17,7 +17,7 @@ class Wording:
     labels: dict[str, str]
 
     @classmethod
-    def of(cls, scenarios: Scenarios, labels: Any) -> "Wording":
+    def of(cls, scenarios: Scenarios, labels: Any) -> Wording:
         """Check a user's ``labels=``."""
         design = scenarios.design
         known = [design.response.name, *design.predictor_columns]

@@ -29,7 +29,7 @@ except ImportError as error:
     raise MissingExtraError("FormulaClassifier", "scikit-learn", "sklearn") from error
 
 
-def _has_probabilities(estimator: "FormulaClassifier") -> bool:
+def _has_probabilities(estimator: FormulaClassifier) -> bool:
     """Ensembles ask this before fitting. A fitter of the user's own is taken to have them until it is fitted."""
     if hasattr(estimator, "result_"):
         return model_of(estimator.result_).estimates.outcome.has_probabilities
@@ -39,7 +39,7 @@ def _has_probabilities(estimator: "FormulaClassifier") -> bool:
     return fitter not in (fisher_discriminant, indicator_regression, one_vs_rest)
 
 
-def _unwrapped(estimator: "FormulaClassifier") -> tuple[Callable[..., Any], dict[str, Any]]:
+def _unwrapped(estimator: FormulaClassifier) -> tuple[Callable[..., Any], dict[str, Any]]:
     """The fitter and all its options, those fixed by ``functools.partial`` included."""
     fitter, options = estimator.fitter, estimator.get_params()
     return (fitter.func, fitter.keywords | options) if isinstance(fitter, functools.partial) else (fitter, options)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+lazy import statsmodels.api as sm
 
 from statlin.errors import StatlinError
 from statlin.inference.regression import RegressionModel, regression_of
@@ -55,7 +56,7 @@ def to_statsmodels(fit: Any) -> Any:
         try:
             result = _refit(model, block, x)
             _check_same(model, result)
-        except (np.linalg.LinAlgError, ValueError):
+        except np.linalg.LinAlgError, ValueError:
             raise StatlinError(
                 "statsmodels does not arrive at this fit, as happens when columns are nearly collinear or the "
                 "maximum is on a boundary. Centre and scale the columns, or write poly(x, 3) for powers."
@@ -81,8 +82,6 @@ def _copies(model: RegressionModel, block: Block, columns: int) -> Array:
 
 def _refit(model: RegressionModel, block: Block, x: pd.DataFrame) -> Any:
     """Fit in statsmodels, starting from the answer."""
-    import statsmodels.api as sm
-
     likelihood, response = model.likelihood, model.design.response
     start = model.estimates.coefficients[:, model.estimates.coordinates.kept].ravel()
     y: Any = pd.Series(block.y, x.index, name=response.name)

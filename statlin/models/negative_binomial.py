@@ -51,7 +51,7 @@ class NegativeBinomialLikelihood(CountLikelihood):
     is_sum_over_rows = False
 
     @classmethod
-    def of(cls, training: Training, outcome: Mean, errors: Classical) -> "NegativeBinomialLikelihood":
+    def of(cls, training: Training, outcome: Mean, errors: Classical) -> NegativeBinomialLikelihood:
         """Estimate the coefficients and theta."""
         if is_weighted_by_exposure(training) and not training.source.is_fold:
             raise StatlinError(

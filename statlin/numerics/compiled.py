@@ -1,6 +1,6 @@
 """The decorators for loops that Numba compiles.
 
-Numba is slow to load, so import a module that uses these inside the function that needs it.
+Numba is slow to load, so a module that uses these is imported lazily.
 
 Compiled code releases the GIL, divides by zero as NumPy does, and may reorder sums so as to use vector instructions.
 It keeps NaN and infinity. It cannot be interrupted, so a long job must return to Python now and then.

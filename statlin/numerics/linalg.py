@@ -41,7 +41,7 @@ class StructuredCovariance(ABC):
         """vᵀ(RVRᵀ)⁻¹v; NaN if the matrix is singular, or too large to tell."""
 
     @abstractmethod
-    def around(self, meat: Any) -> "StructuredCovariance":
+    def around(self, meat: Any) -> StructuredCovariance:
         """The sandwich VMV."""
 
 

@@ -6,12 +6,11 @@ import os
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import Any
 
 import scipy.linalg  # noqa: F401  (SciPy's own BLAS must be loaded before the controller looks for it)
 from threadpoolctl import ThreadpoolController
 
-T = TypeVar("T")
 STRIPES = 16  # the runs of items that threads share out; fixed, so that the order of sums is too
 
 
@@ -91,7 +90,7 @@ if hasattr(os, "register_at_fork"):
 _this_thread = threading.local()
 
 
-def on_this_thread(work: Callable[..., T], *arguments: Any) -> T:
+def on_this_thread[T](work: Callable[..., T], *arguments: Any) -> T:
     """Run work that is already one of several tasks, so that it starts no threads of its own."""
     before = getattr(_this_thread, "busy", False)
     _this_thread.busy = True
@@ -108,7 +107,7 @@ def _pool(process: int, threads: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(threads, "statlin")
 
 
-def _offer(work: Callable[[Any], T], item: Any) -> Future[T]:
+def _offer[T](work: Callable[[Any], T], item: Any) -> Future[T]:
     """Offer a task to the pool. Once the main thread has ended the pool takes none, and the task stays pending."""
     try:
         return _pool(os.getpid(), CORES - 1).submit(work, item)
@@ -116,7 +115,7 @@ def _offer(work: Callable[[Any], T], item: Any) -> Future[T]:
         return Future()
 
 
-def map_reduce(work: Callable[[Any], T], items: Sequence[Any], merge: Callable[[T, T], T]) -> T:
+def map_reduce[T](work: Callable[[Any], T], items: Sequence[Any], merge: Callable[[T, T], T]) -> T:
     """Merge ``work(item)`` over the items, in an order that does not depend on the number of threads."""
     if len(items) == 1:
         return work(items[0])

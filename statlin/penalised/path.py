@@ -94,7 +94,7 @@ class PenaltyPath(Reportable):
         options = {**model.recipe.options, "lam": lam, "l1_ratio": penalty.l1_ratio}
         return Recipe(FITTERS["elastic_net"], self.formula, options).fit(model.training)
 
-    def update(self, formula: str | None = None, *, data: Any = None, **options: Any) -> "PenaltyPath":
+    def update(self, formula: str | None = None, *, data: Any = None, **options: Any) -> PenaltyPath:
         """The path for another formula, other data or other options, as with a fit's ``update``.
 
         Examples

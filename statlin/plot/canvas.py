@@ -1,15 +1,16 @@
 """What all plots share: the axes, colours and markers, and text that stays text."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy import matplotlib.axes
+lazy import matplotlib.pyplot as plt
+lazy from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
 from statlin.errors import StatlinError
 from statlin.reports import format_cell
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-else:
-    Axes = Any  # Matplotlib is imported only when something is drawn
+type Axes = matplotlib.axes.Axes
 
 # Paul Tol's vibrant and muted schemes, which most colour-blind readers can tell apart.
 COLOURS = "#0077BB #EE7733 #009988 #CC3311 #AA4499 #999933 #33BBEE #882255 #117733 #332288 #555555 #EE3377".split()
@@ -22,11 +23,7 @@ GUIDE: dict[str, Any] = {"color": "0.55", "linewidth": 0.9, "linestyle": "--", "
 
 def canvas(ax: Axes | None, size: tuple[float, float] = (6.4, 4.2), **labels: Any) -> Axes:
     """The axes that were given, or new ones, with ``xlabel``, ``ylabel`` and ``title`` set."""
-    import matplotlib.axes
-
     if ax is None:
-        import matplotlib.pyplot as plt
-
         ax = plt.subplots(figsize=size, layout="constrained")[1]
     expect(ax, matplotlib.axes.Axes, "one Matplotlib Axes as ax=")
     ax.spines[["top", "right"]].set_visible(False)
@@ -97,8 +94,6 @@ def expect(result: Any, kind: Any, what: str) -> None:
 
 def ratio_axis(ax: Axes, which: str, low: float, high: float) -> None:
     """Put the "x" or "y" axis on the log scale between two ratios, with ticks that read as plain numbers."""
-    from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
-
     ax.set(**{f"{which}scale": "log", f"{which}lim": (low, high)})
     axis, span = ax.xaxis if which == "x" else ax.yaxis, high / low
     if span <= 2.5:

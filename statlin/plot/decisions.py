@@ -6,6 +6,7 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+lazy from matplotlib.colors import ListedColormap
 
 from statlin.core.model import Model, model_of
 from statlin.design.prepare import DataOptions
@@ -38,7 +39,7 @@ class Plane:
     lift: Array | None = None  # for canonical coordinates: the design columns at the origin and along each axis
 
     @classmethod
-    def of(cls, fit: Any, x: Axis, y: Axis, data: Any) -> "Plane":
+    def of(cls, fit: Any, x: Axis, y: Axis, data: Any) -> Plane:
         """The plane that was asked for; by default the two predictors, or of more the first two coordinates."""
         expect(fit, Classifier, "a classifier")
         model = model_of(fit)
@@ -61,7 +62,7 @@ class Plane:
         return cls((x, y), points, classes, view, design.centre[at])
 
     @classmethod
-    def _canonical(cls, fit: Any, x: Any, y: Any, columns: Array, classes: Array) -> "Plane":
+    def _canonical(cls, fit: Any, x: Any, y: Any, columns: Array, classes: Array) -> Plane:
         model = model_of(fit)
         if (
             isinstance(fit, BayesClassifier)
@@ -178,8 +179,6 @@ def regions(
     --------
     >>> ax = sl.plot.regions(sl.qda("chd ~ age + ldl", heart))
     """
-    from matplotlib.colors import ListedColormap
-
     plane = Plane.of(fit, x, y, data)
     gaussian = isinstance(fit, GaussianFit | BayesClassifier) and plane.view is not None
     if contours and not gaussian:

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+lazy from matplotlib.font_manager import FontProperties
+lazy from matplotlib.textpath import text_to_path
 
 from statlin.errors import StatlinError
 from statlin.inference.contrasts import ratio_column
@@ -130,9 +132,6 @@ def _forest(lines: Sequence[Line], columns: Mapping[str, Sequence[Any]], axis_la
 
 def _width(texts: Sequence[str]) -> float:
     """That of the widest of some texts, in points."""
-    from matplotlib.font_manager import FontProperties
-    from matplotlib.textpath import text_to_path
-
     font = FontProperties(size="small", weight="bold")
     longest = sorted(texts, key=len)[-5:]
     return max(text_to_path.get_text_width_height_descent(words, font, ismath=False)[0] for words in longest)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+lazy import matplotlib.pyplot as plt
 
 from statlin.errors import StatlinError, check_choice
 from statlin.imputation.imputations import Imputations
@@ -51,8 +52,6 @@ def chains(result: Imputations, columns: str | Sequence[str] | None = None, *, a
         return _panel(result, names[0], ax)
     if ax is not None:
         raise StatlinError("One Axes holds the chains of one column. Name one column, or leave out ax=.")
-    import matplotlib.pyplot as plt
-
     across = 2 if len(names) in (2, 4) else 3
     down = math.ceil(len(names) / across)
     figure = plt.figure(figsize=(3.2 * across, 2.5 * down), layout="constrained")

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+lazy from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
 from statlin.core.model import Model
 from statlin.data.frames import Frame
@@ -25,8 +26,6 @@ def numeric_column(frame: Frame, name: str) -> Array:
 
 def show_dates(ax: Axes, model: Model, *names: Any) -> None:
     """Label the x and then the y axis with dates, where those predictors are dates: they are held as days."""
-    from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
-
     for axis, name in zip((ax.xaxis, ax.yaxis), names):
         if name in model.calendar_dates:
             axis.set_major_locator(AutoDateLocator())

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import special
+lazy import matplotlib.pyplot as plt
 
 from statlin.errors import StatlinError, check_number
 from statlin.inference import diagnostics as by_row
@@ -88,8 +89,6 @@ def diagnostics(fit: Any, *, labelled: int = 3, ax: Any = None) -> Any:
     >>> sl.plot.diagnostics(sl.ols("sbp ~ age + obesity", heart)).shape
     (2, 2)
     """
-    import matplotlib.pyplot as plt
-
     model = regression_of(fit, "This plot")
     check_number("labelled", labelled, 0, 100, whole=True)
     table, labelled = _row_table(model), int(labelled)

@@ -32,7 +32,7 @@ class Sweep:
     omits_outliers: bool
 
     @classmethod
-    def of(cls, model: Model, x: str, by: str | None, at: Mapping[str, Any] | None, labels: Any) -> "Sweep":
+    def of(cls, model: Model, x: str, by: str | None, at: Mapping[str, Any] | None, labels: Any) -> Sweep:
         """Check the options of an effect plot."""
         scenarios = Scenarios(model)
         for name in (x,) if by is None else (x, by):

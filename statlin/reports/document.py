@@ -21,10 +21,10 @@ class Reportable:
             if isinstance(value, np.ndarray):
                 value.flags.writeable = False
 
-    def _report(self) -> "Report":
+    def _report(self) -> Report:
         raise NotImplementedError
 
-    def summary(self, digits: int = 3) -> "Report":
+    def summary(self, digits: int = 3) -> Report:
         """The report that ``print`` shows, with a chosen number of decimals.
 
         Examples
@@ -113,7 +113,7 @@ class Report(Reportable):
     def __post_init__(self) -> None:
         object.__setattr__(self, "parts", tuple(self.parts))
 
-    def _report(self) -> "Report":
+    def _report(self) -> Report:
         return self
 
     def __contains__(self, words: str) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -22,7 +22,6 @@ from statlin.numerics.threads import map_reduce
 from statlin.progress import progress
 from statlin.resampling.resamples import Entries, Fold, folds_from_labels, leave_one_out, random_folds
 
-T = TypeVar("T")
 FOLDS = 10
 
 
@@ -33,7 +32,7 @@ class Failure(NamedTuple):
     error: StatlinError
 
 
-def attempt(work: Callable[[], T], where: str) -> T | Failure:
+def attempt[T](work: Callable[[], T], where: str) -> T | Failure:
     """Do some work as one fit of many."""
     try:
         with sub_fits():
@@ -102,7 +101,7 @@ class Resampler:
             raise StatlinError("folds= needs at least two different labels.")
         return folds_from_labels(entries, labels)
 
-    def folds_like(self, other: "Resampler", folds: Sequence[Fold]) -> Sequence[Fold]:
+    def folds_like(self, other: Resampler, folds: Sequence[Fold]) -> Sequence[Fold]:
         """Another fit's folds of the same cases. That fit may number the classes of grouped trials in another order."""
         own, theirs = (each._entries_by_label() for each in (self, other))
         if len(own) != len(theirs) or (self.entries.counts[own] != other.entries.counts[theirs]).any():
@@ -120,11 +119,11 @@ class Resampler:
             return np.arange(len(self.entries))
         return np.lexsort((np.take(self.design.response.order, self.entries.outcome), self.entries.row))
 
-    def over_folds(self, folds: Sequence[Fold], work: Callable[[Frame, Frame], T], label: str) -> list[T | Failure]:
+    def over_folds[T](self, folds: Sequence[Fold], work: Callable[[Frame, Frame], T], label: str) -> list[T | Failure]:
         """``work(training rows, held-out rows)`` for each fold."""
         return [self.on_fold(fold, k, work) for k, fold in enumerate(progress(folds, len(folds), label))]
 
-    def on_fold(self, fold: Fold, number: int, work: Callable[[Frame, Frame], T]) -> T | Failure:
+    def on_fold[T](self, fold: Fold, number: int, work: Callable[[Frame, Frame], T]) -> T | Failure:
         """`over_folds`, for one of them."""
         # Rows that the fit does not use stay with the training rows, where they help to place knots as before.
         train = self.frame_of(fold.training_counts(self.entries), self.idle)
@@ -185,7 +184,7 @@ class Resampler:
         """If the design is shared: by what a resample multiplies the weight of each row that the fit uses."""
         return counts if self.entries.are_single_cases else counts / self.entries.counts
 
-    def each_held(self, folds: Sequence[Fold], work: Callable[..., T], *before: Sequence[Any]) -> list[T]:
+    def each_held[T](self, folds: Sequence[Fold], work: Callable[..., T], *before: Sequence[Any]) -> list[T]:
         """If the design is shared: ``work(..., held-out rows)`` for each fold, on threads if the rows are many."""
 
         def on_fold(k: int) -> list[T]:

@@ -26,7 +26,7 @@ class HeldOut(NamedTuple):
     clipped: Array  # the cases whose own class had less than the least probability
     weight: float
 
-    def times(self, factor: float) -> "HeldOut":
+    def times(self, factor: float) -> HeldOut:
         """With every weight multiplied. A fold gives its own sampling weights a mean of 1, which this can undo."""
         return HeldOut(self.deviance * factor, self.clipped * factor, self.weight * factor)
 
@@ -75,7 +75,7 @@ class CvCurve:
     unscored: float  # cases whose level or class their fold lacked
 
     @classmethod
-    def of(cls, grid: Array, scored: Sequence[HeldOut], folds: int, total_weight: float) -> "CvCurve":
+    def of(cls, grid: Array, scored: Sequence[HeldOut], folds: int, total_weight: float) -> CvCurve:
         """From the folds that were scored, of so many in all."""
         totals, weights = np.array([fold.deviance for fold in scored]), np.array([fold.weight for fold in scored])
         mean = totals.sum(axis=0) / weights.sum()

@@ -42,7 +42,7 @@ class Fold(NamedTuple):
     removed: Array  # how many are kept from the refit: the same, unless one case is left out on behalf of all
 
     @classmethod
-    def of(cls, entries: Array, counts: Array) -> "Fold":
+    def of(cls, entries: Array, counts: Array) -> Fold:
         """The fold that scores the cases that it removes."""
         return cls(entries, counts, counts)
 

@@ -5,6 +5,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 import pandas as pd
+lazy from scipy.optimize import least_squares
 
 from statlin.core.estimates import LinearEstimates
 from statlin.core.model import Model
@@ -68,8 +69,6 @@ class ShrunkRegressor(ShrunkFit, Regressor):
 
 def shrunk_fit(model: Model, factor: float) -> ShrunkFit:
     """Multiply the slopes by a factor, and set the intercepts so that the mean prediction is the mean outcome."""
-    from scipy.optimize import least_squares
-
     whole, design = model.estimates, model.design
     if not isinstance(whole, LinearEstimates) or design.terms.groupings:
         raise StatlinError(f"This model ({model.name}) has more than a linear predictor, so it cannot be shrunk.")

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -17,10 +17,8 @@ from statlin.selection.candidates import CRITERIA, Candidates, prepare_like
 from statlin.selection.offers import Offer, read_scope
 from statlin.selection.walk import Stop, Walk
 
-AnyFit = TypeVar("AnyFit", bound=Fit)
 
-
-def step(
+def step[AnyFit: Fit](
     fit: AnyFit, *, direction: str | None = None, scope: str | Mapping[str, str] | None = None, criterion: str = "aic"
 ) -> AnyFit:
     """Drop or add one term at a time, for as long as the criterion falls.

@@ -54,7 +54,7 @@ class Subsets(Reportable):
 
     formula: str
     _winners: Winners
-    _search: Callable[..., "Subsets"]
+    _search: Callable[..., Subsets]
 
     @property
     def family(self) -> str:
@@ -149,13 +149,13 @@ class Subsets(Reportable):
 
         return cross_validate_sizes(models, sizes, search, folds, groups, seed)
 
-    def _again(self, max_size: int | None = None, **choice: Any) -> "_SearchAgain":
+    def _again(self, max_size: int | None = None, **choice: Any) -> _SearchAgain:
         models = self._winners.models
         max_size = len(self._winners.by_size) - 1 if max_size is None else max_size
         options = {"family": self.family, "max_size": max_size, **models.scope_options()}
         return _SearchAgain(self._search, models.terms.text(), options, choice)
 
-    def _fit(self, subset: Subset, again: "_SearchAgain", *story: Part) -> Any:
+    def _fit(self, subset: Subset, again: _SearchAgain, *story: Part) -> Any:
         models = self._winners.models
         return models.chosen([models.terms.terms[t] for t in subset.terms], again, story)
 

@@ -47,7 +47,7 @@ def read(path: Any, env: Mapping[str, Any]) -> Any:
         content = json.loads(_contents(_as_path(path), name), parse_constant=_refuse_constant)
     except StatlinError:
         raise
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         raise StatlinError(f"{name} is damaged or is not a statlin model file: it is not valid JSON.") from None
     if not isinstance(content, dict) or content.get("format") != FORMAT:
         raise StatlinError(f"{name} is not a statlin model file. Those are written by fit.save(path).")
@@ -63,7 +63,7 @@ def read(path: Any, env: Mapping[str, Any]) -> Any:
         return decode(content["model"], env)
     except MissingFunctionError:
         raise
-    except (ArithmeticError, AssertionError, AttributeError, LookupError, RecursionError, TypeError, ValueError):
+    except ArithmeticError, AssertionError, AttributeError, LookupError, RecursionError, TypeError, ValueError:
         raise damaged from None
 
 

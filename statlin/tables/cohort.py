@@ -63,7 +63,7 @@ class Cohort:
     data_columns: tuple[str, ...]
 
     @classmethod
-    def read(cls, formula: str, data: Any, **options: Any) -> "Cohort":
+    def read(cls, formula: str, data: Any, **options: Any) -> Cohort:
         """Evaluate a formula's variables, each by itself."""
         source, terms, reader, roles, _ = meet_data(formula, data, **options)
         frame = source.in_memory("A descriptive table")

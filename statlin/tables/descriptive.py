@@ -19,7 +19,7 @@ class NumberSummary(NamedTuple):
     q3: float = np.nan
 
     @classmethod
-    def of(cls, values: Array, weights: Array, n: float) -> "NumberSummary":
+    def of(cls, values: Array, weights: Array, n: float) -> NumberSummary:
         """Summarise values that stand for ``n`` observations.
 
         The variance is n / (n - 1) times the weighted mean of the squared deviations.

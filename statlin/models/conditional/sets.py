@@ -76,7 +76,7 @@ class MatchedTraining(Training):
     """Training rows whose blocks hold whole sets: those with both cases and controls."""
 
     @classmethod
-    def of(cls, training: Training) -> "MatchedTraining":
+    def of(cls, training: Training) -> MatchedTraining:
         """The same rows, in sets."""
         return cls(training.source, training.design, training.summary, training.request, memo=training.memo)
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import special
+lazy from scipy.stats import qmc
 
 from statlin.core.model import Model
 from statlin.core.outcomes import ClassProbabilities
@@ -111,8 +112,6 @@ class BayesClassifier(Classifier):
             distance = max(float(np.linalg.norm((rule.means[1] - rule.means[0]) @ rule.whiteners[0])), 1e-300)
             shift = np.log(rule.priors / rule.priors[::-1]) / distance
             return float(rule.priors @ special.ndtr(-distance / 2 - shift))
-        from scipy.stats import qmc
-
         normal = special.ndtri(qmc.Sobol(rule.means.shape[1], seed=0).random_base2(16).clip(1e-12)).T
 
         def error_in_class(k: int) -> float:

@@ -37,14 +37,14 @@ class NormalClasses(NamedTuple):
     covariances: Array
 
     @classmethod
-    def read(cls, means: Any, covariances: Any) -> "NormalClasses":
+    def read(cls, means: Any, covariances: Any) -> NormalClasses:
         """Take the parameters in any form that `gaussian_bayes` allows."""
         try:
             table = (
                 pd.DataFrame(list(means.values()), list(means)) if isinstance(means, Mapping) else pd.DataFrame(means)
             )
             centres, matrices = table.to_numpy(dtype=float), _matrices(covariances, table)
-        except (LookupError, TypeError, ValueError):
+        except LookupError, TypeError, ValueError:
             raise StatlinError(WRONG_SHAPE) from None
         classes, p = table.shape
         fits = classes >= 2 and p >= 1 and matrices.shape == (classes, p, p)

@@ -95,7 +95,7 @@ class GroupingFactor:
         ranges = [pd.RangeIndex(len(levels)) for levels in self.levels]
         return self._known_cells.get_indexer(pd.MultiIndex(ranges, codes))
 
-    def without(self, effects: Sequence[int], columns: Array) -> tuple["GroupingFactor", Array]:
+    def without(self, effects: Sequence[int], columns: Array) -> tuple[GroupingFactor, Array]:
         """The factor and its ``columns`` of Z, without some effects. It serves for a refit, not for new rows."""
         kept = np.setdiff1d(np.arange(len(self.effects)), effects)
         sizes = np.bincount(np.repeat(np.arange(len(self.blocks)), self.blocks)[kept])
@@ -126,7 +126,7 @@ class Membership:
     columns: tuple[Array, ...]
     codes: tuple[Array, ...]
 
-    def __getitem__(self, rows: Any) -> "Membership":
+    def __getitem__(self, rows: Any) -> Membership:
         return Membership(tuple(each[:, rows] for each in self.columns), tuple(each[rows] for each in self.codes))
 
 

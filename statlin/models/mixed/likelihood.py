@@ -58,18 +58,18 @@ class MixedLikelihood(FamilyLikelihood):
     method: Method
     solution: Solution
     remedies: str = "fewer terms"
-    refits: dict[Method, "MixedLikelihood"] = field(default_factory=dict)
+    refits: dict[Method, MixedLikelihood] = field(default_factory=dict)
 
     figures = (*Likelihood.figures, "uncertainty", "nodes", "reml", "theta", "own_error", "icc_shares")
     is_sum_over_rows = False
 
     @classmethod
-    def at(cls, problem: Problem, solution: Solution, method: Method, outcome: Mean) -> "MixedLikelihood":
+    def at(cls, problem: Problem, solution: Solution, method: Method, outcome: Mean) -> MixedLikelihood:
         """The likelihood at a maximum."""
         return cls(problem.training, solution.plain, outcome=outcome, problem=problem, method=method, solution=solution)
 
     @one_blas_thread
-    def by(self, method: Method) -> "MixedLikelihood":
+    def by(self, method: Method) -> MixedLikelihood:
         """The same model by another likelihood."""
         if method == self.method:
             return self

@@ -18,7 +18,7 @@ class MixedModel(RegressionModel):
     likelihood: MixedLikelihood
 
     @classmethod
-    def at(cls, name: str, likelihood: MixedLikelihood) -> "MixedModel":
+    def at(cls, name: str, likelihood: MixedLikelihood) -> MixedModel:
         """The model at a likelihood's maximum."""
         training = likelihood.training
         return cls(

@@ -78,7 +78,7 @@ class Problem:
     membership: Membership  # of the rows that are used
 
     @classmethod
-    def of(cls, training: Training, family: Family, is_overdispersed: bool) -> "Problem":
+    def of(cls, training: Training, family: Family, is_overdispersed: bool) -> Problem:
         """Learn the groups."""
         frame = training.source.in_memory("A mixed model")
         return cls(training, family, is_overdispersed, *learn_factors(training.design, frame, training.rows(frame)))
@@ -209,7 +209,7 @@ class Problem:
             "estimate. Use fewer predictors, or analyse one row for each group."
         )
 
-    def without(self, factor: int, effects: Sequence[int]) -> "Problem | None":
+    def without(self, factor: int, effects: Sequence[int]) -> Problem | None:
         """The problem without some effects of one factor; None if no random effect is left."""
         factors, columns, codes = list(self.factors), list(self.membership.columns), list(self.membership.codes)
         if len(effects) == len(factors[factor].effects):

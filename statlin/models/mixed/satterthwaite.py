@@ -44,6 +44,6 @@ class Satterthwaite(Covariance):
             denominator = float(2 * mean / (mean - len(df)))
         return TestResult.f(name, test.statistic, test.df, denominator)
 
-    def with_typical_df(self, row: Array) -> "Satterthwaite":
+    def with_typical_df(self, row: Array) -> Satterthwaite:
         """With the degrees of freedom of one sum as those of predictions."""
         return replace(self, df=float(self.df_of(row[None])[0]))

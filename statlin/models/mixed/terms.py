@@ -23,7 +23,7 @@ class RandomTerm(NamedTuple):
     shapes: tuple[Shape | None, ...]
 
     @classmethod
-    def learn(cls, design: Design, position: int, values: dict[Node, Value], rows: Rows, is_fold: bool) -> "RandomTerm":
+    def learn(cls, design: Design, position: int, values: dict[Node, Value], rows: Rows, is_fold: bool) -> RandomTerm:
         """A variable that is also in the fixed part is coded as it is there."""
         levels, shapes = [], []
         for node in design.terms.groupings[position].effects.variables:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+lazy from scipy.sparse import csc_array, csr_array
 
 from statlin.records import record
 
@@ -47,8 +48,6 @@ class LargeFactor(NamedTuple):
 
 def indicators(groups: Array, count: int, values: Array | None = None) -> Any:
     """A sparse matrix with a row for each group and a column for each row of the data, which holds its value or 1."""
-    from scipy.sparse import csc_array
-
     values = np.ones(len(groups)) if values is None else values
     return csc_array((values, groups, np.arange(len(groups) + 1, dtype=groups.dtype)), shape=(count, len(groups)))
 
@@ -128,11 +127,11 @@ class Block:
         """Values per row, times the rows' weights."""
         return values if self.weights is None else values * self.weights
 
-    def with_columns(self, dense: Array) -> "Block":
+    def with_columns(self, dense: Array) -> Block:
         """The same rows with other columns."""
         return Block(dense, self.y, self.weights, self.offset, self.freq, self.trials, self.cluster, self.groups)
 
-    def with_weights(self, weights: Array | None) -> "Block":
+    def with_weights(self, weights: Array | None) -> Block:
         """The same rows with other weights."""
         return replace(self, weights=weights)
 
@@ -148,8 +147,6 @@ class CodedBlock(Block):
 
     @cached_property
     def _sparse(self) -> Any:
-        from scipy.sparse import csr_array
-
         starts = np.arange(0, self.slots.size + 1, len(self.slots), dtype=self.slots.dtype)
         return csr_array((self.values.T.ravel(), self.slots.T.ravel(), starts), shape=(len(self), self.width))
 

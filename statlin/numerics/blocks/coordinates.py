@@ -26,7 +26,7 @@ class Coordinates:
     whitening: Array | None = None
 
     @classmethod
-    def plain(cls, centre: Array, kept: Array | None = None) -> "Coordinates":
+    def plain(cls, centre: Array, kept: Array | None = None) -> Coordinates:
         """Centred columns, none of them redundant."""
         kept = np.arange(len(centre)) if kept is None else kept
         return cls(centre, kept, kept[:0], np.zeros((len(centre), 0)))

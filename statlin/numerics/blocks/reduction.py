@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +10,6 @@ from statlin.numerics.blocks.block import Array, Block, LargeFactor
 from statlin.numerics.linalg import triangle
 from statlin.numerics.threads import map_reduce
 
-T = TypeVar("T")
 KEPT_CELLS = 8_000_000  # a design this small may keep its blocks from one pass to the next
 
 
@@ -32,12 +31,12 @@ class Blocks:
     total_weight: float
     least_weight: float
     dense_width: int
-    thin: Callable[[int], "Blocks | None"]  # about that many rows, spread evenly, in memory
+    thin: Callable[[int], Blocks | None]  # about that many rows, spread evenly, in memory
     remote: bool = False  # a pass costs far more than the arithmetic in it
     large_factor: LargeFactor | None = None  # a factor that solvers may eliminate
 
     @classmethod
-    def of(cls, block: Block) -> "Blocks":
+    def of(cls, block: Block) -> Blocks:
         """One dense block, whose first column is the intercept."""
         weights, width = block.row_weights, len(block.dense)
         return cls(
@@ -56,7 +55,7 @@ class Blocks:
         """The number of columns."""
         return len(self.centre)
 
-    def reduce(self, work: Callable[[Block], T], merge: Callable[[T, T], T] = add) -> T:
+    def reduce[T](self, work: Callable[[Block], T], merge: Callable[[T, T], T] = add) -> T:
         """Merge ``work(block)`` over all blocks, in row order."""
         return self.run(work, merge)
 
@@ -68,12 +67,12 @@ class Blocks:
 
         return self.reduce(of_block, lambda a, b: triangle(np.vstack([a, b])))
 
-    def only_intercept(self) -> "Blocks":
+    def only_intercept(self) -> Blocks:
         """The same rows with the first column alone."""
         first = self.mapped(lambda block: block.with_columns(block.dense[:1]))
         return replace(first, centre=self.centre[:1], dense_width=1, thin=lambda _: None, large_factor=None)
 
-    def kept(self) -> "Blocks":
+    def kept(self) -> Blocks:
         """The same blocks, made once and held in memory if they are small."""
         if self.remote or self.n * self.dense_width > KEPT_CELLS:
             return self
@@ -84,7 +83,7 @@ class Blocks:
 
         return replace(self, run=run)
 
-    def mapped(self, change: Callable[[Block], Block]) -> "Blocks":
+    def mapped(self, change: Callable[[Block], Block]) -> Blocks:
         """The same rows, with each block changed on its way to the work."""
 
         def run(work: Callable[[Block], Any], merge: Callable[[Any, Any], Any]) -> Any:

@@ -22,7 +22,7 @@ class Moments:
     scatter: Array  # sums of products about the class means: a matrix for each class, or one for all
 
     @classmethod
-    def of(cls, block: Block, classes: int, detail: Detail) -> "Moments":
+    def of(cls, block: Block, classes: int, detail: Detail) -> Moments:
         """The moments of one block."""
         y = block.y.astype(np.int16)
         order = np.argsort(y, kind="stable")
@@ -45,7 +45,7 @@ class Moments:
             np.dot(points.T, points, out=scatter[0])
         return cls(counts, means, scatter)
 
-    def __add__(self, other: "Moments") -> "Moments":
+    def __add__(self, other: Moments) -> Moments:
         # Chan, Golub and LeVeque: the scatters add, plus that of the two means about their own mean.
         counts, shift = self.counts + other.counts, other.means - self.means
         share = other.counts / np.where(counts > 0, counts, 1)

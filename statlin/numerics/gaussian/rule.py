@@ -52,7 +52,7 @@ class GaussianRule:
     half_log_dets: Array
 
     @classmethod
-    def of(cls, means: Array, priors: Array, whitenings: Sequence[Whitening]) -> "GaussianRule":
+    def of(cls, means: Array, priors: Array, whitenings: Sequence[Whitening]) -> GaussianRule:
         """The rule for classes whose covariances have these whitenings."""
         matrices, half_log_dets = zip(*whitenings)
         return cls(means, priors, np.array(matrices), np.array(half_log_dets))

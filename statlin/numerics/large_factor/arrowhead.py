@@ -57,11 +57,11 @@ class Arrowhead(StructuredMatrix):
             slopes = slopes if self.free is None else self.free @ slopes
             return np.concatenate([of_levels * self.reciprocals - self.means @ slopes, slopes])
 
-    def __add__(self, other: "Arrowhead") -> "Arrowhead":
+    def __add__(self, other: Arrowhead) -> Arrowhead:
         weights = self.weights + other.weights
         return replace(self, weights=weights, cross=self.cross + other.cross, corner=self.corner + other.corner)
 
-    def __mul__(self, factor: float) -> "Arrowhead":
+    def __mul__(self, factor: float) -> Arrowhead:
         return replace(self, weights=factor * self.weights, cross=factor * self.cross, corner=factor * self.corner)
 
     __rmul__ = __mul__

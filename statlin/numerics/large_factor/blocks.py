@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+lazy from scipy.sparse import csr_array
 
 from statlin.numerics.blocks.block import Array, Block, CodedBlock, LargeFactor, indicators
 from statlin.numerics.large_factor.arrowhead import Arrowhead
@@ -28,8 +29,6 @@ class LevelBlock(Block):
 
     def totals_by_group(self, groups: Array, count: int, values: Array) -> Any:
         """The sum of some values in each group and level, as a sparse matrix with a row for each group."""
-        from scipy.sparse import csr_array
-
         group_of_level = np.zeros(self.levels, dtype=groups.dtype)
         group_of_level[self.level] = groups
         if np.array_equal(group_of_level[self.level], groups):  # as where the clusters are the levels
@@ -77,7 +76,7 @@ class Demeaned(Block):
         return self.rows.others.squares()
 
     @classmethod
-    def of(cls, rows: Any, means: Array) -> "Demeaned":
+    def of(cls, rows: Any, means: Array) -> Demeaned:
         """The other columns of a `LevelBlock`, less the given means."""
         return cls(**vars(rows.with_columns(rows.dense)), rows=rows, means=means)
 
@@ -102,7 +101,5 @@ def without_factor(block: Any, factor: LargeFactor, columns: Array) -> Block:
 
 def split_rows(rows: Any, levels: int) -> tuple[Any, Array]:
     """Combinations of the parameters, as sparse weights on the effects and dense weights on the slopes."""
-    from scipy.sparse import csr_array
-
     rows = csr_array(rows)
     return rows[:, :levels], rows[:, levels:].toarray()

@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+lazy from scipy import sparse
 
 from statlin.numerics.blocks.block import Array, LargeFactor
 from statlin.numerics.blocks.coordinates import Coordinates, column_sizes, find_coordinates
@@ -27,7 +28,7 @@ class FactorCoordinates(Coordinates):
     means: Array | None = None
 
     @classmethod
-    def of(cls, blocks: Blocks) -> "FactorCoordinates":
+    def of(cls, blocks: Blocks) -> FactorCoordinates:
         """The coordinates of some centred blocks that have a large factor, before any column is found redundant."""
         assert blocks.large_factor is not None
         return cls(**vars(Coordinates.plain(blocks.centre)), factor=blocks.large_factor)
@@ -77,8 +78,6 @@ class FactorCoordinates(Coordinates):
     @cached_property
     def _to_design(self) -> Any:
         """The sparse matrix that takes effects and slopes to the coefficients of the design's centred columns."""
-        from scipy import sparse
-
         levels, width = self.factor.levels, self.factor.width
         matrix = sparse.eye_array(width, format="csr")[self.positions]
         if self.factor.intercept:
@@ -92,8 +91,6 @@ class FactorCoordinates(Coordinates):
     @cached_property
     def coefficient_rows(self) -> Any:
         """The sparse matrix that takes effects and slopes to the coefficients of the raw columns."""
-        from scipy import sparse
-
         width, centred = self.factor.width, np.flatnonzero(self.centre)
         uncentring = sparse.csr_array((self.centre[centred], (np.zeros_like(centred), centred)), shape=(width, width))
         return self.rows(sparse.eye_array(width, format="csr") - uncentring)
@@ -109,7 +106,7 @@ class FactorCoordinates(Coordinates):
             return None
         return np.eye(len(self.others))[:, np.isin(self.others, self.kept)]
 
-    def less_redundant(self, blocks: Blocks, gram: Arrowhead, columns: Array, tolerance: float) -> "FactorCoordinates":
+    def less_redundant(self, blocks: Blocks, gram: Arrowhead, columns: Array, tolerance: float) -> FactorCoordinates:
         """Coordinates for the factor and those of some columns that neither it nor earlier ones explain.
 
         ``blocks`` and their ``gram`` are in the present coordinates.

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 from scipy.linalg import block_diag
+lazy from scipy import sparse
 
 from statlin.errors import StatlinError
 from statlin.numerics.blocks.block import Array
@@ -31,15 +32,13 @@ class GroupProducts:
     factors: Array
     rows: Arrowhead | None = None
 
-    def __mul__(self, factor: float) -> "GroupProducts":
+    def __mul__(self, factor: float) -> GroupProducts:
         return replace(self, factors=factor * self.factors, rows=self.rows and self.rows * factor)
 
-    def __rsub__(self, rows: Arrowhead) -> "GroupProducts":
+    def __rsub__(self, rows: Arrowhead) -> GroupProducts:
         return replace(self, factors=-self.factors, rows=rows)
 
-    def __sub__(self, other: "GroupProducts") -> "GroupProducts":
-        from scipy import sparse
-
+    def __sub__(self, other: GroupProducts) -> GroupProducts:
         return GroupProducts(
             for_levels=sparse.vstack([self.for_levels, other.for_levels], format="csr"),
             for_slopes=np.vstack([self.for_slopes, other.for_slopes]),
@@ -62,7 +61,7 @@ class FactorCovariance(StructuredCovariance):
     factors: Array | None = None  # ... and this diagonal of S
 
     @classmethod
-    def inverse_of(cls, information: Arrowhead, free: Array | None) -> "FactorCovariance | None":
+    def inverse_of(cls, information: Arrowhead, free: Array | None) -> FactorCovariance | None:
         """The inverse of the information, with the slopes in the span of ``free``; None unless positive definite."""
         axes = inverse_root(information.within, free)
         if axes is None:
@@ -73,7 +72,7 @@ class FactorCovariance(StructuredCovariance):
         """The groups' influence grows with the rows, so it is not stored."""
         return {name: value for name, value in vars(self).items() if name not in ("influence", "factors")}
 
-    def __mul__(self, factor: float) -> "FactorCovariance":
+    def __mul__(self, factor: float) -> FactorCovariance:
         parts = {name: getattr(self, name) for name in ("of_levels", "of_slopes", "cross", "with_first", "factors")}
         return replace(self, **{name: part * factor for name, part in parts.items() if part is not None})
 
@@ -175,7 +174,7 @@ class FactorCovariance(StructuredCovariance):
 
     # Sandwiches, of which this inverse of the information is the bread.
 
-    def around(self, meat: Arrowhead | GroupProducts) -> "FactorCovariance":
+    def around(self, meat: Arrowhead | GroupProducts) -> FactorCovariance:
         if isinstance(meat, Arrowhead):
             return self._around_rows(meat)
         influence = meat.for_levels.multiply(self.of_levels).tocsr()
@@ -192,7 +191,7 @@ class FactorCovariance(StructuredCovariance):
             factors=meat.factors,
         )
 
-    def _around_rows(self, meat: Arrowhead) -> "FactorCovariance":
+    def _around_rows(self, meat: Arrowhead) -> FactorCovariance:
         totals = meat.cross @ self.axes
         cross = totals - meat.weights[:, None] * self.means
         of_slopes = self.axes.T @ meat.corner @ self.axes - totals.T @ self.means - self.means.T @ cross

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 from scipy import special
+lazy from scipy.sparse import csc_array
 
 from statlin.numerics.blocks.block import Array, Block
 from statlin.numerics.losses.links import LINKS, bounded_exp
@@ -123,8 +124,6 @@ class Cumulative(Loss):
         """`_by_threshold` of the values times each column of the design."""
         if self.classes <= MOST_DENSE_CLASSES:
             return block.sums(self._spread(block.y, values))
-        from scipy.sparse import csc_array
-
         places = np.column_stack([block.y + 1, block.y]).ravel()
         spread = csc_array((values.T.ravel(), places, 2 * np.arange(len(block) + 1)), (self.classes + 1, len(block)))
         return (spread @ block.full().T)[2:-1]

@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 from scipy import special
+lazy from scipy.stats import binom, gamma, nbinom, norm, poisson
 
 from statlin.errors import check_choice
 from statlin.numerics.blocks.block import Array, Block
@@ -114,8 +115,6 @@ class Gaussian(Family):
         return -nobs / 2 * (np.log(4 * np.pi * value / nobs) + 1) if value else np.inf
 
     def distribution(self, mean: Array, weights: Array, dispersion: float) -> Any:
-        from scipy.stats import norm
-
         return norm(mean, np.sqrt(dispersion / weights))
 
 
@@ -165,8 +164,6 @@ class Poisson(Family):
         return block.weighted(special.xlogy(events, events) - events - special.gammaln(events + 1)) / exposure
 
     def distribution(self, mean: Array, weights: Array, dispersion: float) -> Any:
-        from scipy.stats import poisson
-
         return poisson(mean * weights)
 
 
@@ -205,8 +202,6 @@ class NegativeBinomial(Poisson):
         return block.weighted(ways + special.xlogy(y, y / (y + theta)) - theta * np.log1p(y / theta))
 
     def distribution(self, mean: Array, weights: Array, dispersion: float) -> Any:
-        from scipy.stats import nbinom
-
         return nbinom(self.theta, self.theta / (self.theta + mean))
 
 
@@ -235,8 +230,6 @@ class Gamma(Family):
         return total_weight * (shape * (np.log(shape) - 1) - special.gammaln(shape) - 0.5)
 
     def distribution(self, mean: Array, weights: Array, dispersion: float) -> Any:
-        from scipy.stats import gamma
-
         return gamma(weights / dispersion, scale=mean * dispersion / weights)
 
 
@@ -293,8 +286,6 @@ class Binomial(Family):
         return block.weighted(-np.log1p(n) - special.betaln(successes + 1, n - successes + 1)) / n
 
     def distribution(self, mean: Array, weights: Array, dispersion: float) -> Any:
-        from scipy.stats import binom
-
         return binom(np.round(weights), mean)
 
 

@@ -31,7 +31,7 @@ class Factor:
         """The number of effects of all groups."""
         return self.width * self.groups.size
 
-    def rows(self, rows: Array) -> "Factor":
+    def rows(self, rows: Array) -> Factor:
         """The same factor on some of the rows."""
         return replace(self, groups=Groups(self.groups.codes[rows], self.groups.size), columns=self.columns[:, rows])
 
@@ -68,11 +68,11 @@ class RandomDesign:
         triangles = [np.tri(size) for factor in factors for size in factor.blocks]
         self.entries = np.nonzero(block_diag(*triangles) if len(triangles) > 1 else triangles[0])  # of θ, within Λ
 
-    def rows(self, rows: Array) -> "RandomDesign":
+    def rows(self, rows: Array) -> RandomDesign:
         """The same design on some of the rows, which must leave no group empty."""
         return RandomDesign([factor.rows(rows) for factor in self.factors], self.nested)
 
-    def with_columns(self, columns: Array) -> "RandomDesign":
+    def with_columns(self, columns: Array) -> RandomDesign:
         """The same groups with other values of Z."""
         factors = [replace(factor, columns=columns[span]) for factor, span in zip(self.factors, self.spans)]
         return RandomDesign(factors, self.nested)

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.linalg import lapack
+lazy from scipy.sparse import csr_array
 
 from statlin.numerics.blocks.block import Array
 from statlin.numerics.mixed.groups import Groups
@@ -30,7 +31,7 @@ class Cells:
     effect: Groups
 
     @classmethod
-    def of(cls, groups: Groups, effects: Array, width: int) -> tuple["Cells", Groups]:
+    def of(cls, groups: Groups, effects: Array, width: int) -> tuple[Cells, Groups]:
         """The distinct pairs, and which of them each given pair is."""
         pairs, keys = Groups.of((groups.codes * width + effects).ravel(), groups.size * width)
         return cls(Groups(keys // width, groups.size), Groups(keys % width, width)), pairs
@@ -47,8 +48,6 @@ class Cells:
         """Values of the cells as a matrix of groups by crossed effects."""
         shape = (self.group.size, self.effect.size)
         if len(values) < DENSE_SHARE * shape[0] * shape[1]:
-            from scipy.sparse import csr_array
-
             return csr_array((values, self.effect.codes, self._bounds), shape=shape)
         matrix = np.zeros(shape)
         matrix.ravel()[self._places] = values

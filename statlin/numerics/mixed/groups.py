@@ -16,7 +16,7 @@ class Groups:
         self.size = size
 
     @classmethod
-    def of(cls, keys: Array, bound: int) -> tuple["Groups", Array]:
+    def of(cls, keys: Array, bound: int) -> tuple[Groups, Array]:
         """A group for each distinct key, and those keys in ascending order. Keys are whole numbers below a bound."""
         if bound > 16 * len(keys):
             distinct, codes = np.unique(keys, return_inverse=True)
@@ -29,7 +29,7 @@ class Groups:
         return cls(positions[keys], len(distinct)), distinct
 
     @classmethod
-    def crossing(cls, several: Sequence["Groups"]) -> "Groups":
+    def crossing(cls, several: Sequence[Groups]) -> Groups:
         """A group for each combination that occurs."""
         cells = several[0]
         for groups in several[1:]:
@@ -79,7 +79,7 @@ class Groups:
             order = order[np.argsort((self.codes[order] >> 16).astype(np.uint16), kind="stable")]
         return order
 
-    def within(self, coarser: "Groups") -> "Groups | None":
+    def within(self, coarser: Groups) -> Groups | None:
         """The coarser group that holds each of these groups; None if they are not nested."""
         parents = coarser.codes[self.members]
         return Groups(parents, coarser.size) if np.array_equal(self.spread(parents), coarser.codes) else None

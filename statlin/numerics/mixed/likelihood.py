@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from functools import cached_property, reduce
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,7 +13,6 @@ from statlin.numerics.mixed.design import RandomDesign
 from statlin.numerics.mixed.elimination import Elimination
 from statlin.numerics.threads import map_reduce
 
-T = TypeVar("T")
 THREADS_FROM = 20_000  # entries of Z
 DIFFERENCE = 1e-6  # the step of a forward difference, as a share of a parameter's scale
 
@@ -124,7 +123,7 @@ class Integral:
         """Whether the effects have grown so large that they alone decide the response."""
         return bool(np.abs(parameters[self.theta]).max() > self.largest_theta)
 
-    def summed(self, work: Callable[[Any], T], items: Sequence[Any], merge: Callable[[T, T], T]) -> T:
+    def summed[T](self, work: Callable[[Any], T], items: Sequence[Any], merge: Callable[[T, T], T]) -> T:
         """Merge ``work(item)`` over some items; on several threads, if the rows are enough to pay for that."""
         if self.design.columns.size < THREADS_FROM:
             return reduce(merge, map(work, items))

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
+lazy from scipy.optimize import brentq
 
 from statlin.errors import ConvergenceError
 from statlin.numerics.blocks.block import Array
@@ -57,8 +58,6 @@ def correlation_limits(
     likelihood: Integral, optimum: Optimum, first: Array, second: Array, height: float
 ) -> tuple[float, float]:
     """The profile limits of the correlation of two linear combinations of a row's effects."""
-    from scipy.optimize import brentq
-
     sds = [standard_deviation(likelihood, each) for each in (first, second)]
     if any(profile_limits(likelihood, optimum, sd, height, 0.0)[0] == 0 for sd in sds):
         return -1.0, 1.0  # as a variance goes to zero, every correlation fits equally well

@@ -58,7 +58,7 @@ class Quadrature(Laplace):
     is_stretched = False
     exact_fixed_block = True
 
-    def with_nodes(self, nodes: int, accurate: bool) -> "Quadrature":
+    def with_nodes(self, nodes: int, accurate: bool) -> Quadrature:
         """The same by another rule. Only an ``accurate`` one has the Hessian of the true likelihood."""
         other = copy.copy(self)
         other.nodes = nodes

@@ -28,7 +28,7 @@ class Response:
     weights: Array | None
     ancillary = 0  # the number of parameters of its own
 
-    def rows(self, rows: Array) -> "Response":
+    def rows(self, rows: Array) -> Response:
         """The response on some of the rows."""
         return replace(self, y=self.y[rows], weights=None if self.weights is None else self.weights[rows])
 

@@ -20,6 +20,7 @@ from statlin.numerics.optimisation.separation import (
     has_collapsed,
 )
 from statlin.numerics.optimisation.start import Start, first_point, pilot_point
+lazy from statlin.numerics.large_factor.minimum import estimate_with_factor
 
 
 @dataclass(frozen=True)
@@ -60,8 +61,6 @@ class Minimum:
 def estimate(objective: Objective, columns: Array | None = None) -> Minimum:
     """Minimise an objective on centred blocks, over the given columns or all of them."""
     if objective.blocks.large_factor is not None:
-        from statlin.numerics.large_factor.minimum import estimate_with_factor  # which builds on this module
-
         return estimate_with_factor(objective, columns)
     with np.errstate(all="ignore"):  # a step too far shows as a value that is not finite
         pilot = pilot_point(objective) if columns is None else None

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
+lazy from scipy.optimize import brentq
 
 from statlin.errors import ConvergenceError
 from statlin.numerics.blocks.block import Array
@@ -33,7 +34,7 @@ class Profile:
     flat: bool = False  # the same rows can be separated at any value
 
     @classmethod
-    def of(cls, objective: Objective, found: Minimum, row: Array, finite: bool) -> "Profile":
+    def of(cls, objective: Objective, found: Minimum, row: Array, finite: bool) -> Profile:
         """Set up a profile. That of an infinite combination starts from zero, in the limit that is left to it."""
         free, metric, coef = found.free, found.hessian, found.parameters
         row = np.concatenate([row, np.zeros(len(coef) - len(row))])  # it may leave out the ancillary parameters
@@ -104,7 +105,6 @@ class Profile:
 
 def open_limit(rise: Callable[[float], float], scale: float, side: int, height: float) -> float:
     """Where a profile that falls towards infinity has risen by ``height``. ``scale`` is a typical step."""
-    from scipy.optimize import brentq
 
     @functools.cache
     def excess(value: float) -> float:

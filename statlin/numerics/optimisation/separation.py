@@ -7,6 +7,7 @@ other row alone, which confines it to the null space of those rows: usually of o
 from collections.abc import Callable
 
 import numpy as np
+lazy from scipy import optimize, sparse
 
 from statlin.errors import ConvergenceError
 from statlin.numerics.blocks.block import Array, Block
@@ -158,8 +159,6 @@ def _gathered(a: Array, b: Array) -> Array:
 
 def widest_direction(rows: Array) -> Array:
     """A vector z with Az ≥ 0 that makes as many rows as possible positive, by linear programming."""
-    from scipy import optimize, sparse
-
     m, width = rows.shape
     if not m:
         return np.zeros(width)

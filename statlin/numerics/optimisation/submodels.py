@@ -31,7 +31,7 @@ class Submodel:
         return np.concatenate([np.ravel(np.asarray(self.coef)), self.ancillary])
 
     @classmethod
-    def of(cls, found: Minimum, columns: Array) -> "Submodel":
+    def of(cls, found: Minimum, columns: Array) -> Submodel:
         """An estimate on those columns as a submodel."""
         if found.limit is None and found.coordinates.are_centred_columns:
             return cls(columns, found.value, found.rank, found.coef, hessian=found.hessian, ancillary=found.ancillary)

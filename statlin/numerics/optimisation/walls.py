@@ -8,6 +8,7 @@ import math
 
 import numpy as np
 from scipy.linalg import lapack, solve_triangular
+lazy from scipy.optimize import nnls
 
 from statlin.numerics.blocks.block import Array, Block
 from statlin.numerics.linalg import restricted
@@ -86,8 +87,6 @@ def _least_push(rows: Array, slack: Array) -> Array | None:
 
     This is Lawson and Hanson's reduction of least distance programming to non-negative least squares.
     """
-    from scipy.optimize import nnls
-
     if not (slack < -OVERSHOOT / 2).any():
         return np.zeros(len(slack))
     lengths = np.linalg.norm(rows, axis=1)

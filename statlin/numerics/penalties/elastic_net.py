@@ -14,6 +14,7 @@ from statlin.numerics.penalties.penalty import Penalty
 from statlin.numerics.penalties.proximal_newton import ROUNDING, ProximalNewton
 from statlin.numerics.penalties.standardised import Standardised
 from statlin.numerics.penalties.working_set import SMALL_HESSIAN, Evaluation, WorkingSet
+lazy from statlin.numerics.penalties.small_path import FAMILIES, SmallProblem, follow_path
 
 BATCH = 10  # values of lam that are solved together
 REACH = 0.4  # a batch goes no lower than this share of the last lam that was solved
@@ -106,15 +107,11 @@ class PathSolver:
 
     def _is_small(self) -> bool:
         """Whether the compiled loop can follow this path, and would be the faster."""
-        from statlin.numerics.penalties.small_path import FAMILIES
-
         is_small = self.size <= MOST_SMALL and self.size * self.data.rows <= SMALL and len(self.data.blocks) == 1
         return is_small and self.data.loss in FAMILIES and not self.penalty.is_grouped
 
     def _small_path(self, lams: Array) -> Batch:
         """The optima at as many of the lams as the compiled loop can solve."""
-        from statlin.numerics.penalties.small_path import FAMILIES, SmallProblem, follow_path
-
         self._work_on(np.arange(self.size))
         (block,), loss, null = self.data.blocks, self.data.loss, self.null
         y = np.array(block.y, dtype=float)

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+lazy from scipy.sparse import coo_array
 
 from statlin.numerics.blocks.block import Array, Block
 from statlin.numerics.blocks.reduction import add
@@ -33,8 +34,6 @@ def orthonormalised(data: Standardised, terms: Sequence[Term]) -> tuple[Standard
 
     A redundant column becomes zero. The arrays of the blocks are overwritten.
     """
-    from scipy.sparse import coo_array
-
     shapes: dict[tuple[int, int], list[int]] = {}
     for number, term in enumerate(terms):
         shapes.setdefault((len(term.margins), len(term.columns)), []).append(number)

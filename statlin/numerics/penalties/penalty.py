@@ -18,7 +18,7 @@ class Penalty(NamedTuple):
     l2: Array
 
     @classmethod
-    def of(cls, sizes: Array, l1: Array, l2: Array) -> "Penalty":
+    def of(cls, sizes: Array, l1: Array, l2: Array) -> Penalty:
         """From the number of coefficients in each group."""
         return cls(np.concatenate([[0], np.cumsum(sizes)]), l1, l2)
 
@@ -40,7 +40,7 @@ class Penalty(NamedTuple):
         """The length of each group, along the last axis."""
         return np.sqrt(self.totals(np.square(values, dtype=float))) if self.is_grouped else np.abs(values)
 
-    def restricted(self, groups: Array) -> tuple["Penalty", Array]:
+    def restricted(self, groups: Array) -> tuple[Penalty, Array]:
         """The penalty on some of the groups, and the positions of their coefficients."""
         sizes = self.starts[groups + 1] - self.starts[groups]
         part = Penalty.of(sizes, self.l1[groups], self.l2[groups])

@@ -12,6 +12,7 @@ from statlin.errors import ConvergenceError
 from statlin.numerics.blocks.block import Array
 from statlin.numerics.penalties.quadratic import Quadratic
 from statlin.numerics.penalties.working_set import Evaluation, WorkingSet
+lazy from statlin.numerics.penalties.descent import take_better
 
 MOST_STEPS = 300
 MOST_ROUGH_STEPS = 8
@@ -45,8 +46,6 @@ class ProximalNewton:
 
         The first Hessian is taken at ``guess``. If ``rough``, Hessians have single precision until that proves slow.
         """
-        from statlin.numerics.penalties.descent import take_better
-
         working, is_quadratic, count = self.working, self.working.loss.quadratic, len(lams)
         unknown = np.full(count, np.inf)
         fits = Fits(lams, coefs, state, unknown, unknown.copy(), np.ones(count), np.zeros(count, dtype=bool))

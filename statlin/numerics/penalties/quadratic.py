@@ -7,6 +7,7 @@ import numpy as np
 from statlin.numerics.blocks.block import Array
 from statlin.numerics.linalg import solve
 from statlin.numerics.penalties.penalty import Penalty
+lazy from statlin.numerics.penalties.descent import descend
 
 FLAT = 1e-30  # the curvature given to a coefficient that has none
 MOST_WORK = 1e9  # multiplications in one compiled call, which Ctrl-C cannot stop
@@ -76,8 +77,6 @@ class Quadratic:
                     break
 
     def _descend(self, coefs: Array, gradients: Array, lams: Array, tolerances: Array) -> Array:
-        from statlin.numerics.penalties.descent import descend
-
         matrix, rows = (None, self.hessian) if isinstance(self.hessian, RowHessian) else (self.hessian, None)
         sweeps = min(self.sweeps, 30 + int(MOST_WORK / self.work / len(lams)))
         return descend(matrix, rows, self.steepness, self.penalty, coefs, gradients, lams, tolerances, sweeps)

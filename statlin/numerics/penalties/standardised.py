@@ -77,7 +77,7 @@ class Standardised:
         restored[..., 0] += self.level - np.einsum("...j,j->...", coef, self.mean[columns])
         return restored
 
-    def in_row_space(self, unpenalised: Array | None = None) -> "Standardised":
+    def in_row_space(self, unpenalised: Array | None = None) -> Standardised:
         """The same ridge problem with no more penalised columns than rows. The unpenalised ones come first.
 
         The solution lies in the span of the rows, and a rotation leaves ‖β‖² alone (ESL, section 18.3.5).

@@ -12,6 +12,7 @@ from statlin.numerics.penalties.penalty import Penalty
 from statlin.numerics.penalties.quadratic import FLAT, Quadratic, RowHessian
 from statlin.numerics.penalties.standardised import Standardised
 from statlin.numerics.threads import map_reduce
+lazy from statlin.numerics.penalties.products import combinations, dot_products
 
 SMALL_HESSIAN = 1_000  # a Hessian of this order is formed even if there are fewer rows
 THREADED_CELLS = 500_000  # in the working set's columns; a pass over fewer is done before threads could start
@@ -28,8 +29,6 @@ class Evaluation(NamedTuple):
 
 def rowwise_for_each(loss: Loss, block: Block, coef: Array) -> tuple[Array, Array, Array]:
     """``loss.rowwise`` for several fits in one product. The axes are predictor, fit, and column or row."""
-    from statlin.numerics.penalties.products import combinations
-
     predictors, fits, width = coef.shape
     eta = combinations(np.ascontiguousarray(coef.reshape(predictors * fits, width)), np.ascontiguousarray(block.full()))
     if block.offset is not None:
@@ -43,8 +42,6 @@ def rowwise_for_each(loss: Loss, block: Block, coef: Array) -> tuple[Array, Arra
 
 def _products(vectors: Array, columns: Array) -> Array:
     """``vectors @ columns.T``."""
-    from statlin.numerics.penalties.products import dot_products
-
     if len(vectors) < 3:
         return vectors @ columns.T
     out = np.empty((len(vectors), len(columns)))

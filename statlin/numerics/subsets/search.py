@@ -14,6 +14,7 @@ from statlin.numerics.blocks.coordinates import ROUNDING
 from statlin.numerics.blocks.reduction import Blocks
 from statlin.numerics.linalg import inverse
 from statlin.numerics.optimisation.submodels import Submodel, Submodels
+lazy from statlin.numerics.subsets.least_squares import Best, Given, Tree, advance, make_chain
 
 SLICE = 1e8  # operations of compiled code between two looks at the keyboard
 
@@ -106,8 +107,6 @@ class Search:
 
         Each criterion is RSS × price + charge, and both of those arrays are by criterion and rank.
         """
-        from statlin.numerics.subsets.least_squares import Best, Given, Tree, advance, make_chain
-
         root, p, top, depths = _triangle(blocks), len(self.spans), int(blocks.intercept), self.max_size + 1
         height, width = root.shape
         starts = np.array([*(span.start for span in self.spans), width - 1])
