@@ -156,7 +156,7 @@ class Problem:
             nobs = self.training.summary.nobs
             return Setup(Gaussian(columns, residuals, weights, nobs, self.random, start, reml), plain, axes, constant)
         if plain.limit is not None:
-            is_perfect = np.isinf(plain.predictor(block)[0])
+            is_perfect = plain.objective(self.training.blocks()).apart(block).any(axis=0)
             columns, weights = columns * ~is_perfect, np.where(is_perfect, NEGLIGIBLE_WEIGHT, block.row_weights)
         response = (OverdispersedCounts if self.is_overdispersed else Response)(self.family, block.y, weights)
         kind = Quadrature if self.takes_quadrature else Laplace
