@@ -23,6 +23,7 @@ nav:
   - large-data.md
   - interop.md
   - coming-from.md
+  - model-file.md
   - benchmarks.md
   - architecture.md
   - reference.md

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -70,7 +70,7 @@ class Model[E: Estimates]:
         return self.training.source
 
     @property
-    def members(self) -> tuple[Self, ...]:
+    def members(self) -> tuple[Any, ...]:
         """The models that have the training rows: this one, or those that were pooled into it."""
         return (self,)
 

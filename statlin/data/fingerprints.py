@@ -54,7 +54,7 @@ class Fingerprint:
                 whole_rows += values
         whole_rows ^= whole_rows >> 32
         whole_rows *= whole_rows
-        return cls(len(frame), {frame.names: _checksum(whole_rows), **checksums})
+        return cls(len(frame), {frame.names: _checksum(whole_rows)} | checksums)
 
     def __add__(self, other: Fingerprint) -> Fingerprint:
         checksums = dict(self.checksums)

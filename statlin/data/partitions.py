@@ -105,7 +105,9 @@ class Partitions(Source):
         graph, parts = self.parts
         graph, name = dict(graph), uuid.uuid4().hex
         graph[f"work-{name}"], graph[f"merge-{name}"] = tasks.packed(work), tasks.packed(merge)
-        level = {(f"summarise-{name}", i): (tasks.summarise, part, f"work-{name}") for i, part in enumerate(parts)}
+        level: dict[Any, Any] = {
+            (f"summarise-{name}", i): (tasks.summarise, part, f"work-{name}") for i, part in enumerate(parts)
+        }
         while len(level) > 1:
             graph |= level
             keys = list(level)

@@ -62,8 +62,8 @@ class Explicit:
                 return Prefix(sign, self.number(operand))
             case Chain((comparison,), (left, right)) if comparison in COMPARISONS:
                 return self._comparison(comparison, left, right)
-            case Chain((*before, "%in%"), (*operands, values)):
-                return self._membership(Chain(tuple(before), tuple(operands)) if before else operands[0], values)
+            case Chain((*before, "%in%"), (*operands, members)):
+                return self._membership(Chain(tuple(before), tuple(operands)) if before else operands[0], members)
             case Chain(operators, operands):
                 return Chain(operators, tuple(map(self.number, operands)))
             case Call():

@@ -142,7 +142,7 @@ def _prepare(
 
     if kind == "ordered":
         summary = replace(summary, response=summary.response.in_order(order, label(terms.response)))
-        assert summary.response is not None
+    assert summary.response is not None
     is_ratio = weights is not None and is_divided_by(terms.response, roles.weights)
     if kind == "class counts" and summary.response.form == "counts":
         response = learn_class_counts(terms.response, summary.response, base)

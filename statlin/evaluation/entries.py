@@ -81,8 +81,8 @@ class Scored:
     def ranking(self, event: int = 1, score: int = 0) -> Ranking:
         """One class against the rest, by one row of the scores."""
         is_plain = (self.weight == 1).all() and (self.cases == 1).all()
-        amounts = (None, None) if is_plain else (self.weight, self.cases)
-        return Ranking(self.actual == event, self.scores[score], *amounts, self.sampling.clusters)
+        weights, cases = (None, None) if is_plain else (self.weight, self.cases)
+        return Ranking(self.actual == event, self.scores[score], weights, cases, self.sampling.clusters)
 
     def totals(self, classes: int) -> Totals:
         """The sums, given the number of classes."""

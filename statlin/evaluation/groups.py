@@ -34,7 +34,7 @@ def group_numbers(frame: Frame, given: Any, role: str, rows: Array, design: Desi
             f"seen. Take it out of the formula with `- {name}`."
         )
     if (codes < 0).any():
-        raise StatlinError(f"{role}= is missing for {counted((codes < 0).sum(), 'row')} that the fit uses.")
+        raise StatlinError(f"{role}= is missing for {counted(int((codes < 0).sum()), 'row')} that the fit uses.")
     return (np.cumsum(np.bincount(codes) > 0) - 1)[codes]
 
 

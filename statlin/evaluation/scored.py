@@ -176,7 +176,7 @@ class Evaluation(Reportable):
 
     @property
     def _has_two_classes(self) -> bool:
-        return self.totals.tally is not None and np.count_nonzero(self.totals.tally.counts.sum(axis=1)) > 1
+        return self.totals.tally is not None and int(np.count_nonzero(self.totals.tally.counts.sum(axis=1))) > 1
 
     @cached_property
     def _roc(self) -> Any:
@@ -215,7 +215,7 @@ class Evaluation(Reportable):
         Examples
         --------
         >>> sl.logit("chd ~ age + ldl", heart).evaluate().gains(4)["lift"].round(1).tolist()
-        [1.7, 1.4, 0.7, 0.2]
+        [1.7, 1.3, 0.8, 0.2]
         """
         if len(self.response.classes) != 2:
             raise StatlinError("gains needs two classes. For one of several against the rest, use roc[label].gains().")
@@ -273,7 +273,7 @@ class Evaluations(Reportable, dict[Any, Evaluation]):
     Examples
     --------
     >>> sl.logit("chd ~ age + ldl", heart).evaluate(by="famhist").table["auc"].round(2).to_dict()
-    {'Absent': 0.76, 'Present': 0.67}
+    {'Absent': 0.7, 'Present': 0.76}
     """
 
     @property

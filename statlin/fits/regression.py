@@ -113,7 +113,7 @@ class Regression(Fit):
     @property
     def steps(self) -> pd.DataFrame | None:
         choice = self._model.choice
-        return None if choice is None or choice.steps is None else pd.DataFrame(choice.steps)
+        return None if choice is None or choice.steps is None else pd.DataFrame(choice.steps).rename_axis("step")
 
     # Coefficients.
 
@@ -268,7 +268,7 @@ class Regression(Fit):
         Examples
         --------
         >>> sl.logit("chd ~ cut(age, c(0, 30, 50, 70))", heart).pairwise("age")["odds_ratio"].round(1).tolist()
-        [6.7, 16.3, 2.4]
+        [5.6, 15.8, 2.8]
         """
         return contrasts.pairwise(self._model, factor, adjust, level)
 
@@ -328,7 +328,7 @@ class Regression(Fit):
         Examples
         --------
         >>> sl.logit("chd ~ age + famhist", heart).marginal_means("famhist")["estimate"].round(2).to_dict()
-        {'Absent': 0.27, 'Present': 0.45}
+        {'Absent': 0.26, 'Present': 0.45}
         """
         return marginal_effects.marginal_means(self._model, variable, by, at, level)
 

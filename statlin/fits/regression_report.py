@@ -73,8 +73,8 @@ def _cells(model: RegressionModel, inferred: Inference, k: int, j: int, with_rat
     if model.estimates.outcome.ratio_name is None:
         return [*cells, Limits(estimate, lower, upper)]
     if j in with_ratio and not np.isnan(estimate):
-        ratios = exponentiated([estimate, lower, upper]).tolist()
-        return [*cells, Estimate(*ratios, null=1.0), Limits(*ratios, null=1.0)]
+        ratio, lower, upper = exponentiated([estimate, lower, upper]).tolist()
+        return [*cells, Estimate(ratio, lower, upper, null=1.0), Limits(ratio, lower, upper, null=1.0)]
     return [*cells, None, None] if with_ratio else cells
 
 

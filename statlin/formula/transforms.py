@@ -129,7 +129,7 @@ class OrthogonalPolynomials:
         for shift, norm, next_norm in zip(self.shifts, self.norms, self.norms[1:]):
             columns.append((Polynomial([-shift, 1]) * columns[-1] - norm * columns[-2]) / next_norm)
         whole = sum((column * weight for column, weight in zip(columns[2:], weights)), columns[0])
-        return algebra.polynomial(algebra.difference(x, _shortest(self.centre)), map(rounded, whole.coef))
+        return algebra.polynomial(algebra.difference(x, _shortest(self.centre)), map(rounded, whole.coef.tolist()))
 
     def describe(self) -> str:
         """The centre, for a report."""

@@ -66,7 +66,7 @@ def mean_of(values: Sequence[Any]) -> Any:
         return {name: mean_of([each[name] for each in values]) for name in first}
     if isinstance(first, bool) or not isinstance(first, numbers.Real | np.ndarray):
         return first
-    if all(np.array_equal(each, first) for each in values):
+    if all(np.array_equal(each, values[0]) for each in values):
         return first
     mean = sum(values) / len(values)
     return round(mean) if isinstance(first, numbers.Integral) else mean
@@ -179,7 +179,7 @@ class PooledModel(RegressionModel):
 
         def mean_block(start: int) -> Block:
             blocks = [rows.block(start, start + ROWS_AT_ONCE) for rows in each]
-            block = blocks[0].with_columns(sum(one.full() for one in blocks) / len(blocks))
+            block = blocks[0].with_columns(np.mean([one.full() for one in blocks], axis=0))
             if block.offset is not None:
                 block.offset = np.mean([one.offset for one in blocks], axis=0)  # type: ignore[arg-type]
             return self.estimates.coordinates.block(block)

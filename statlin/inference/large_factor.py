@@ -33,7 +33,8 @@ def group_products(likelihood: Any, group_of: Array, factors: Array) -> GroupPro
         for_levels = block.totals_by_group(groups, len(factors), scores)
         return for_levels, block.others.group_sums(groups, len(factors), scores)
 
-    return GroupProducts(*likelihood.training.blocks().reduce(totals), factors)
+    for_levels, for_others = likelihood.training.blocks().reduce(totals)
+    return GroupProducts(for_levels, for_others, factors)
 
 
 def inflation_by_term(likelihood: Any) -> pd.DataFrame:

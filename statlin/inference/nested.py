@@ -63,7 +63,7 @@ def anova(*fits: Any) -> pd.DataFrame:
     >>> sl.anova(sl.ols("sbp ~ age", heart), sl.ols("sbp ~ age + obesity", heart))[["df", "sum_sq", "p"]].round(3)
                           df    sum_sq      p
     sbp ~ age            NaN       NaN    NaN
-    sbp ~ age + obesity  1.0  3291.729  0.002
+    sbp ~ age + obesity  1.0  3288.182  0.002
     """
     if not fits:
         raise StatlinError("anova takes one or more fits, as in sl.anova(small, large).")

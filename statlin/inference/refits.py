@@ -83,9 +83,9 @@ def _hessians(likelihood: Likelihood, rows: Rows, multiples: Array) -> list[Arra
         return [minimum.hessian - under(rows.chosen(held).reduce(curvatures), 1 - own[held])]
 
     if multiples.max() <= 1:
-        return map_reduce(without, multiples, add)
+        return map_reduce(without, list(multiples), add)
     pieces = rows.reduce(curvatures)
-    return map_reduce(lambda own: [under(pieces, own)], multiples, add)
+    return map_reduce(lambda own: [under(pieces, own)], list(multiples), add)
 
 
 def _gradients(coef: Array, multiples: Array, loss: Loss, block: Block) -> Array:

@@ -86,7 +86,7 @@ class Residuals:
         terms = columns * remaining / left
         variances = terms**2 @ copies
         if self.model.design.roles.cluster:
-            clusters = np.unique(_joined([block.cluster for block in blocks]), return_inverse=True)[1]
+            clusters = np.unique(_joined([np.asarray(block.cluster) for block in blocks]), return_inverse=True)[1]
             by_cluster = [np.sum(np.bincount(clusters, each * copies) ** 2) for each in terms]
             variances = np.maximum(variances, by_cluster)
         dispersion = likelihood.dispersion

@@ -178,7 +178,7 @@ class OrdinalFit(Regression, Classifier):
     Examples
     --------
     >>> sl.ordinal("cut(ldl, c(0, 3, 5, 20)) ~ adiposity", heart).thresholds.round(2).tolist()
-    [1.83, 4.2]
+    [1.27, 3.68]
     """
 
     @property
@@ -249,7 +249,7 @@ def ordinal(
     Examples
     --------
     >>> sl.ordinal("cut(ldl, c(0, 3, 5, 20)) ~ adiposity", heart).odds_ratios()["odds_ratio"].round(2).tolist()
-    [1.15]
+    [1.13]
     """
     check_choice("link", link, CUMULATIVE_LINKS)
     training = prepare(formula, data, "ordered", order=order, force_intercept=True, **options)

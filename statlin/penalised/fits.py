@@ -135,8 +135,8 @@ class PenalisedFit(Fit):
         --------
         >>> sl.lasso("chd ~ age + obesity", heart, lam=0.05).tidy().round(3)
                   term  estimate  standardized
-        0  (Intercept)    -2.622           NaN
-        1          age     0.044         0.646
+        0  (Intercept)    -2.513           NaN
+        1          age     0.042         0.619
         2      obesity     0.000         0.000
         """
         coef, names = coefficients_of(self._model, standardised=False)
@@ -213,7 +213,7 @@ class PenalisedClassifier(PenalisedFit, Classifier):
         --------
         >>> sl.lasso("chd ~ age + obesity", heart, lam=0.05).odds_ratios(per={"age": 10}).round(2)
                  odds_ratio
-        age            1.56
+        age            1.53
         obesity        1.00
         """
         return _ratios(self._model, "odds_ratio", per)

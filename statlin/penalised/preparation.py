@@ -82,7 +82,7 @@ def _kept_terms(terms: Terms, keep: Any) -> tuple[int, ...]:
         raise StatlinError(f'keep= takes a list of terms, as in keep=["age", "ns(ldl, 3)"]; got {keep!r}.')
     by_label = {label: number for number, label in enumerate(terms.labels)}
     by_product = {product: number for number, product in enumerate(_products_of(terms))}
-    kept = set()
+    kept: set[int] = set()
     for name in names:
         numbers = [by_label[name]] if name in by_label else [by_product.get(each) for each in _products(terms, name)]
         if not numbers or None in numbers:
@@ -90,8 +90,8 @@ def _kept_terms(terms: Terms, keep: Any) -> tuple[int, ...]:
             hint = f" Did you mean {within[0]!r}?" if within else suggestion(name, terms.labels)
             hint = hint or f" Its terms are {listing(terms.labels, 12, quote=True) or 'none'}."
             raise StatlinError(f"keep= names {name!r}, which is not a term of the formula.{hint}")
-        kept.update(numbers)
-    return tuple(sorted(number for number in kept if number is not None))
+        kept.update(number for number in numbers if number is not None)
+    return tuple(sorted(kept))
 
 
 def _products_of(terms: Terms) -> list[Any]:

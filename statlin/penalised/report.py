@@ -70,7 +70,7 @@ def path_report(model: Model[PathEstimates]) -> Report:
     size, n_nonzero = len(path.lam), path.n_nonzero(model.design.layout.intercept)
     shown = np.unique(np.linspace(0, size - 1, MOST_ROWS // 2).round().astype(int))
     explained = 1 - ratio(path.deviance, path.null_deviance)
-    rows = [(f"{path.lam[k]:.4g}", n_nonzero[k], Figure(path.deviance[k]), Percent(explained[k])) for k in shown]
+    rows = [(f"{path.lam[k]:.4g}", n_nonzero[k], Figure(path.deviance[k].item()), Percent(explained[k])) for k in shown]
     caption = f"{len(shown)} of the {size} values of lam" if len(shown) < size else ""
     table = Table(["lam", "Non-zero", "Deviance", "Explained"], rows, caption, labels=0)
     return Report(model.title(), [*_opening(model), table, "at(lam) gives one of the models."])

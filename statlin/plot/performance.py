@@ -45,7 +45,7 @@ def _comparable(results: dict[Any, Any]) -> dict[Any, Any]:
         alike = [
             name
             for name, each in left.items()
-            if each.response.name == first.response.name and each.index.equals(first.index)
+            if each.response.name == first.response.name and pd.Index.equals(each.index, first.index)
         ]  # type: ignore[union-attr]
         evaluations = [left.pop(name) for name in alike]
         if len({each.nobs for each in evaluations}) > 1 or any(each.n_dropped for each in evaluations[1:]):

@@ -180,7 +180,7 @@ def _on_shared_folds(
         for model, resampler, rule in zip(models, resamplers, rules)
     ]
     warn_of_folds(held)
-    if not (partly := np.count_nonzero(used.any(axis=0) & ~shared)):
+    if not (partly := int(np.sum(used.any(axis=0) & ~shared))):
         return held
     note = f"The folds leave out {counted(partly, 'row')} that only some of the models can use"
     idle = np.count_nonzero(~used.any(axis=0))

@@ -78,7 +78,7 @@ def _trainings_from_moments(whole: Training, resampler: Resampler, folds: Sequen
     for k, others in enumerate(map(add, before, after[::-1])):
         if others.counts.all() and well_conditioned(others.gram(), whole.design.centre):
             counts = folds[k].training_counts(resampler.entries)
-            rows, total = np.count_nonzero(counts), round(others.counts.sum())
+            rows, total = int(np.count_nonzero(counts)), round(others.counts.sum())
             summary = replace(whole.summary, size=rows, rows=rows, nobs=total, total_weight=total)
             source = resampler.frame_of(counts)
             trainings[k] = replace(whole, source=source, summary=summary, memo={key: (coordinates, others)})

@@ -120,7 +120,8 @@ def tune(
     points = [dict(zip(grid, values)) for values in itertools.product(*axes)]
     fits = [_refit(fit, point) for point in progress(points, len(points), "Tuning")]
     models = [model_of(each) for each in fits]
-    if len({(each.summary.rows, each.summary.total_weight) for each in [training, *models]}) > 1:
+    data = [training.summary, *(model.summary for model in models)]
+    if len({(summary.rows, summary.total_weight) for summary in data}) > 1:
         raise StatlinError("The grid changes the rows or their weights, so the errors cannot be compared.")
     metric = choose_metric(models, metric, costs)
     if test is None:

@@ -99,8 +99,8 @@ class Subsets(Reportable):
             raise StatlinError('Cp needs the residual variance of the model with every term, which has none. Use "cv".')
         check_choice("criterion", criterion, (*self._winners.by_criterion, *RULES))
         if criterion in self._winners.by_criterion:
-            story = f"The best by {TITLES[criterion]} of all subsets {self._extent()}."
-            return self._fit(self._winners.by_criterion[criterion], self._again(criterion=criterion), story)
+            line = f"The best by {TITLES[criterion]} of all subsets {self._extent()}."
+            return self._fit(self._winners.by_criterion[criterion], self._again(criterion=criterion), line)
         curve = self._curve(folds, groups, seed)
         size = int(curve.grid[curve.position(criterion)])
         measure = "squared error" if self.family == "gaussian" else "deviance"

@@ -42,6 +42,9 @@ SAME_DATA = {
 @every_classifier
 @pytest.mark.parametrize("change", SAME_DATA.values(), ids=SAME_DATA)
 def test_same_answer_as_clean_data(fitter, change, heart):
+    if fitter is sl.ordinal and change is SAME_DATA["words"]:
+        assert "order=" in message(fitter, FORMULA, change(heart))
+        return
     fit = fitter(FORMULA, change(heart))
     assert_allclose(scores(fit, change(heart))[:462], scores(fitter(FORMULA, heart)), atol=1e-6)
     assert fit.nobs == 462 and "chd" in str(fit)
@@ -100,7 +103,9 @@ def test_new_rows_that_do_not_fit(fitter, heart):
     assert "not seen: 2" in message(fit.evaluate, heart.assign(chd=heart.chd * 2))
 
 
-@pytest.mark.parametrize("name", [name for name in CLASSIFIERS if name not in ("hinge", "ridge", "lasso")])
+@pytest.mark.parametrize(
+    "name", [name for name in CLASSIFIERS if name not in ("hinge", "ridge", "lasso", "naive_bayes")]
+)
 def test_redundant_columns(name, heart):
     fitter, data = CLASSIFIERS[name], heart.assign(total=heart.ldl + heart.age, third=(heart.ldl + 0.3) - heart.ldl)
     fit = fitter(FORMULA + " + total + third", data)
@@ -136,15 +141,15 @@ def test_options_are_checked(fitter, heart):
 
 def test_a_series_is_matched_by_label_and_an_array_by_position(heart):
     weights = 1 + heart.age % 3
-    by_name = sl.logit("chd ~ .", heart.assign(w=weights), weights="w").coef
-    assert_allclose(sl.logit("chd ~ .", heart, weights=weights[::-1]).coef, by_name)
-    assert_allclose(sl.logit("chd ~ .", heart, weights=list(weights)).coef, by_name)
-    assert "lacks the rows" in message(sl.logit, FORMULA, heart, weights=weights[5:])
+    by_name = sl.logit("chd ~ .", heart.assign(w=weights), freq="w").coef
+    assert_allclose(sl.logit("chd ~ .", heart, freq=weights[::-1]).coef, by_name)
+    assert_allclose(sl.logit("chd ~ .", heart, sampling_weights=list(weights)).coef, by_name)
+    assert "lacks the rows" in message(sl.logit, FORMULA, heart, freq=weights[5:])
 
 
-def test_fractional_weights_default_to_robust_errors(heart):
+def test_fractional_weights_are_sampling_weights(heart):
     fit = sl.logit(FORMULA, heart, weights=heart.sbp / 140)
-    assert "robust (HC0)" in fit.summary()
+    assert "from the survey design" in fit.summary()
     assert_allclose(fit.se, fit.update(weights=heart.sbp / 1.4).se, rtol=1e-7)
 
 

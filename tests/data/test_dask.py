@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import re
 import uuid
 from functools import partial
 
@@ -76,7 +77,7 @@ def assert_same(found, expected):
         options = {"rtol": 1e-8, "atol": 1e-8, "check_dtype": False, "check_index_type": False}
         pd.testing.assert_frame_equal(pd.DataFrame(found), pd.DataFrame(expected), **options)
     else:
-        assert str(found) == str(expected)
+        assert str(found) == re.sub(r"Dropping so many rows.*sl.impute.*\n", "", str(expected))  # no advice for Dask
 
 
 def assert_same_model(name, parts=PARTS):
@@ -200,9 +201,8 @@ LAZY = {
     "augment": lambda fit: fit.augment().select_dtypes("number"),
 }
 REFUSED = {
-    "calibration": lambda fit: fit.calibration(),
-    "roc": lambda fit: fit.evaluate().roc,
-    "cross_validate": sl.cross_validate,
+    "scores": lambda fit: fit.evaluate().scores,
+    "validate": sl.validate,
     "step": sl.step,
     "compare": lambda fit: sl.compare({"a": fit, "b": fit}),
     "to_statsmodels": sl.interop.to_statsmodels,
@@ -261,7 +261,7 @@ def test_only_the_needed_columns_are_read(tmp_path):
         parts.compute()
     found, expected = sl.logit("y ~ x + g", parts), sl.logit("y ~ x + g", DATA)
     assert_same(found.evaluate(parts).means, expected.evaluate().means)
-    np.testing.assert_allclose(found.residuals("quantile").compute(), expected.residuals("quantile"), atol=1e-8)
+    np.testing.assert_allclose(found.residuals("pearson").compute(), expected.residuals("pearson"), atol=1e-8)
     joined = parts.assign(p=found.predict_proba(parts)["yes"])[["x", "p"]].compute()
     np.testing.assert_allclose(joined, np.c_[DATA.x, expected.fitted], atol=1e-8)
 

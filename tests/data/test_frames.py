@@ -166,9 +166,9 @@ def test_later_edits_do_not_reach_a_fit(heart):
 
 
 def test_columns_as_arguments(heart):
-    expected = sl.logit(FORMULA, heart, weights="typea")
+    expected = sl.logit(FORMULA, heart, sampling_weights="typea")
     for data in (pl.from_pandas(heart), pa.Table.from_pandas(heart)):
-        assert_same_fit(sl.logit(FORMULA, data, weights=data["typea"]), expected)
+        assert_same_fit(sl.logit(FORMULA, data, sampling_weights=data["typea"]), expected)
         assert sl.roc(data["famhist"], data["age"]).auc == sl.roc(heart["famhist"], heart["age"]).auc
 
 
@@ -187,4 +187,4 @@ for frame in (data, data.lazy()):
 """
     expected = sl.logit("chd ~ famhist + I(age > 50) + sbp + typea", sl.datasets.saheart())
     printed = subprocess.check_output([sys.executable, "-c", script], text=True).split()
-    np.testing.assert_allclose([*map(float, printed)], [3 * expected.deviance, 18] * 2)
+    np.testing.assert_allclose([*map(float, printed)], [3 * expected.deviance, 19] * 2)

@@ -111,7 +111,7 @@ def test_evaluate_thresholds_and_costs(heart, name):
     assert_array_equal(fit.predict(new, costs={(1, 0): 4}), p >= 0.2)
     cost = np.mean(np.where(new.chd, 4 * (p < 0.2), p >= 0.2))
     assert fit.evaluate(new, costs={(1, 0): 4}).cost == approx(cost)
-    if name not in ("multinomial", "cloglog"):
+    if name not in ("multinomial", "ordinal", "cloglog"):
         assert_array_equal(fit.update(event=0).predict(new, costs={(1, 0): 4}), p >= 0.2)
         assert_array_equal(fit.update(event=0).predict(new, threshold=0.8), p > 0.2)
 

@@ -122,7 +122,6 @@ def test_what_a_multinomial_lacks_says_so():
     for call in (
         fit.influence,
         fit.vif,
-        fit.calibration,
         lambda: fit.residuals("quantile"),
         lambda: fit.update(cov="HC3"),
     ):

@@ -52,6 +52,7 @@ def test_cross_val_score(heart, scoring):
 @pytest.mark.parametrize("fitter", [*CLASSIFIERS.values(), partial(sl.lasso, lam=0.01)], ids=[*CLASSIFIERS, "lasso"])
 def test_every_fitter_and_its_pickle(heart, fitter):
     y = heart.chd.map({0: "well", 1: "Ill"})
+    fitter = partial(fitter, order=["Ill", "well"]) if fitter is sl.ordinal else fitter
     model = pickle.loads(pickle.dumps(clone(FormulaClassifier(fitter, "ldl + age")).fit(heart, y)))
     direct = fitter("chd ~ ldl + age", heart.assign(chd=y))
     assert model.classes_.tolist() == ["Ill", "well"]

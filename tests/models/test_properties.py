@@ -56,7 +56,8 @@ def test_counts_equal_expanded_rows(fitter, seed):
 def test_counts_equal_expanded_rows_in_inference(family, y, cov):
     counts = np.arange(len(HEART)) % 4
     data = HEART.assign(n=counts, w=1 + np.arange(len(HEART)) % 3)
-    formula, options = f"{y} ~ poly(age, 2) + famhist", {"family": family, "weights": "w", **cov}
+    left = f"I({y} * w / w)" if family in ("binomial", "poisson") else y  # a proportion or a rate, with its totals
+    formula, options = f"{left} ~ poly(age, 2) + famhist", {"family": family, "weights": "w", **cov}
     counted, expanded = (
         sl.glm(formula, data, freq="n", **options),
         sl.glm(formula, data.loc[data.index.repeat(counts)], **options),

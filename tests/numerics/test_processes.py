@@ -7,25 +7,13 @@ import sys
 import threading
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
-import numpy as np
 import pytest
 from fitters import message
-from threadpoolctl import ThreadpoolController, threadpool_limits
+from threadpoolctl import threadpool_limits
+from workers import blas_threads, work
 
 import statlin as sl
 from statlin.numerics import threads
-
-
-def blas_threads():
-    return {library.num_threads for library in ThreadpoolController().select(user_api="blas").lib_controllers}
-
-
-def work(seed):
-    """A fit tall enough to start threads, between two readings of the BLAS thread counts."""
-    random, before = np.random.default_rng(seed), blas_threads()
-    x = random.normal(size=70_000)
-    fit = sl.logit("y ~ x", {"x": x, "y": random.logistic(size=len(x)) < x})
-    return fit.coef.tolist(), before, blas_threads()
 
 
 @pytest.fixture

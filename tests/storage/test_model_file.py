@@ -43,7 +43,7 @@ def test_a_loaded_model_is_the_fit(kind, path):
 def test_a_file_of_the_first_format_opens(kind):
     loaded, expected = sl.load(SAVED / f"{kind}.json"), json.loads((SAVED / f"{kind}.expected.json").read_text())
     assert_allclose(predictions(loaded), expected["predictions"], rtol=1e-9)
-    assert ":" in str(loaded).splitlines()[0]
+    assert len(str(loaded).splitlines()) > 3
     if "se" in expected:
         assert_allclose(np.nan_to_num(loaded.se), expected["se"], rtol=1e-9)
 

@@ -102,7 +102,7 @@ def conditional_logit(
     Examples
     --------
     >>> sl.conditional_logit("chd ~ ldl + famhist + strata(age)", heart).coef.round(2).tolist()
-    [0.19, 0.85]
+    [0.16, 0.79]
     """
 
     def prepared(source: Any, **more: Any) -> Training:

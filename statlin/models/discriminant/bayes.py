@@ -25,7 +25,7 @@ from statlin.numerics.blocks.coordinates import Coordinates
 from statlin.numerics.gaussian.rule import GaussianRule
 from statlin.numerics.losses.loss import softmax
 from statlin.records import record
-from statlin.reports import Report, Table, Text
+from statlin.reports import Part, Report, Table, Text
 
 
 @dataclass(eq=False)
@@ -123,7 +123,7 @@ class BayesClassifier(Classifier):
     def _new_report(self) -> Report:
         is_linear = self._model.estimates.rule.is_linear
         shape = "one covariance, so the boundaries are linear" if is_linear else "covariances of their own"
-        parts = [
+        parts: list[Part] = [
             f"{len(self.classes)} normal classes with {shape}.",
             Table.of(pd.concat([self.priors.rename("Prior"), self.means], axis=1), "Priors and means", most=SHOWN),
             Text("Bayes error {}", self.bayes_error()),

@@ -62,7 +62,8 @@ def written_average(link: str, eta: Node, variance: Node, largest_sd: float) -> 
 
 def _normal_mean(function: Callable[[Array], Array], link: str, eta: Array, variance: Array) -> Array:
     sd = np.sqrt(variance)
-    return sum(weight * function(eta + point * sd) for point, weight in zip(*_normal_rule(link, float(sd.max()))))
+    points, weights = _normal_rule(link, float(sd.max()))
+    return np.asarray(sum(weight * function(eta + point * sd) for point, weight in zip(points, weights)))
 
 
 def _normal_rule(link: str, largest: float) -> tuple[Array, Array]:

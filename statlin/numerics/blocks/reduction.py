@@ -55,7 +55,7 @@ class Blocks:
         """The number of columns."""
         return len(self.centre)
 
-    def reduce[T](self, work: Callable[[Block], T], merge: Callable[[T, T], T] = add) -> T:
+    def reduce[T](self, work: Callable[[Block], T], merge: Callable[..., Any] = add) -> T:
         """Merge ``work(block)`` over all blocks, in row order."""
         return self.run(work, merge)
 

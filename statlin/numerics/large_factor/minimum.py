@@ -131,7 +131,7 @@ def _finish(
     if axes is None:
         return None
     search = LimitSearch(objective, axes, metric, alike_levels(objective)) if loss.separable else None
-    limit = search and search.of_alike_levels()
+    limit = None if search is None else search.of_alike_levels()
     history: list[float] = []
     patient = False
     while True:  # some rows can run off long before others, so a limit may have to be widened
@@ -157,7 +157,8 @@ def _finish(
         of_slopes = covariance and covariance.axes @ covariance.axes.T
         if not (math.isfinite(solution.value) and has_collapsed(of_slopes, metric.within)):
             break
-        if wider := search and search.wider(limit, coef):
+        wider = None if search is None else search.wider(limit, coef)
+        if wider is not None:
             limit = wider
             patient = False
         elif patient:

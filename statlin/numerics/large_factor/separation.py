@@ -114,7 +114,7 @@ class LimitSearch:
 
     def _left_free(self, apart: Callable[[Any], Array]) -> tuple[Array, Array]:
         """The directions with slopes that move no row but those apart, and the levels that have no other rows."""
-        rest = self.objective.blocks.reduce(lambda block: block.gram(1.0 - apart(block)))
+        rest: Any = self.objective.blocks.reduce(lambda block: block.gram(1.0 - apart(block)))
         sizes, vectors = np.linalg.eigh(self.axes.T @ rest.within @ self.axes)
         slopes = self.axes @ vectors[:, sizes <= 1e-10 * self.objective.blocks.n]
         return np.vstack([-rest.means @ slopes, slopes]), rest.weights == 0

@@ -30,10 +30,11 @@ class Extrapolation(Objective):
         sample, move = super().at(coef, hessian=True), coef - anchor.coef
         # The loss is the sample's, scaled up, plus the quadratic by which that falls short at the anchor.
         slope = anchor.gradient - before.gradient / share
-        bend = anchor.hessian - before.hessian / share  # type: ignore[operator]
+        assert anchor.hessian is not None and before.hessian is not None and sample.hessian is not None
+        bend = anchor.hessian - before.hessian / share
         value = anchor.value + (sample.value - before.value) / share + move @ (slope + bend @ move / 2)
         gradient = sample.gradient / share + slope + bend @ move
-        return Point(coef, value, gradient, sample.hessian / share + bend)  # type: ignore[operator]
+        return Point(coef, value, gradient, sample.hessian / share + bend)
 
 
 def approach(objective: Objective, sample: Objective, share: float, point: Point) -> Point:

@@ -46,7 +46,7 @@ def minimise_within_walls(
         for length in 0.5 ** np.arange(40):
             trial = objective.at(point.coef + length * step, hessian=True)
             # One row's wall can be where another's loss is infinite but for rounding.
-            if trial.value < ceiling and np.trace(trial.hessian) < STEEPEST * np.trace(point.hessian):
+            if trial.value < ceiling and _steepness(trial) < STEEPEST * _steepness(point):
                 break
         else:
             break
@@ -122,3 +122,8 @@ def _crossed_walls(objective: Objective, parameters: Array) -> Array:
         return walls[order[: WALLS_PER_BLOCK + len(parameters)]]
 
     return objective.blocks.reduce(farthest, merge)
+
+
+def _steepness(point: Point) -> float:
+    assert point.hessian is not None
+    return float(point.hessian.trace())

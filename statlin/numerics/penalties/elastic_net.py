@@ -153,7 +153,7 @@ class PathSolver:
         """The least lam at which a lasso has every penalised group at zero, divided by the l1_ratio."""
         weights = self.penalty.l1 + self.penalty.l2
         if self.l1_ratio:
-            top = (self.penalty.norms(gradient) / np.where(weights > 0, weights, np.inf)).max()
+            top = float((self.penalty.norms(gradient) / np.where(weights > 0, weights, np.inf)).max())
         else:
             by_predictor = (gradient * (weights > 0)).reshape(self.data.width, -1).T
             top = np.abs(self.data.unrotated(by_predictor)).max() / (weights.max() or 1.0)

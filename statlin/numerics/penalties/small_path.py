@@ -16,7 +16,7 @@ MOST_STEPS = 12
 MOST_SWEEPS = 300
 COLUMNS_PER_PASS = 10  # a Hessian costs one pass over the rows for every so many columns
 GAUSSIAN, LOGISTIC, POISSON = range(3)
-FAMILIES = {Gaussian("identity"): GAUSSIAN, Binomial("logit"): LOGISTIC, Poisson("log"): POISSON}
+FAMILIES: dict[object, int] = {Gaussian("identity"): GAUSSIAN, Binomial("logit"): LOGISTIC, Poisson("log"): POISSON}
 
 
 class SmallProblem(NamedTuple):
