@@ -1,53 +1,21 @@
-"""adelie as a peer. It needs an older NumPy, so the variable ADELIE_PYTHON names an interpreter that has it."""
+"""adelie as a peer, for `harness.InPython`. This file runs on an older Python, for which adelie has a build."""
 
 import os
-import subprocess
-import tempfile
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
-from harness import BUDGET, OutsidePeer
-
-SCRIPT = """
-import os, time
-import adelie, numpy as np
-
-given = np.load("given.npz")
-x, y, lam, starts = np.asfortranarray(given["x"]), given["y"].astype(float), given["lam"], given["starts"]
-family = getattr(adelie.glm, str(given["family"]))
-times = []
-for threads in {{1, os.cpu_count()}}:
-    spent = 0.0
-    while spent < {budget}:
-        start = time.perf_counter()
-        path = adelie.grpnet(
-            x, family(y), groups=starts, lmda_path=lam, early_exit=False, n_threads=threads, progress_bar=False
-        )
-        times.append(time.perf_counter() - start)
-        spent += times[-1]
-np.savez("answer.npz", seconds=min(times), coef=np.c_[path.intercepts, path.betas.toarray()])
-"""
 
 
-@dataclass(frozen=True)
-class Adelie(OutsidePeer):
-    """A path from columns that are already orthonormal within groups, with the better of one thread and all."""
+def adelie_path(family: str, x: np.ndarray, y: np.ndarray, lam: np.ndarray, starts: np.ndarray) -> list[Callable]:
+    """A path on one thread and on all. The columns are orthonormal within groups, which begin at ``starts``."""
+    import adelie
 
-    family: str
-    x: np.ndarray
-    y: np.ndarray
-    lam: np.ndarray
-    starts: np.ndarray  # the first column of each group
+    x, y = np.asfortranarray(x), y.astype(float)
+    options = {"groups": starts, "lmda_path": lam, "early_exit": False, "progress_bar": False}
 
-    def obstacle(self) -> str | None:
-        return None if os.environ.get("ADELIE_PYTHON") else "ADELIE_PYTHON is not set"
+    def job(threads: int) -> np.ndarray:
+        path = adelie.grpnet(x, getattr(adelie.glm, family)(y), n_threads=threads, **options)
+        return np.c_[path.intercepts, path.betas.toarray()]
 
-    def measure(self) -> tuple[float, Any]:
-        with tempfile.TemporaryDirectory() as folder:
-            np.savez(Path(folder, "given.npz"), **vars(self))
-            command = [os.environ["ADELIE_PYTHON"], "-c", SCRIPT.format(budget=BUDGET / 4)]
-            subprocess.run(command, cwd=folder, check=True, capture_output=True)
-            with np.load(Path(folder, "answer.npz")) as answer:
-                return float(answer["seconds"]), answer["coef"]
+    return [partial(job, threads) for threads in {1, os.cpu_count()}]

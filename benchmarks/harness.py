@@ -1,7 +1,13 @@
-"""Time statlin beside its peers, and check that the answers agree."""
+"""Time statlin beside its peers, and check that the answers agree.
+
+`InPython` imports this file under an older Python too, so it keeps to the syntax of 3.12.
+"""
 
 import gc
+import io
 import json
+import os
+import pickle
 import shutil
 import subprocess
 import sys
@@ -17,7 +23,8 @@ import numpy as np
 import pandas as pd
 
 HEART = "import statlin as sl; heart = sl.datasets.saheart()"
-BUDGET = 2.0  # seconds of repeats for each contestant
+BUDGET = 1.0  # seconds of repeats for each contestant
+SLOW_PEER, SLOW_OURS = 3.0, 15.0  # seconds after which a job is not called again; our first call may compile
 
 
 @dataclass(frozen=True)
@@ -67,20 +74,69 @@ class InR(OutsidePeer):
                     times <- c(times, system.time(result <- suppressMessages({{ {self.timed} }}))[["elapsed"]])
                 jsonlite::write_json(list(min(times), as.numeric({self.answer})), "out.json", digits = NA)"""
             Path(folder, "job.R").write_text(script)
-            subprocess.run(["Rscript", "job.R"], cwd=folder, check=True, capture_output=True)
+            _run(["Rscript", "job.R"], folder)
             (seconds,), answer = json.loads(Path(folder, "out.json").read_text())
         return seconds, np.array(answer)
 
 
-def measure(job: Callable[[], Any] | OutsidePeer) -> tuple[float, Any]:
-    """The best time of repeated calls after a first one, and the answer. A slow job runs only once."""
+class InPython(OutsidePeer):
+    """A peer under the interpreter that the variable PEERS_PYTHON names.
+
+    ``prepare(*arguments)`` is called there, and is not timed. It returns the ways to do the job, of which the
+    quickest counts.
+    """
+
+    def __init__(self, prepare: Callable[..., list[Callable[[], Any]]], *arguments: Any) -> None:
+        self.prepare, self.arguments = prepare, arguments
+
+    def obstacle(self) -> str | None:
+        return None if os.environ.get("PEERS_PYTHON") else "PEERS_PYTHON is not set"
+
+    def measure(self) -> tuple[float, Any]:
+        with tempfile.TemporaryDirectory() as folder:
+            with Path(folder, "job.pickle").open("wb") as file:
+                _PortablePickler(file, protocol=5).dump((self.prepare, self.arguments))
+            command = [os.path.abspath(os.environ["PEERS_PYTHON"]), "-c", "import harness; harness.time_pickled_job()"]
+            _run(command, folder, PYTHONPATH=str(Path(__file__).resolve().parent))
+            return pickle.loads(Path(folder, "out.pickle").read_bytes())
+
+
+class _PortablePickler(pickle.Pickler):
+    """Frames and arrays go in formats that other versions of pandas and NumPy can read."""
+
+    def reducer_override(self, value: Any) -> Any:
+        buffer = io.BytesIO()
+        if isinstance(value, pd.DataFrame):
+            value.reset_index(drop=True).to_feather(buffer, compression="uncompressed")
+            return pd.read_feather, (io.BytesIO(buffer.getvalue()),)
+        if isinstance(value, np.ndarray):
+            np.save(buffer, value)
+            return np.load, (io.BytesIO(buffer.getvalue()),)
+        return NotImplemented
+
+
+def time_pickled_job() -> None:
+    """The part of `InPython` that runs in the other interpreter."""
+    prepare, arguments = pickle.loads(Path("job.pickle").read_bytes())
+    best = min((measure(job, SLOW_PEER) for job in prepare(*arguments)), key=lambda timed: timed[0])
+    Path("out.pickle").write_bytes(pickle.dumps(best))
+
+
+def _run(command: list[str], folder: str, **variables: str) -> None:
+    done = subprocess.run(command, cwd=folder, env=os.environ | variables, capture_output=True, text=True)
+    if done.returncode:
+        raise RuntimeError(f"{command[0]} failed:\n{done.stderr[-2000:]}")
+
+
+def measure(job: Callable[[], Any] | OutsidePeer, slow: float = SLOW_OURS) -> tuple[float, Any]:
+    """The best time of at least three calls, or of as many as begin within ``slow`` seconds, and the answer."""
     if isinstance(job, OutsidePeer):
         return job.measure()
     gc.collect()
     time.sleep(0.3)  # the last contestant's BLAS or OpenMP threads may still be spinning
     times: list[float] = []
     with warnings.catch_warnings(action="ignore"):
-        while not times or (sum(times) < 4 * BUDGET and len(times) < 3) or (sum(times) < BUDGET and len(times) < 2000):
+        while (sum(times) < slow and len(times) < 3) or (sum(times) < BUDGET and len(times) < 2000):
             start = time.perf_counter()
             answer = job()
             times.append(time.perf_counter() - start)
@@ -120,7 +176,7 @@ def race(
         if isinstance(peer, OutsidePeer) and (obstacle := peer.obstacle()):
             print(f"  {job}: {name} is skipped, as {obstacle}")
             continue
-        times[name], theirs = measure(peer)
+        times[name], theirs = measure(peer, SLOW_PEER)
         if not agree(answer, theirs):
             raise AssertionError(f"{job}: {name} gives {theirs}, and statlin {answer}")
         print(f"  {job}: {name} {duration(times[name])}, statlin {duration(seconds)}", flush=True)

@@ -52,7 +52,7 @@ def _multinomial(job: str, data: pd.DataFrame, goal: float) -> list[Line]:
 
     def sklearn(solver: str, tol: float) -> Callable[[], float]:
         x = data.drop(columns="y")
-        model = LogisticRegression(C=np.inf, solver=solver, tol=tol, max_iter=10_000).fit(x, data["y"])
+        model = LogisticRegression(alpha=0, solver=solver, tol=tol, max_iter=10_000).fit(x, data["y"])
         return lambda: -log_loss(data["y"], model.predict_proba(x), normalize=False)
 
     def statsmodels() -> Callable[[], float]:

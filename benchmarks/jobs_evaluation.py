@@ -56,7 +56,7 @@ def cross_validation() -> Iterator[Line]:
         with threadpool_limits(threads):
             return log_loss(y, cross_val_predict(model, x, y, cv=PredefinedSplit(folds), method="predict_proba"))
 
-    logits = [LogisticRegression(C=np.inf, solver=solver) for solver in ("lbfgs", "newton-cholesky")]
+    logits = [LogisticRegression(alpha=0, solver=solver) for solver in ("lbfgs", "newton-cholesky")]
     ldas = [LinearDiscriminantAnalysis(solver=solver) for solver in ("lsqr", "eigen", "svd")]
     for fitter, models in ((sl.logit, logits), (sl.lda, ldas)):
         peers = {

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
-from adelie_peer import Adelie
-from harness import InR, Line, OutsidePeer, binary, first_calls, predictors, race
+from adelie_peer import adelie_path
+from harness import InPython, InR, Line, OutsidePeer, binary, first_calls, predictors, race
 from scipy.special import logsumexp, xlogy
 
 import statlin as sl
@@ -82,7 +82,7 @@ def _path(family: str, data: pd.DataFrame, goal: float, note: str = "", adelie: 
         )
     }
     if adelie:
-        peers["adelie"] = Adelie(family, z, y, lam, np.arange(x.shape[1]))
+        peers["adelie"] = InPython(adelie_path, family, z, y, lam, np.arange(x.shape[1]))
     return race(
         f"{family.capitalize()} lasso path, {len(x):,} x {x.shape[1]:,}{note}",
         lambda: sl.penalty_path("y ~ .", data, family=family, lam=lam).coef.to_numpy(),
@@ -114,7 +114,7 @@ def _group_path(family: str, rows: int, terms: int, goal: float) -> list[Line]:
     return race(
         f"{family.capitalize()} group lasso path, {rows:,} x {terms:,} factors of 5 levels",
         lambda: sl.penalty_path("y ~ .", data, family=family, by_term=True, lam=lam).coef.to_numpy(),
-        {"adelie": Adelie(family, z, y, lam, np.arange(0, 4 * terms, 4))},
+        {"adelie": InPython(adelie_path, family, z, y, lam, np.arange(0, 4 * terms, 4))},
         goal,
         agree,
     )

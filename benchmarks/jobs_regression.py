@@ -1,22 +1,19 @@
 """Regressions from a frame to coefficients and standard errors.
 
-scikit-learn has no standard errors, so it is timed without them. Each peer gets the frame in the form that it
-likes best: polars for rustystats, and categorical columns for glum.
+scikit-learn has no standard errors, so it is timed without them.
 """
 
 import tracemalloc
 from collections.abc import Callable, Iterator
 from typing import Any
 
-import glum
 import numpy as np
 import pandas as pd
-import polars as pl
-import rustystats
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
 from formulaic import model_matrix
-from harness import HEART, InR, Line, binary, close, duration, in_new_process, measure, predictors, race
+from glm_peers import glum_deviance, glum_slopes, rustystats_slopes
+from harness import HEART, InPython, InR, Line, binary, close, duration, in_new_process, measure, predictors, race
 from sklearn.compose import ColumnTransformer
 from sklearn.linear_model import LinearRegression, LogisticRegression, PoissonRegressor, Ridge
 from sklearn.pipeline import make_pipeline
@@ -25,7 +22,7 @@ from sklearn.preprocessing import OneHotEncoder
 import statlin as sl
 
 SKLEARN = {
-    "binomial": lambda: LogisticRegression(C=np.inf, solver="newton-cholesky", tol=1e-8),
+    "binomial": lambda: LogisticRegression(alpha=0, solver="newton-cholesky", tol=1e-8),
     "poisson": lambda: PoissonRegressor(alpha=0, solver="newton-cholesky", tol=1e-8),
     "gaussian": LinearRegression,
 }
@@ -44,12 +41,10 @@ def _same_slopes(ours: Any, theirs: Any) -> bool:
     return all(close(1e-4)(a, np.asarray(b)[: len(a)]) for a, b in zip(ours, theirs))
 
 
-def _peers(data: pd.DataFrame, family: str = "binomial", statsmodels: bool = True) -> dict[str, Callable[[], Any]]:
+def _peers(data: pd.DataFrame, family: str = "binomial", statsmodels: bool = True) -> dict[str, Any]:
     """Each gives the coefficients of the numbers, which come first in the frame, and their standard errors."""
     numbers = [name for name in data.select_dtypes("number") if name != "y"]
     factors = [name for name in data if name not in [*numbers, "y"]]
-    polars = pl.from_pandas(data.astype(dict.fromkeys(factors, str)))
-    terms = {name: {"type": "categorical" if name in factors else "linear"} for name in numbers + factors}
 
     def sklearn() -> Any:
         model = SKLEARN[family]()
@@ -58,25 +53,17 @@ def _peers(data: pd.DataFrame, family: str = "binomial", statsmodels: bool = Tru
             return [make_pipeline(ColumnTransformer(coded), model).fit(data, data["y"])[-1].coef_.ravel()]
         return [model.fit(data[numbers], data["y"]).coef_.ravel()]
 
-    def with_glum() -> Any:
-        x = data[numbers + factors].astype(dict.fromkeys(factors, "category"))
-        options = {"alpha": 0, "drop_first": True, "robust": False, "gradient_tol": 1e-8}
-        model = glum.GeneralizedLinearRegressor(family=family, **options)
-        model.fit(x, data["y"], store_covariance_matrix=True)
-        return [model.coef_]  # its standard errors have a small-sample factor of their own
-
-    def rusty() -> Any:
-        fit = rustystats.glm_dict(response="y", terms=terms, data=polars, family=family).fit()
-        at = [fit.feature_names.index(name) for name in numbers]
-        return np.asarray(fit.params)[at], np.asarray(fit.bse())[at]
-
     def with_statsmodels() -> Any:
         model = {"binomial": sm.Logit, "poisson": sm.Poisson, "gaussian": sm.OLS}[family]
         x = pd.get_dummies(data[numbers + factors], drop_first=True, dtype=float).assign(constant=1.0)
         fit = model(data["y"], x).fit(**({} if family == "gaussian" else {"disp": False}))
         return fit.params, fit.bse
 
-    peers = {"scikit-learn": sklearn, "glum": with_glum, "rustystats": rusty}
+    peers = {
+        "scikit-learn": sklearn,
+        "glum": InPython(glum_slopes, data, family, numbers, factors),
+        "rustystats": InPython(rustystats_slopes, data, family, numbers, factors),
+    }
     return peers | ({"statsmodels": with_statsmodels} if statsmodels else {})
 
 
@@ -165,22 +152,20 @@ def spline_logit() -> Iterator[Line]:
         fit = sl.logit(formula, data)
         return fit.se is not None and fit.deviance
 
-    def with_glum() -> float:
-        options = {"alpha": 0, "drop_first": True, "robust": False, "gradient_tol": 1e-8, "formula": formula}
-        model = glum.GeneralizedLinearRegressor(family="binomial", **options).fit(data, store_covariance_matrix=True)
-        return model.family_instance.deviance(data["y"].to_numpy(float), model.predict(data))
-
     def with_statsmodels() -> float:
         fit = smf.logit(formula, data).fit(disp=False)
         return fit.bse is not None and -2 * fit.llf
 
     def sklearn() -> float:
-
         y, x = model_matrix(formula, data, output="numpy")
         eta = SKLEARN["binomial"]().fit(x[:, 1:], y[:, 0]).decision_function(x[:, 1:])
         return 2 * (np.logaddexp(0, eta) - y[:, 0] * eta).sum()
 
-    peers = {"glum": with_glum, "statsmodels": with_statsmodels, "scikit-learn with formulaic": sklearn}
+    peers = {
+        "glum": InPython(glum_deviance, data, formula),
+        "statsmodels": with_statsmodels,
+        "scikit-learn with formulaic": sklearn,
+    }
     yield from race("Logit, 200,000 rows, splines with interactions", ours, peers, 1, close(1e-7))
 
 

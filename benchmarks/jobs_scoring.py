@@ -14,9 +14,7 @@ import statlin as sl
 def prediction() -> Iterator[Line]:
     data = binary(5_000, 20)
     fit = sl.logit("y ~ .", data)
-    peer = LogisticRegression(C=float("inf"), solver="newton-cholesky", tol=1e-10).fit(
-        data.drop(columns="y"), data["y"]
-    )
+    peer = LogisticRegression(alpha=0, solver="newton-cholesky", tol=1e-10).fit(data.drop(columns="y"), data["y"])
     with tempfile.TemporaryDirectory() as folder:
         fit.save(Path(folder, "model.json"))
         loaded = sl.load(Path(folder, "model.json"))
