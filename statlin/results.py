@@ -12,6 +12,7 @@ from statlin.fits.predictors import Classifier, Regressor
 from statlin.fits.regression import Regression
 from statlin.imputation.imputations import Imputations
 from statlin.inference.check import Check
+from statlin.inference.interpretation import Sentences
 from statlin.models.binomial import BinomialFit
 from statlin.models.conditional.fit import ConditionalFit
 from statlin.models.discriminant.base import MomentFit
@@ -32,7 +33,7 @@ from statlin.penalised.path import PenaltyPath
 from statlin.reports import Report
 from statlin.resampling.bootstrap import Bootstrap
 from statlin.resampling.comparison import Comparison
-from statlin.resampling.shrunk import ShrunkFit
+from statlin.resampling.shrunk import ShrunkClassifier, ShrunkFit, ShrunkRegressor
 from statlin.resampling.tuning import Tuning
 from statlin.resampling.validation import Validation
 from statlin.selection.subsets import Subsets
@@ -84,7 +85,10 @@ __all__ = [
     "Regressor",
     "Report",
     "Roc",
+    "Sentences",
+    "ShrunkClassifier",
     "ShrunkFit",
+    "ShrunkRegressor",
     "Stability",
     "Subgroups",
     "Subsets",

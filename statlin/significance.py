@@ -18,10 +18,13 @@ class TestResult(Reportable):
 
     Attributes
     ----------
+    name : str
     statistic, df, p : float
         ``df`` is NaN for a Z statistic.
     df_denominator : float or None
         The second degrees of freedom of an F statistic.
+    notes : tuple of str
+        What the report says under the numbers.
 
     Examples
     --------
@@ -31,6 +34,7 @@ class TestResult(Reportable):
     """
 
     __test__ = False  # for pytest, which goes by the name
+    _internal = frozenset({"chi_squared", "f", "words"})
 
     name: str
     statistic: float

@@ -173,7 +173,7 @@ class Calibration(Reportable):
         return Report(self._title, parts)
 
 
-class Calibrations(Reportable, dict[Any, Calibration]):
+class Calibrations(Reportable, frozendict[Any, Calibration]):
     """The calibration of each class against the rest, by class label.
 
     Attributes

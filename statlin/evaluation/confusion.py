@@ -46,6 +46,12 @@ class Confusion(Reportable):
     ----------
     table : DataFrame
         Counts, with a row for each actual class.
+    counts : ndarray
+        The same without their labels.
+    classes : tuple
+    event : label or None
+    n_dropped : int
+        The rows left out for missing values.
     accuracy, base_rate, kappa : float
         ``base_rate`` is the accuracy of always guessing the largest class.
     sensitivity, specificity, ppv, npv, fpr, fnr, f1, lr_positive, lr_negative : float or Series
@@ -63,6 +69,8 @@ class Confusion(Reportable):
     classes: tuple[Any, ...]
     event: Any = None
     n_dropped: float = 0
+
+    _internal = frozenset({"counts_table", "parts"})
 
     sensitivity, specificity, ppv, npv, fpr, fnr, f1, lr_positive, lr_negative = map(_rate, _RATES)
 
@@ -141,7 +149,7 @@ class Confusion(Reportable):
 
     def _report(self) -> Report:
         event = "" if self.event is None else f" The event is {self.event}."
-        dropped = f" {counted(self.n_dropped, 'row')} dropped for missing values." * bool(self.n_dropped)
+        dropped = f" {counted(self.n_dropped, 'row')} dropped for missing values." if self.n_dropped else ""
         return Report("Confusion table", [f"{counted(self.counts.sum(), 'row')}.{event}{dropped}", *self.parts()])
 
 

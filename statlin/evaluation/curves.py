@@ -23,6 +23,8 @@ class _Curve(Reportable):
     n_dropped: float = 0
     _prevalence: float | None = None
 
+    _internal = frozenset({"words"})
+
     @property
     def prevalence(self) -> float:
         """The share of events: the sample's own, unless another was given."""
@@ -181,9 +183,6 @@ class Roc(_Curve):
         winners = np.array(["tie", "first", "second"])[sign[starts]]
         return pd.DataFrame({"lower": ends[:-1], "upper": ends[1:], "winner": winners})
 
-    def _hull(self) -> tuple[Array, Array]:
-        return convex_hull(self)
-
     def to_precision_recall(self, prevalence: float | None = None) -> PrecisionRecall:
         """The same scores as precision against recall, at the sample's share of events or another.
 
@@ -226,6 +225,11 @@ class PrecisionRecall(_Curve):
         The mean precision over the events, without interpolation.
     curve : DataFrame
         ``threshold``, ``recall`` and ``precision``, at or above each distinct score.
+    event : label
+    prevalence : float
+        The share of events at which the precision is reckoned.
+    n_dropped : int
+        The rows left out for missing values.
 
     Examples
     --------
@@ -265,7 +269,7 @@ class PrecisionRecall(_Curve):
         return Report("Precision-recall curve", [self._facts(), line])
 
 
-class Curves(Reportable, dict[Any, Any]):
+class Curves(Reportable, frozendict[Any, Any]):
     """A curve for each class against the rest, by class label.
 
     Attributes

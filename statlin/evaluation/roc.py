@@ -56,7 +56,8 @@ def roc(actual: Any, score: Any, *, event: Any = None, freq: Any = None) -> Any:
 def _each_against_the_rest(actual: Any, scores: Any, freq: Any) -> Curves:
     """A curve for each class that has both rows and a column."""
     paired = pair(actual, {f"The score of {label!r}": scores[label] for label in scores}, freq)
-    number, curves = {level: k for k, level in enumerate(paired.actual.levels)}, Curves()
+    number = {level: k for k, level in enumerate(paired.actual.levels)}
+    curves = {}
     for label, column in zip(scores, paired.others):
         is_event = paired.actual.codes == number.get(plain(label), -1)
         if is_event.any() and not is_event.all():
@@ -67,7 +68,7 @@ def _each_against_the_rest(actual: Any, scores: Any, freq: Any) -> Curves:
             f"Curves need two classes or more, with a column of scores named after each. actual holds "
             f"{listing(number, quote=True)}, and the columns are {listing(list(scores), quote=True)}."
         )
-    return curves
+    return Curves(curves)
 
 
 def precision_recall(actual: Any, score: Any, *, event: Any = None, freq: Any = None) -> Any:

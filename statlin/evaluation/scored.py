@@ -20,20 +20,6 @@ from statlin.formula.values import Factor, as_array
 from statlin.reports import Part, Percent, Report, Reportable, Table, Text, count
 from statlin.significance import ratio
 
-INTERNAL = {
-    "title",
-    "response",
-    "totals",
-    "scored",
-    "index",
-    "notes",
-    "rule",
-    "n_limits",
-    "failures",
-    "outside",
-    "means",
-}
-
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Evaluation(Reportable):
@@ -82,8 +68,9 @@ class Evaluation(Reportable):
     outside: Mapping[str, float] = field(default_factory=dict)  # the cases beyond each column's range
     n_outside: float = 0
 
-    def __dir__(self) -> list[str]:
-        return [name for name in super().__dir__() if name not in INTERNAL]
+    _internal = frozenset(
+        {"title", "response", "totals", "scored", "index", "notes", "rule", "n_limits", "failures", "outside", "means"}
+    )
 
     def __post_init__(self) -> None:
         if not self.totals.weight:
@@ -172,7 +159,7 @@ class Evaluation(Reportable):
 
     @property
     def roc(self) -> Any:
-        return Curves(self._roc) if isinstance(self._roc, Curves) else self._roc
+        return self._roc
 
     @property
     def _has_two_classes(self) -> bool:
@@ -262,7 +249,7 @@ class Evaluation(Reportable):
         return Report(self.title, [*parts, *confusion.parts()])
 
 
-class Evaluations(Reportable, dict[Any, Evaluation]):
+class Evaluations(Reportable, frozendict[Any, Evaluation]):
     """An evaluation for each group of rows, by its label.
 
     Attributes

@@ -14,7 +14,15 @@ from statlin.reports import Estimate, Limits, Percent, Report, Text, format_cell
 
 
 class Sentences(str):
-    """Text with one sentence on each line, which shows as it prints."""
+    """Text with one sentence on each line, which shows as it prints.
+
+    Examples
+    --------
+    >>> sl.logit("chd ~ age", heart).interpret().splitlines()[0]
+    'These are associations, not causes.'
+    """
+
+    __slots__ = ()
 
     def __repr__(self) -> str:
         return str(self)

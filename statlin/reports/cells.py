@@ -151,9 +151,13 @@ class Text(Cell):
     def __init__(self, template: str, *cells: Any, values: tuple[Any, ...] = ()) -> None:
         object.__setattr__(self, "template", template)
         object.__setattr__(self, "values", tuple(map(plain_cell, (*cells, *values))))
+        if template.count("{}") != len(self.values):
+            raise ValueError(f"{template!r} has no place for each of {len(self.values)} values.")
 
     def write(self, digits: int) -> str:
-        return self.template.format(*(format_cell(value, digits) for value in self.values))
+        # A template may come from a model file, and str.format would follow any attribute or width that it named.
+        opening, *pieces = self.template.split("{}")
+        return opening + "".join(format_cell(value, digits) + piece for value, piece in zip(self.values, pieces))
 
 
 def estimate_with_limits(value: float, lower: float, upper: float, null: float = 0.0) -> Text:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import ClassVar
 
 import numpy as np
 
@@ -15,6 +16,16 @@ from statlin.reports.table import Part, Section, Table
 
 class Reportable:
     """A result with a report: it prints, shows in a notebook, and exports. The arrays in its fields are read-only."""
+
+    _internal: ClassVar[frozenset[str]] = frozenset()  # names for the package's own use, which dir() leaves out
+
+    def __dir__(self) -> list[str]:
+        return [name for name in super().__dir__() if name not in self._internal]
+
+    def __setattr__(self, name: str, value: object) -> None:
+        if not name.startswith("_"):
+            raise AttributeError(f"A result cannot be changed, so {name!r} cannot be set.")
+        super().__setattr__(name, value)
 
     def __post_init__(self) -> None:
         for value in vars(self).values():
@@ -110,6 +121,8 @@ class Report(Reportable):
     parts: Sequence[Part]
     digits: int = 3
 
+    _internal = frozenset({"parts"})
+
     def __post_init__(self) -> None:
         object.__setattr__(self, "parts", tuple(self.parts))
 
@@ -118,9 +131,6 @@ class Report(Reportable):
 
     def __contains__(self, words: str) -> bool:
         return words in " ".join(str(self).split())
-
-    def __dir__(self) -> list[str]:
-        return [name for name in super().__dir__() if name != "parts"]
 
 
 def report_of(result: Reportable) -> Report:

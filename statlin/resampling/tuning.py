@@ -45,6 +45,8 @@ class Tuning(Results):
     table : DataFrame
         A row for each point: its options, ``training_error``, and ``test_error`` or ``cv_error`` with its ``se``.
         Then comes a column for the metric, with its ``metric_se``.
+    parameters : tuple of str
+        The names of the options that were varied.
     metric : str
         What the points are ranked by.
     best : dict

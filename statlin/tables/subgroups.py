@@ -44,6 +44,8 @@ class Subgroups(PaperTable):
 
     layout: Layout
 
+    _internal = frozenset({"layout"})
+
 
 class Row(NamedTuple):
     """A line, with what else belongs on it."""

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 from fitters import message
 from numpy.testing import assert_allclose
-from storage.kinds import DATA, KINDS, NEW, SAVED, fitted, predictions
+from storage.kinds import DATA, KINDS, NEW, SAVED, TWO, fitted, predictions
 
 import statlin as sl
 from statlin.records import RECORDS
@@ -51,6 +51,7 @@ def test_a_file_of_the_first_format_opens(kind):
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_fit_shows_only_documented_names_and_cannot_be_changed(kind):
     fit = sl.load(SAVED / f"{kind}.json")
+    assert type(fit) is getattr(sl.results, type(fit).__name__)
     described = " ".join(each.__doc__ or "" for each in type(fit).__mro__)
     for name in (name for name in dir(fit) if not name.startswith("_")):
         member = getattr(type(fit), name)
@@ -135,3 +136,16 @@ def test_a_missing_or_huge_file_is_refused_and_a_failed_save_leaves_nothing(path
 def test_a_file_may_be_laid_out_again(path):
     path.write_text(json.dumps(json.loads((SAVED / "logit.json").read_text()), indent=2), "utf-8-sig", newline="\r\n")
     assert str(sl.load(path)) == str(sl.load(SAVED / "logit.json"))
+
+
+def test_a_stored_template_only_fills_its_places(path):
+    sl.logit(TWO, DATA).save(path)
+    content = json.loads(path.read_text())
+
+    def with_line(template):
+        line = {"type": "text", "template": template, "values": ["x"]}
+        path.write_text(_signed(content, report=content["model"]["report"] | {"parts": [line]}))
+        return path
+
+    assert str(sl.load(with_line("{} {0.upper} {0:>99}"))).endswith("\nx {0.upper} {0:>99}")
+    assert "damaged" in message(sl.load, with_line("{} {}"))
