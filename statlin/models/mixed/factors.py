@@ -87,7 +87,7 @@ class GroupingFactor:
         for node, levels in zip(self.grouping(design).factors, self.levels):
             factor = as_factor(values[node])
             own = factor.recoded(levels, unseen=NEW)
-            if own.max(initial=NEW) == NEW and factor.codes.max(initial=-1) >= 0:
+            if (own == NEW).all():
                 _check_same_type(label(node), factor.levels, levels)
             codes.append(own)
         if len(codes) == 1:
@@ -111,10 +111,14 @@ class GroupingFactor:
 
 def _check_same_type(name: str, given: Sequence[Any], known: Sequence[Any]) -> None:
     """Labels that were numbers and are now text, or the reverse, would all pass for new groups."""
-    if both := set(map(str, given)).intersection(map(str, known)):
-        then, now = ("text", "numbers") if isinstance(known[0], str) else ("numbers", "text")
+    was_text = isinstance(known[0], str)
+    texts, numbers = (known, given) if was_text else (given, known)
+    labels = pd.Index([each for each in texts if isinstance(each, str)], dtype=object)
+    is_number = pd.to_numeric(labels, errors="coerce").isin([each for each in numbers if not isinstance(each, str)])
+    if is_number.any():
+        then, now = ("text", "numbers") if was_text else ("numbers", "text")
         raise StatlinError(
-            f"{name!r} held {then} in the fit and holds {now} now, so groups such as {min(both)} are not "
+            f"{name!r} held {then} in the fit and holds {now} now, so groups such as {labels[is_number][0]} are not "
             "recognised. Convert it."
         )
 

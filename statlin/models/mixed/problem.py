@@ -203,7 +203,10 @@ class Problem:
         widest = np.abs(integral.root(parameters)).max(axis=1).argmax()
         name = next(self.factors[f].name for f, span in zip(self.sequence, self.random.spans) if widest < span.stop)
         if self.family.quadratic:
-            return StatlinError(f"The effects of {name} fit {response} perfectly, so no residual variance is left.")
+            return StatlinError(
+                f"The effects of {name} fit {response} perfectly, or so nearly that no residual variance can be "
+                "measured beside theirs. Analyse one row for each group."
+            )
         return SeparationError(
             f"The groups of {name}, with the predictors, tell {response} perfectly, so their variance has no finite "
             "estimate. Use fewer predictors, or analyse one row for each group."

@@ -16,6 +16,9 @@ from statlin.numerics.mixed.elimination import Elimination
 from statlin.numerics.mixed.groups import Groups
 from statlin.numerics.mixed.likelihood import Evaluation, Integral, moment_variances
 
+REFINED_FROM = 100.0  # beyond this θ the effects cancel so much of the response that the residuals need a second solve
+LARGEST_ALONE, LARGEST_AMONG_SEVERAL = 1e7, 3e4  # the θ beyond which rounding hides the residual variance
+
 
 class Products(NamedTuple):
     """What the likelihood needs of the data at one θ, with the derivatives by each θ."""
@@ -37,7 +40,6 @@ class Gaussian(Integral):
 
     exact_fixed_block = True
     has_residual_sd = True
-    largest_theta = 1e7
 
     def __init__(
         self,
@@ -65,12 +67,19 @@ class Gaussian(Integral):
     def fixed_gram(self) -> Array:
         return self.total[:-1, :-1] / self.total[-1, -1]
 
+    def diverges(self, parameters: Array) -> bool:
+        theta = np.abs(parameters[self.theta])
+        return bool(theta.max() > (LARGEST_ALONE if len(theta) == 1 else LARGEST_AMONG_SEVERAL))
+
     def _products(self, theta: Array) -> Products:
         design = self.design
         columns = design.scaled(design.root(theta))
         precision = Elimination(design.pattern, columns, None)
         modes = precision.solve(design.sums(columns, self.table))
         residuals = self.table - design.times(columns, modes)
+        if np.abs(theta).max() > REFINED_FROM:
+            correction = precision.solve(design.sums(columns, residuals) - modes)
+            modes, residuals = modes + correction, residuals - design.times(columns, correction)
         gram = residuals @ residuals.T + modes @ modes.T + self.remainder
         half_slopes = -design.products(design.sums(design.columns, residuals), modes)
         traces = (design.columns @ precision.inverse_times(columns).T)[design.entries]

@@ -18,6 +18,7 @@ from statlin.numerics.threads import map_reduce
 GRAM_ROWS = 8192
 LONGEST_MOVE = 4.0  # of a linear predictor, in one of Newton's steps towards the mode
 ROUGH, PRECISE = 1e-5, 1e-10  # the last such move
+LARGEST_SD = 100.0  # of the random part of a linear predictor
 
 
 class Mode(NamedTuple):
@@ -50,6 +51,12 @@ class Laplace(Integral):
 
     def fixed_gram(self) -> Array:
         return self.columns @ self.columns.T / self.columns.shape[1]
+
+    def diverges(self, parameters: Array) -> bool:
+        if np.abs(parameters[self.theta]).max() < LARGEST_SD:
+            return False
+        row_sds = np.linalg.norm(self.design.scaled(self.root(parameters)), axis=0)
+        return bool(np.quantile(row_sds, 0.99) > LARGEST_SD)  # a few far values of a slope's variable do not count
 
     def fixed_part(self, parameters: Array) -> Array:
         """Xβ plus the offset."""

@@ -15,6 +15,7 @@ from statlin.numerics.threads import map_reduce
 
 THREADS_FROM = 20_000  # entries of Z
 DIFFERENCE = 1e-6  # the step of a forward difference, as a share of a parameter's scale
+STIFF_FROM = 10.0  # beyond this scale, curvatures differ so much that only central differences tell the small ones
 
 
 class Evaluation(NamedTuple):
@@ -37,7 +38,6 @@ class Integral:
     fixed: int  # the number of fixed coefficients
     exact_fixed_block = False
     needs_errors = True  # if not, `fixed_block` is exact enough
-    largest_theta = 100.0
     has_residual_sd = False  # whether the last parameter is log σ
     has_overdispersion = False  # whether the last parameter is the negative binomial's κ
     on_evaluation: Callable[[], Any] | None = None  # for a progress bar
@@ -121,7 +121,7 @@ class Integral:
 
     def diverges(self, parameters: Array) -> bool:
         """Whether the effects have grown so large that they alone decide the response."""
-        return bool(np.abs(parameters[self.theta]).max() > self.largest_theta)
+        raise NotImplementedError
 
     def summed[T](self, work: Callable[[Any], T], items: Sequence[Any], merge: Callable[[T, T], T]) -> T:
         """Merge ``work(item)`` over some items; on several threads, if the rows are enough to pay for that."""
@@ -132,12 +132,17 @@ class Integral:
     def hessian(self, point: Evaluation, exact: bool = True) -> Array:
         """The Hessian at a precise evaluation. If it need not be exact, the fixed coefficients cost no differences."""
         size, fixed = len(point.parameters), self.fixed
+        axes, scales = np.eye(size), self.scales(point.parameters)
+
+        def gradient(step: Array) -> Array:
+            return self.at(point.parameters + step, point, precise=True).gradient
 
         def change(direction: Array) -> list[Array]:
-            moved = self.at(point.parameters + DIFFERENCE * direction, point, precise=True)
-            return [(moved.gradient - point.gradient) / DIFFERENCE]
+            step = DIFFERENCE * direction
+            if scales.max() > STIFF_FROM:
+                return [(gradient(step) - gradient(-step)) / (2 * DIFFERENCE)]
+            return [(gradient(step) - point.gradient) / DIFFERENCE]
 
-        axes, scales = np.eye(size), self.scales(point.parameters)
         directions = list(axes[fixed:] * scales[:, None])
         by_differences = exact and fixed and self.needs_errors and not self.exact_fixed_block
         if by_differences:  # along uncorrelated directions, so that collinear columns do not magnify the error

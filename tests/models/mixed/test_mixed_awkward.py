@@ -135,3 +135,43 @@ def test_groups_that_almost_decide_the_outcome():
     chances, events = special.expit(fit.coef.iloc[0] + sd * u), data.groupby("g")["y"].sum().to_numpy()[:, None]
     integrals = (chances**events * (1 - chances) ** (4 - events)) @ stats.norm.pdf(u) * (u[1] - u[0])
     assert sd > 10 and fit.loglik == approx(np.log(integrals).sum(), abs=2e-4)
+
+
+@pytest.mark.parametrize("spread", [1e2, 1e5, 1e6])
+def test_groups_that_dwarf_the_residuals(grouped, spread):
+    """In a balanced design, the mean's test is that of the groups' means."""
+    data = grouped.assign(size=grouped["size"] + spread * np.sin(grouped["g"]))
+    fit, groups = sl.mixed("size ~ (1 | g)", data), data.groupby("g")["size"]
+    expected = [groups.var().mean() ** 0.5, groups.mean().sem(), 19]
+    assert [fit.sigma, fit.se.iloc[0], fit.tidy()["df"].iloc[0]] == approx(expected, rel=1e-4)
+
+
+def test_large_effects_that_move_together():
+    """With the same x in every group, the coefficients' tests are those of the groups' own lines."""
+    random = np.random.default_rng(0)
+    g, x = np.divmod(np.arange(200), 10)
+    effects = random.normal(size=(20, 2)) + 1000 * random.normal(size=(20, 1))
+    data = pd.DataFrame({"g": g, "x": x, "y": effects[g, 0] + effects[g, 1] * x + random.normal(size=200)})
+    fit, lines = sl.mixed("y ~ x + (x | g)", data), np.polyfit(x[:10], data["y"].to_numpy().reshape(20, 10).T, 1)
+    assert [*fit.se, *fit.tidy()["df"]] == approx([*stats.sem(lines, axis=1)[::-1], 19, 19], rel=2e-3)
+    assert "no residual variance" in message(sl.mixed, "I(y + 1e6 * g) ~ x + (x | g)", data)
+
+
+def test_a_far_value_of_a_slopes_variable_is_not_separation(grouped):
+    far = grouped.assign(x=grouped["x"].mask(grouped.index == 0, 1e4), y=grouped["y"].mask(grouped.index == 0, 1))
+    fit, nearer = (sl.mixed("y ~ x + (x | g)", data) for data in (far, far.replace({"x": {1e4: 1e3}})))
+    assert fit.random_cov["g"].to_numpy() == approx(nearer.random_cov["g"].to_numpy(), rel=0.05)
+
+
+@pytest.mark.parametrize("dtype", ["str", "category"])
+def test_new_groups_that_are_named_by_text(grouped, dtype):
+    data = grouped.assign(g=("site " + grouped["g"].astype(str)).astype(dtype))
+    fit, new = sl.mixed("size ~ x + (1 | g)", data[grouped["g"] > 4]), data[grouped["g"] <= 4]
+    assert fit.predict(new).equals(fit.predict(new, random="average"))
+    by_text, by_number = (sl.cross_validate(sl.mixed("size ~ x + (1 | g)", each), 20) for each in (data, grouped))
+    assert by_text.mse == approx(by_number.mse)
+
+
+def test_padded_labels_that_are_read_as_numbers(grouped):
+    fit = sl.mixed("size ~ x + (1 | g)", grouped.assign(g=grouped["g"].map("{:03}".format)))
+    assert "held text in the fit" in message(fit.predict, grouped)
