@@ -1,32 +1,38 @@
 site_name: statlin
 nav:
   - Start: index.md
-  - formulas.md
-  - data.md
-  - missing.md
+  - Data:
+      - formulas.md
+      - data.md
+      - surveys.md
+      - missing.md
+      - large-data.md
   - Models:
       - regression.md
-      - ordered-and-matched.md
       - counts.md
+      - ordered-and-matched.md
       - mixed.md
-      - effects.md
-      - inference.md
-      - surveys.md
       - discriminant.md
       - margins.md
       - penalties.md
       - selection.md
-  - evaluation.md
-  - validation.md
-  - reports.md
-  - plots.md
-  - large-data.md
-  - interop.md
-  - coming-from.md
-  - model-file.md
-  - benchmarks.md
-  - architecture.md
-  - reference.md
+  - Results:
+      - effects.md
+      - inference.md
+      - paper.md
+      - reports.md
+      - plots.md
+  - Prediction:
+      - evaluation.md
+      - validation.md
+      - deploying.md
+      - model-file.md
+  - Look-up:
+      - interop.md
+      - coming-from.md
+      - benchmarks.md
+      - architecture.md
+      - reference.md
 theme:
   name: readthedocs
   highlightjs: false

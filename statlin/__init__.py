@@ -39,7 +39,7 @@ from statlin.tables.odds import odds_table
 from statlin.tables.subgroups import subgroups
 from statlin.tables.table_one import table_one
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "ConvergenceError",
     "SeparationError",
