@@ -29,7 +29,7 @@ COLUMNS = ["ldl", "age", "tobacco"]
 
 
 def unpenalised():
-    return LogisticRegression(C=np.inf, solver="newton-cholesky", tol=1e-12)
+    return LogisticRegression(alpha=0, solver="newton-cholesky", tol=1e-12)
 
 
 def test_clone_and_parameters(heart):
