@@ -152,3 +152,14 @@ def test_paper(run):
     assert quitting["crude_lower"] > 1 > quitting["adjusted"] and quitting["upper"] > 1
     assert abs(names["fit"].coef["qsmk"] - complete.coef["qsmk"]) < complete.se["qsmk"] / 2
     assert names["within"].table["p_interaction"].min() > 0.1
+
+
+def test_mixed(run):
+    """The values are glmmTMB's, and glmer's with 25 points and with one."""
+    names, printed = run("mixed")
+    slopes = names["slopes"]
+    found = [slopes.loglik, slopes.coef["urban[Y]"], slopes.se["urban[Y]"]]
+    assert_allclose(found, [-1180.488003, 0.770272, 0.164205], rtol=1e-4)
+    assert_allclose([names["accurate"].loglik, names["laplace"].loglik], [-797.64836, -794.9396], rtol=2e-6)
+    assert re.search(r"Quadrature: intercept -3.10 .* 4.69 Laplace: intercept -3.37 .* 5.49", printed)
+    assert names["districts"].loc[3, ["women", "observed"]].tolist() == [2, 1]
