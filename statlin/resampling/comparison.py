@@ -41,8 +41,8 @@ class Comparison(Results):
     ----------
     table : DataFrame
         A row for each model: ``training_error``, ``test_error`` or ``cv_error``, for classifiers the counts of
-        errors, ``log_loss`` and ``auc``; a column for the metric; and the paired ``difference`` in the metric from
-        the best, with ``lower``, ``upper`` and ``p``.
+        errors, ``log_loss`` and ``auc``; a column for the metric, which for the log loss is ``clipped_log_loss``; and
+        the paired ``difference`` in it from the best, with ``lower``, ``upper`` and ``p``.
     metric : str
         What the models are ranked by.
     best : str
@@ -56,12 +56,18 @@ class Comparison(Results):
 
     @property
     def best(self) -> Any:
-        return self._table.index[best_of(self._table[self.metric], self.metric)[0]]
+        return self._tied[0]
+
+    @property
+    def _tied(self) -> pd.Index:
+        return self._table.index[best_of(self._table[_column_of(self.metric)], self.metric)]
 
     def _report(self) -> Report:
         table = self._table.dropna(axis=1, how="all")
         errors = ["training_error", "training_errors", "test_error", "cv_error", "errors", "log_loss", "auc"]
-        own = [] if self.metric in ("error_rate", "mse") else [self.metric]
+        own = [] if self.metric in ("error_rate", "mse") else [_column_of(self.metric)]
+        if self.metric == "log_loss" and np.allclose(table["log_loss"], table["clipped_log_loss"], rtol=1e-3):
+            own = []
         shown = [column for column in dict.fromkeys(errors + own) if column in table]
         rows = []
         for name, row in self._table.iterrows():
@@ -70,7 +76,7 @@ class Comparison(Results):
             paired = [Estimate(*difference), Limits(*difference), P(row["p"])]
             rows.append([str(name), *cells, *(["best", None, None] if name == self.best else paired)])
         header = ["", *(HEADINGS[column] for column in shown), "Difference", "95% CI", "p-value"]
-        tied = self._table.index[best_of(self._table[self.metric], self.metric)]
+        tied = self._tied
         tie = f"{listing(tied, quote=True)} tie, and the first counts as the best." if len(tied) > 1 else ""
         return Report("Comparison of models", [*self._notes, Table(header, rows), tie])
 
@@ -132,10 +138,15 @@ def compare(
         columns["log_loss"] = [each.means.get("log_loss", np.nan) for each in held]
     if len(responses[0].classes) == 2 and held[0].confusion.counts.sum(axis=1).all():
         columns["auc"] = [each.roc.auc for each in held]
-    columns[metric] = [value_of(each, metric) for each in held]
-    columns |= _differences(held, np.array(columns[metric]), metric)
+    values = np.array([value_of(each, metric) for each in held])
+    columns |= {_column_of(metric): values, **_differences(held, values, metric)}
     notes = notes_on(held, metric, max(clipped_cases(each, metric) for each in held))
     return Comparison(pd.DataFrame(columns, pd.Index(list(fits))), metric, notes)
+
+
+def _column_of(metric: str) -> str:
+    """The column by which the models are ranked."""
+    return "clipped_log_loss" if metric == "log_loss" else metric
 
 
 def with_groups(evaluation: Evaluation, test: Any, groups: Any) -> Evaluation:

@@ -28,6 +28,7 @@ HEADINGS = METRICS | {
     "training_error": "Training error",
     "test_error": "Test error",
     "cv_error": "CV error",
+    "clipped_log_loss": "Clipped",
     "se": "SE",
     "metric_se": "SE",
     "training_errors": "Count",

@@ -220,6 +220,7 @@ def test_rare_events_and_a_separated_fold_do_not_decide(heart):
     with pytest.warns(sl.SeparationWarning):
         found = sl.compare({"none": sl.logit("y ~ 1", data), "x": sl.logit("y ~ x", data)})
     assert found.best == "x" and "raised to 1e-05" in str(found)
+    assert found.table["log_loss"]["x"] == np.inf > found.table["clipped_log_loss"]["x"]
 
 
 def test_folds_from_a_column_on_dask(heart):
