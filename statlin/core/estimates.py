@@ -58,6 +58,7 @@ class Gap(NamedTuple):
     rows: Callable[[Block], Array]  # which rows of a centred block
     reason: str
     in_folds: bool = True  # False if a fold must score such rows all the same, or its error would flatter it
+    in_averages: bool = True  # False if the prediction is known, and only outside the range of the response
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,8 +111,11 @@ class Estimates:
             reason = "the model would put their mean outside the range of the response. The log link would not"
             if self.outcome.has_probabilities:
                 reason = "the model would put their probability outside 0 to 1. The logit link would not"
-            gaps.append(Gap(lambda block: self.outcome.out_of_range(self.scores(coordinates.block(block))), reason))
+            gaps.append(Gap(self._out_of_range, reason, in_averages=self.outcome.turns_back))
         return gaps
+
+    def _out_of_range(self, centred: Block) -> Array:
+        return self.outcome.out_of_range(self.scores(self.coordinates.block(centred)))
 
 
 @record("separation")

@@ -109,6 +109,15 @@ class Outcome:
         reach = multiple * np.sqrt(variance_of(self.jacobian(scores) / (mean * (1 - mean))[:, None]))
         return special.expit(special.logit(mean) - reach), special.expit(special.logit(mean) + reach)
 
+    @property
+    def turns_back(self) -> bool:
+        """Whether the mean stops being monotone in the score where it leaves its range."""
+        return False
+
+    def within_range(self, means: Array) -> Array:
+        """Some means, with NaN for each that the response cannot have."""
+        return means
+
     def out_of_range(self, scores: Array) -> Array:
         """Which rows have a mean that the response cannot have. It is asked only if ``is_bounded``."""
         raise NotImplementedError
@@ -194,6 +203,13 @@ class Mean(Outcome):
             ends = np.where(ends * scores < 0, 0 * scores, ends)
         lower, upper = np.sort(self.mean(np.where(np.isinf(scores), np.nan, ends)), axis=0).clip(self.least, self.most)
         return lower[None], upper[None]
+
+    @property
+    def turns_back(self) -> bool:
+        return self.link in ("inverse", "sqrt")
+
+    def within_range(self, means: Array) -> Array:
+        return np.where((means < self.least - ON_BOUNDARY) | (means > self.most + ON_BOUNDARY), np.nan, means)
 
     def out_of_range(self, scores: Array) -> Array:
         mean = scores[0] if self.link == "sqrt" else self.mean(scores)[0]

@@ -123,6 +123,7 @@ class Population:
         are too close to the training rows to be tested for being undetermined.
         """
         model, estimates = self.model, self.model.estimates
+        gaps = [gap for gap in estimates.gaps(model.design) if gap.in_averages]
         rows = estimates.averaged(model.design, frame, rows)
         if scale is not None:
             weights = scale if rows.data.weights is None else scale * rows.data.weights
@@ -133,7 +134,7 @@ class Population:
             with np.errstate(all="ignore"):
                 total, gradient = estimates.mean_and_gradient(block)
                 at_limit = np.isinf(estimates.scores(block)).sum() if estimates.is_limit else 0
-                if scale is None and model.undetermined(centred).any():
+                if scale is None and any(gap.rows(centred).any() for gap in gaps):
                     total = total * np.nan
             return np.column_stack([total, np.full(len(total), at_limit), gradient])
 

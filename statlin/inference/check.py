@@ -82,7 +82,8 @@ def _of_the_estimates(model: RegressionModel) -> Iterator[Finding]:
 
     share = summary.dropped / (summary.dropped + summary.nobs)
     dropped = f"{counted(summary.dropped, 'row')} dropped ({share:.0%})."
-    yield _advised("Missing values", dropped, share > MOST_DROPPED, "To keep them, fit to sl.impute(data).")
+    data = "data.compute()" if model.training.source.remote else "data"
+    yield _advised("Missing values", dropped, share > MOST_DROPPED, f"To keep them, fit to sl.impute({data}).")
 
     slopes = likelihood.slopes / len(model.estimates.coef)
     if factor := model.design.layout.large_factor:
@@ -90,7 +91,8 @@ def _of_the_estimates(model: RegressionModel) -> Iterator[Finding]:
     if slopes and model.design.response.classes:
         cases = likelihood.limiting_cases() / slopes
         words = f"{cases:,.1f} cases of the rarest outcome for each slope."
-        advice = f"Below {FEWEST_CASES}, estimates run large. Use fewer terms, or {likelihood.remedies}."
+        remedies = ", or ".join(dict.fromkeys(["fewer terms", likelihood.remedies]))
+        advice = f"Below {FEWEST_CASES}, estimates run large. Use {remedies}."
         yield _advised("Events per parameter", words, cases < FEWEST_CASES, advice)
     elif slopes:
         rows = summary.nobs / slopes

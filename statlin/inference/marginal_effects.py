@@ -28,7 +28,8 @@ def marginal_means(model: RegressionModel, name: Any, by: Any, at: Any, level: f
     check_level(level)
     populations = _populations(model, by, at if not isinstance(at, dict) else _single_values(at, name))
     labels, averages = zip(*(_means(population, name, at) for population in populations))
-    inferred = _inferred(model, averages, level)
+    possible = [each._replace(value=model.estimates.outcome.within_range(each.value)) for each in averages]
+    inferred = _inferred(model, possible, level)
     index = pd.Index(labels[0], name=name)
     return _table(populations[0], {key: inferred[key] for key in ("estimate", "se", "lower", "upper")}, index, "mean")
 
@@ -123,7 +124,7 @@ def _table(population: Population, columns: Inference, labels: pd.Index, noun: s
     if lost := [str(label) for label, values in zip(labels, columns["estimate"]) if np.isnan(values).any()]:
         warn(
             f"The data cannot determine the marginal {noun} for {listing(lost)}, so NaN stands there: it needs "
-            "predictions that redundant columns, an empty cell, separation or a transform leave undefined."
+            "predictions that redundant columns, an empty cell, separation, a transform or the link leave undefined."
         )
     if population.by is not None:
         groups = pd.Index(population.groups.values, name=population.by)

@@ -54,7 +54,7 @@ def fit_binomial(
     minimum = estimate(objective)
     if solver == "gradient" and not (minimum.limit and minimum.limit.complete):
         minimum = by_gradient_descent(minimum, objective.blocks)
-    remedies = 'method="firth" or sl.ridge' if family.link == "logit" else 'sl.logit with method="firth" or sl.ridge'
+    remedies = 'sl.logit(method="firth") or sl.ridge' if errors == Classical() else "sl.ridge"
     kind = QuasiLikelihood if is_quasi else FamilyLikelihood
     likelihood = kind(training, minimum, Probability(family.link), errors, "fewer terms" if is_quasi else remedies)
     name = NAMES.get(family.link, f"Binomial regression with the {family.link} link")

@@ -38,6 +38,12 @@ class CountLikelihood(FamilyLikelihood):
                 'Use family="quasipoisson", cov="HC3", or counts with an offset.'
             )
 
+    @property
+    def overdispersion_remedy(self) -> str:
+        if self.family.link == "log" and not is_weighted_by_exposure(self.training):
+            return super().overdispersion_remedy
+        return 'Use sl.glm with family="quasipoisson".'
+
     def opening(self) -> str:
         if self.outcome.noun != "risk":
             return super().opening()

@@ -10,6 +10,7 @@ from statlin.errors import counted, warn
 from statlin.inference.covariance import Covariance
 from statlin.inference.large_factor import bias_note
 from statlin.inference.likelihood import Finding, Likelihood
+from statlin.inference.standard_errors import Classical
 from statlin.numerics.blocks.block import Array, Block
 from statlin.numerics.linalg import inverse
 from statlin.numerics.losses.families import Family
@@ -63,9 +64,11 @@ class FamilyLikelihood(Likelihood):
         if self.outcome.has_probabilities and self.family.link == "log":
             edge = "a probability of 1"
         remedy = "sl.logit and marginal_effects()" if self.outcome.has_probabilities else "the log link"
+        if self.errors == Classical():
+            remedy = f'confint(method="profile"), or {remedy}'
         return (
             f"The maximum lies on the boundary: it gives {counted(self.rows_on_the_boundary, 'row')} {edge}. "
-            f'Standard errors do not hold there. Use confint(method="profile"), or {remedy}.'
+            f"Standard errors do not hold there. Use {remedy}."
         )
 
     def announce(self) -> None:

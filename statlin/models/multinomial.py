@@ -128,5 +128,6 @@ def multinomial(
         )
     minimum = estimate(Objective(training.blocks(), loss))
     kind = GroupedMultinomialLikelihood if is_grouped else MultinomialLikelihood
-    likelihood = kind(training, minimum, ClassProbabilities(loss.classes, against_base=True), errors)
+    remedies = "fewer terms" if is_grouped else "sl.ridge"
+    likelihood = kind(training, minimum, ClassProbabilities(loss.classes, against_base=True), errors, remedies)
     return MultinomialFit(RegressionModel.of("Multinomial logistic regression", likelihood))

@@ -13,10 +13,7 @@ from statlin.significance import TestResult, as_f_test
 class QuasiLikelihood(FamilyLikelihood):
     """The dispersion is Pearson's chi-squared over its degrees of freedom, and tests are t and F tests."""
 
-    why_not_comparable = (
-        "A quasi family has no likelihood, and so no AIC. Test terms with drop1, or use a family that has one, "
-        'such as "negative_binomial".'
-    )
+    why_not_comparable = "A quasi family has no likelihood, and so no AIC. Test terms with drop1."
 
     @property
     def has_dispersion(self) -> bool:
@@ -38,3 +35,5 @@ class QuasiLikelihood(FamilyLikelihood):
 
 class QuasiCountLikelihood(QuasiLikelihood, CountLikelihood):
     """The quasi-Poisson."""
+
+    why_not_comparable = f'{QuasiLikelihood.why_not_comparable} For counts, family="negative_binomial" has an AIC.'

@@ -4,6 +4,7 @@ from statlin.plot.decisions import boundaries, canonical, regions
 from statlin.plot.effects import probability, ratio_curve
 from statlin.plot.forest import odds_ratios, subgroups
 from statlin.plot.groups import random_effects
+from statlin.plot.imputations import chains
 from statlin.plot.likelihood import links, profile
 from statlin.plot.margin_losses import losses, margins, objective
 from statlin.plot.nomograms import nomogram
@@ -19,6 +20,7 @@ __all__ = [
     "boundaries",
     "calibration",
     "canonical",
+    "chains",
     "confusion",
     "costs",
     "cv_curve",

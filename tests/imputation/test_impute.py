@@ -12,7 +12,6 @@ from pytest import approx
 
 import statlin as sl
 from statlin.imputation.matching import draw_regression, match
-from statlin.plot.imputations import chains
 
 
 def with_gaps(data, share=0.2, seed=0):
@@ -190,6 +189,6 @@ def test_bad_data(heart):
 
 def test_the_plot_draws_each_chain(heart):
     completed = sl.impute(with_gaps(heart[["ldl", "famhist"]]), m=3, iterations=4)
-    assert {ax.get_title() for ax in chains(completed)} == {"ldl", "famhist = Present"}
-    line = chains(completed, "ldl").lines[2]
+    assert {ax.get_title() for ax in sl.plot.chains(completed)} == {"ldl", "famhist = Present"}
+    line = sl.plot.chains(completed, "ldl").lines[2]
     assert line.get_ydata()[-1] == approx(completed[2]["ldl"][completed.imputed["ldl"]].mean())

@@ -185,3 +185,44 @@ def test_counts_of_classes_that_are_refused():
     assert "no cases" in message(sl.multinomial, "cbind(k, j, z) ~ x", DATA.assign(z=0))
     assert "different column" in message(sl.multinomial, "cbind(k, j, j) ~ x", DATA)
     assert "sl.multinomial" in message(sl.logit, "cbind(k, j, m) ~ x", DATA)
+
+
+@pytest.fixture
+def steep():
+    """A risk so steep in x that some untreated row would pass 1 if it were treated."""
+    random = np.random.default_rng(0)
+    x, treated = random.uniform(0, 1, 600), random.integers(2, size=600)
+    x[treated == 1] *= 0.5
+    return pd.DataFrame({"x": x, "treated": treated, "y": random.random(600) < 0.1 + 0.8 * x + 0.35 * treated})
+
+
+@pytest.mark.filterwarnings("ignore:The maximum lies on the boundary")
+@pytest.mark.parametrize(("link", "scale", "back"), [("identity", "difference", float), ("log", "ratio", np.exp)])
+def test_a_marginal_effect_on_the_links_own_scale_is_the_coefficient(steep, link, scale, back):
+    fit = sl.glm("y ~ x + treated", steep, family="binomial", link=link)
+    with pytest.warns(sl.StatlinWarning, match="outside 0 to 1"):
+        fit.predict_proba(steep.assign(treated=1))
+    assert fit.marginal_effects(scale=scale).loc["treated", "estimate"] == pytest.approx(back(fit.coef["treated"]))
+    with pytest.warns(sl.StatlinWarning, match="the link"):
+        assert fit.marginal_means("x", at={"x": [0.2, 5]})["estimate"].isna().tolist() == [False, True]
+
+
+def test_advice_offers_only_what_the_fit_can_take(steep):
+    def finding(fit, topic):
+        return fit.check().table.loc[topic, "finding"]
+
+    separated = steep.assign(y=steep["y"] | (steep["treated"] == 1))
+    with pytest.warns(sl.SeparationWarning):
+        assert "sl.logit(method=" in finding(sl.glm("y ~ treated", separated, family="binomial"), "Separation")
+        assert "firth" not in finding(sl.logit("y ~ treated", separated, cov="HC0"), "Separation")
+    with pytest.warns(sl.StatlinWarning, match="boundary"):
+        robust = sl.glm("y ~ treated", separated, family="binomial", link="log", cov="HC0")
+    assert "profile" not in finding(robust, "Boundary")
+
+    counts = steep.assign(y=np.arange(600) ** 2 % 41, time=2.0)
+    assert "negative_binomial" in finding(sl.glm("y ~ x", counts, family="poisson"), "Dispersion")
+    assert "negative_binomial" not in finding(sl.glm("y ~ x", counts, family="poisson", link="sqrt"), "Dispersion")
+    rates = sl.glm("I(y / time) ~ x", counts, family="poisson", weights="time")
+    assert "negative_binomial" not in finding(rates, "Dispersion")
+    few = sl.ordinal("I(y %% 3) ~ x + treated", counts.head(20))
+    assert finding(few, "Events per parameter").endswith("Use fewer terms.")
