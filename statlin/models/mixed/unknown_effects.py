@@ -12,7 +12,7 @@ from statlin.core.outcomes import WRITTEN_MEANS, Probability
 from statlin.formula import algebra
 from statlin.formula.syntax import Node
 from statlin.numerics.blocks.block import Array
-from statlin.numerics.losses.links import LINKS
+from statlin.numerics.losses.links import bounded_exp
 
 MOST_NODES = 2_000  # on each side of zero
 TINY = 1e-300
@@ -41,9 +41,19 @@ def averaged_slopes(link: str, eta: Array, variance: Array, scores: Array) -> Ar
         return np.array([np.ones_like(eta), np.full_like(eta, 0.5 if link == "log" else 0.0)])
     if link == "probit":
         return np.array([(1 + variance) ** -0.5, -scores / (2 + 2 * variance)])
-    _, _, slope, bend = LINKS[link]
-    of_mean = _normal_mean(lambda at: np.array([slope(at), bend(at) / 2]), link, eta, variance)
-    return of_mean / np.maximum(slope(scores), TINY)
+    slope, bend = _normal_mean(lambda at: _slope_and_bend(link, at), link, eta, variance)
+    return np.array([slope, bend / 2]) / np.maximum(_slope_and_bend(link, scores)[0], TINY)
+
+
+def _slope_and_bend(link: str, eta: Array) -> Array:
+    """The first two derivatives of the logit or cloglog link's mean. Sharing their exponential saves most time."""
+    rate = bounded_exp(eta)
+    if link == "logit":
+        failure = 1 / (1 + rate)
+        slope = rate * failure * failure
+        return np.array([slope, slope * (2 * failure - 1)])
+    slope = rate * np.exp(-rate)
+    return np.array([slope, slope * (1 - rate)])
 
 
 def written_average(link: str, eta: Node, variance: Node, largest_sd: float) -> Node:
