@@ -2,6 +2,7 @@
 
 import base64
 import io
+import os
 import sys
 from pathlib import Path
 
@@ -40,7 +41,8 @@ def is_progress_bar(output: nbformat.NotebookNode) -> bool:
 def regenerate(script: Path) -> None:
     """Write the executed notebook beside its script, with nothing in it that differs from one run to the next."""
     notebook = jupytext.read(script)
-    NotebookClient(notebook, kernel_name=KERNEL["name"], record_timing=False, coalesce_streams=True).execute()
+    client = NotebookClient(notebook, kernel_name=KERNEL["name"], record_timing=False, coalesce_streams=True)
+    client.execute(env={**os.environ, "MPLBACKEND": "inline"})  # any other backend would leave the figures out
     notebook.metadata = {"kernelspec": KERNEL, "language_info": {"name": "python"}}
     for number, cell in enumerate(notebook.cells):
         cell.id, cell.metadata = f"cell-{number}", {}

@@ -8,6 +8,7 @@ from itertools import product as combinations
 from typing import Any
 
 import numpy as np
+lazy from scipy import sparse
 
 from statlin.design.design import Design
 from statlin.design.explicit import Explicit
@@ -60,8 +61,8 @@ class Writer:
 
     def linear(self, coef: Array) -> Node:
         """The product of the design's row with coefficients in the solver's coordinates."""
-        whitening = self.coordinates.whitening
-        return self.centred(coef if whitening is None else whitening @ coef)
+        columns = sparse.eye_array(len(self.coordinates.centre), format="csr")
+        return self.centred(self.coordinates.rows(columns) @ coef)
 
     def centred(self, coef: Array) -> Node:
         """The product of the design's centred row with some coefficients."""

@@ -17,6 +17,7 @@ from statlin.export.equation import Equation, equation
 from statlin.export.points import Points, points
 from statlin.formula.syntax import clean_name, names_in
 from statlin.formula.terms import revise
+from statlin.inference.predictions import augment_without_interval
 from statlin.inference.scenarios import Scenarios
 from statlin.reports import Report, Reportable
 from statlin.storage import file
@@ -149,6 +150,21 @@ class Fit(Reportable):
             raise StatlinError(f"by= takes the name of one column; got a {type(by).__name__}.")
         kind = "training" if new is None else "test"
         return Evaluations(evaluate_groups(model, new, kind, rule, by=clean_name(by), lenient=lenient))
+
+    def augment(self, new: Any = None, *, unseen: str = "raise") -> pd.DataFrame:
+        """The data with the ``fitted`` mean or probability of the event; without probabilities, with its ``score``.
+
+        New rows also get ``outside``, which is True if a predictor is beyond its training range or has a new level.
+        With more than two classes each has a column, as in ``fitted[a]``. A regression adds intervals.
+
+        Examples
+        --------
+        >>> sl.lda("chd ~ age", heart).augment({"age": [50, 600]}).round(2)
+           age  fitted  outside
+        0   50    0.42    False
+        1  600    1.00     True
+        """
+        return augment_without_interval(self._model, new, unseen)
 
     def model_matrix(self, new: Any = None, *, unseen: str = "raise") -> pd.DataFrame:
         """The design's columns for new rows or the training rows; NaN where a value is missing.

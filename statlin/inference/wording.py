@@ -37,6 +37,8 @@ class Wording:
 
     def _names(self, predictor: Predictor) -> list[str]:
         """A predictor's own name, and that of the one column whose levels or ranges it shows, as in cut(age, 3)."""
+        if not predictor.variables:  # the column of an offset
+            return [predictor.name]
         v = predictor.variables[0]
         columns, levels = self.scenarios.reads[v], self.scenarios.design.levels[v]
         if len(columns) == 1 and levels and not isinstance(levels[0], bool):

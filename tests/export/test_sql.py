@@ -148,6 +148,12 @@ def test_mixed_models(formula, options, random):
     assert_agrees(sl.mixed(formula, HEART, **options), HEART.head(30), random=random)
 
 
+@pytest.mark.parametrize("right", ["age + famhist", "0 + age", "age + I(age + ldl / 1e5)", "age + I(2 * age)"])
+def test_a_large_factor(right):
+    data = pd.concat([HEART] * 4, ignore_index=True).assign(ward=np.arange(960) % 317)
+    assert_agrees(sl.glm(f"typea ~ factor(ward) + {right}", data, family="poisson"), data.head(30), atol=1e-7)
+
+
 def test_a_new_group_gets_null():
     fit = sl.mixed("sbp ~ age + (1 | g)", HEART)
     assert np.flatnonzero(np.isnan(run(fit, NEW, "duckdb"))).tolist() == [6, 7]

@@ -51,6 +51,7 @@ PLOTS = {
     "links": lambda d: (),
     "losses": lambda d: (),
     "margins": lambda d: (two(d, sl.margin_classifier),),
+    "nomogram": lambda d: (sl.logit(f"y ~ `{X}` * g", d),),
     "objective": lambda d: (two(d, sl.margin_classifier),),
     "odds_ratios": lambda d: (sl.multinomial(f"g ~ `{X}` * y", d),),
     "path": lambda d: (two(d, sl.penalty_path),),
@@ -76,7 +77,8 @@ def test_a_plot_draws_on_the_given_axes_and_refuses_the_wrong_things(name, odd):
         assert re.search("needs|takes", message(draw, odd, *arguments[1:]))
     assert not plt.get_fignums()
     figure, (other, ax) = plt.subplots(1, 2)
-    assert draw(*arguments, ax=ax) is ax and ax.has_data() and ax.get_xlabel() and not other.has_data()
+    assert draw(*arguments, ax=ax) is ax and ax.has_data() and not other.has_data()
+    assert ax.get_xlabel() or name == "nomogram"  # its rulers have their own scales
     figure.draw_without_rendering()
     assert plt.get_fignums() == [figure.number]
     assert not any(
