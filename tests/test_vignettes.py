@@ -163,3 +163,12 @@ def test_mixed(run):
     assert_allclose([names["accurate"].loglik, names["laplace"].loglik], [-797.64836, -794.9396], rtol=2e-6)
     assert re.search(r"Quadrature: intercept -3.10 .* 4.69 Laplace: intercept -3.37 .* 5.49", printed)
     assert names["districts"].loc[3, ["women", "observed"]].tolist() == [2, 1]
+
+
+def test_prediction(run):
+    names, printed = run("prediction")
+    slopes = [names[each].table.loc["calibration_slope", "corrected"] for each in ("validation", "small_validation")]
+    assert slopes[0] > 0.97 and slopes[1] < 0.9
+    assert names["scored"]["outside"].tolist() == [False, False, True, True]
+    assert names["scored"]["fitted"].isna().tolist() == [False, False, True, False]
+    assert "agree on all 2,989 people: True" in printed

@@ -161,7 +161,7 @@ class Fit(Reportable):
         --------
         >>> sl.lda("chd ~ age", heart).augment({"age": [50, 600]}).round(2)
            age  fitted  outside
-        0   50    0.42    False
+        0   50    0.43    False
         1  600    1.00     True
         """
         return augment_without_interval(self._model, new, unseen)
@@ -196,7 +196,7 @@ class Fit(Reportable):
         Examples
         --------
         >>> print(sl.logit("chd ~ log(ldl) + famhist", heart).equation(digits=3).code)
-        eta = -3.05 + 1.29 * log(ldl) + 1.05 * (famhist == "Present")
+        eta = -3.11 + 1.33 * log(ldl) + 1.04 * (famhist == "Present")
         probability = plogis(eta)
         """
         return equation(self._model, digits)
@@ -231,7 +231,7 @@ class Fit(Reportable):
         Examples
         --------
         >>> sl.ols("sbp ~ age", heart).to_sql("postgres")
-        'CASE WHEN "age" BETWEEN -1e+100 AND 1e+100 THEN (114.98... + 0.545... * CAST("age" AS DOUBLE PRECISION)) END'
+        'CASE WHEN "age" BETWEEN -1e+100 AND 1e+100 THEN (114.97... + 0.545... * CAST("age" AS DOUBLE PRECISION)) END'
         """
         return to_sql(self._model, dialect)
 

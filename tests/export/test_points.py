@@ -15,7 +15,7 @@ CASE = {"age": 47.0, "ldl": 5.5, "sbp": 150.0, "famhist": "Present"}
 
 def added_up(fit, numbers=("age", "ldl")):
     """The linear predictor of the case, from the table of points alone."""
-    score = fit.points({name: [CASE[name]] for name in numbers})
+    score = fit.points({name: [CASE[name], 2] for name in numbers})
     table = score.table
     is_own = table["value"] == table["predictor"].map(CASE)
     is_own &= table["given"].isin(["", "famhist = Present"])
