@@ -52,7 +52,6 @@ def fit_and_predict(fitter: Callable, data: pd.DataFrame) -> float:
 
 CASES: dict[str, Callable[[], Any]] = {
     "Logit, heart data": lambda: sl.logit("chd ~ .", heart).se,
-    "Logit and its report, heart data": lambda: bool(str(sl.logit("chd ~ .", heart))),
     "LDA, fit and predict, vowel data": lambda: fit_and_predict(sl.lda, vowel),
     "QDA, fit and predict, vowel data": lambda: fit_and_predict(sl.qda, vowel),
     "Multinomial, vowel data": lambda: sl.multinomial("y ~ .", vowel).se,

@@ -82,10 +82,9 @@ class Layout:
         pieces = []
         for term in self.dense_terms if terms is None else terms:
             if isinstance(term, int):
-                pieces.append(values[term][rows][None])
+                pieces.append(_rows_of(values[term], rows)[None])
             elif isinstance(term, np.ndarray):
-                gathers = term.flags.c_contiguous and not isinstance(rows, slice)
-                pieces.append(term.take(rows, axis=1) if gathers else term[:, rows])
+                pieces.append(_rows_of(term, rows))
             else:
                 columns = [part.columns(values[part.variable][..., rows]) for part in term]
                 pieces.append(functools.reduce(_crossed, columns))
@@ -99,7 +98,10 @@ class Layout:
         runs: list[Any] = []
         for _, group in groupby(self.dense_terms, lambda t: _home(values[t]) if isinstance(t, int) else object()):
             terms: list[Any] = list(group)
-            gaps = np.diff([values[term].ctypes.data for term in terms]) if len(terms) > 1 else np.empty(0)
+            if len(terms) == 1:
+                runs += terms
+                continue
+            gaps = np.diff([values[term].ctypes.data for term in terms])
             start = 0
             while start < len(terms):
                 others = np.flatnonzero(gaps[start:] != gaps[start : start + 1])
@@ -131,6 +133,13 @@ class Layout:
                 slot += value.astype(np.int32, copy=False) * stride
                 stride *= len(part.suffixes)
         return CodedBlock(dense, *about, dense_at=self.dense_at, slots=slots, values=entries, width=len(self.names))
+
+
+def _rows_of(columns: Array, rows: Array | slice) -> Array:
+    """``take`` is quicker than indexing, but would first copy an array that is not contiguous."""
+    if isinstance(rows, slice) or rows.dtype.kind == "b" or not columns.flags.c_contiguous:
+        return columns[..., rows]
+    return columns.take(rows, axis=-1)
 
 
 def _home(column: Array) -> tuple[Any, ...]:

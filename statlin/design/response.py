@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -105,6 +106,11 @@ class Response:
     def has_class_counts(self) -> bool:
         """Whether there is a column of counts for each class. y then has each row's shares, side by side."""
         return self.grouped is not None and self.kind == "classes"
+
+    @cached_property
+    def class_index(self) -> pd.Index:
+        """The classes, for labelling results."""
+        return pd.Index(self.classes)
 
     @property
     def coded_classes(self) -> tuple[Any, ...]:

@@ -99,7 +99,7 @@ def marked(result: Any, response: Response, **marks: Any) -> Any:
 def by_class(values: Array, index: pd.Index, response: Response) -> pd.DataFrame:
     """Values with a row for each class in the solver's order, as a column for each in the data's."""
     in_order = values[np.argsort(response.order)] if response.order[0] else values
-    frame = pd.DataFrame(in_order.T, index, pd.Index(response.classes), copy=False)
+    frame = pd.DataFrame(in_order.T, index, response.class_index.view(), copy=False)
     return marked(frame, response, columns_are_classes=response.classes)
 
 

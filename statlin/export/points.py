@@ -83,6 +83,8 @@ def scales_of(score: Points) -> tuple[tuple[Scale, ...], pd.DataFrame]:
 def points(model: Model, at: Any, labels: Any) -> Points:
     """Turn a model with one linear predictor into points."""
     coef = model.estimates.single_predictor()
+    if any(len(levels or ()) > MOST_ROWS for levels in model.design.levels):
+        raise _too_large()
     scenarios = Scenarios(model)
     tabulator = _Tabulator(scenarios, coef, Wording.of(scenarios, labels), _checked(at, scenarios))
     typical = float(tabulator.predictor_at({})[0])

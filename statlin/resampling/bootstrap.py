@@ -11,6 +11,7 @@ import pandas as pd
 from statlin.core.model import Model, model_of
 from statlin.design.prepare import sharing
 from statlin.errors import StatlinError, check_level, counted
+from statlin.inference.large_factor import factor_name
 from statlin.numerics.blocks.block import Array
 from statlin.progress import progress
 from statlin.reports import Coefficient, Limits, Percent, Report, Reportable, StandardError, Table
@@ -164,7 +165,7 @@ def bootstrap(fit: Any, resamples: Any = 1000, *, seed: int = 0, groups: Any = N
     model = model_of(fit)
     if not hasattr(fit, "coef"):
         raise StatlinError(f"This model ({model.name}) has no coefficients to bootstrap. See sl.validate.")
-    estimates, refits = _flat(fit.coef), Refits(fit, resamples, groups, seed)
+    estimates, refits = _coefficients(fit, model), Refits(fit, resamples, groups, seed)
     draws, chosen, term_of = [], [], _terms_of_columns(model)
     with sharing(model.design.reader.learned):
         for _, refit in refits.each("Bootstrapping"):
@@ -173,7 +174,7 @@ def bootstrap(fit: Any, resamples: Any = 1000, *, seed: int = 0, groups: Any = N
                 refits.failures.append(f"One has no case of {lack!r}, against which coefficients are measured.")
                 continue
             term_of |= _terms_of_columns(own)
-            draws.append(_flat(refit.coef))
+            draws.append(_coefficients(refit, model))
             chosen.append(own.design.terms.labels)
     table = pd.DataFrame(draws).reset_index(drop=True)
     table = table.reindex(columns=estimates.index.append(table.columns).unique())
@@ -193,9 +194,17 @@ def bootstrap(fit: Any, resamples: Any = 1000, *, seed: int = 0, groups: Any = N
     )
 
 
-def _flat(coef: Any) -> pd.Series:
-    """Coefficients as one Series: by class and then by name, if there is a column for each class."""
-    return coef.unstack() if isinstance(coef, pd.DataFrame) else coef
+def _coefficients(fit: Any, whole: Model) -> pd.Series:
+    """One Series: by class and then by name, if there is a column for each class.
+
+    The levels of a large factor are left out, and so is the intercept, which stands for one of them.
+    """
+    if isinstance(coef := fit.coef, pd.DataFrame):
+        return coef.unstack()
+    if whole.design.layout.large_term is None:
+        return coef
+    own, factor = model_of(fit).design, factor_name(whole.design)
+    return coef.iloc[[j for label, span in zip(own.terms.labels, own.layout.spans) if label != factor for j in span]]
 
 
 def _terms_of_columns(model: Model) -> dict[str, str]:
@@ -209,6 +218,9 @@ def _lacks_reference(refit: Model, whole: Model) -> Any:
         if label not in refit.design.response.classes:
             return label
     own = dict(zip(refit.design.terms.variables, refit.design.levels))
+    if whole.design.layout.large_term is not None:
+        (large,) = whole.design.terms.terms[whole.design.layout.large_term]
+        own.pop(whole.design.terms.variables[large], None)
     for variable, levels in zip(whole.design.terms.variables, whole.design.levels):
         if levels and own.get(variable, levels)[0] != levels[0]:  # type: ignore[index]
             return levels[0]

@@ -81,5 +81,6 @@ def _trainings_from_moments(whole: Training, resampler: Resampler, folds: Sequen
             rows, total = int(np.count_nonzero(counts)), round(others.counts.sum())
             summary = replace(whole.summary, size=rows, rows=rows, nobs=total, total_weight=total)
             source = resampler.frame_of(counts)
-            trainings[k] = replace(whole, source=source, summary=summary, memo={key: (coordinates, others)})
+            memo = {key: (coordinates, others)}
+            trainings[k] = replace(whole, source=source, summary=summary, memo=memo, watch=None)
     return trainings
