@@ -1,7 +1,7 @@
 """The usable rows of one frame, cut into blocks on demand. The whole design is never built."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -13,6 +13,7 @@ from statlin.numerics.blocks.reduction import add
 from statlin.numerics.threads import map_reduce
 
 BLOCK_CELLS = 400_000
+MOST_SUBSETS = 10
 CACHED_CELLS = 8_000_000  # a design this small keeps its blocks from one pass to the next
 
 
@@ -40,6 +41,8 @@ class Rows:
     data: RowData = RowData()
     lenient: bool = False  # whether a level that the fit has not seen counts as missing, rather than as an error
     replaced: Mapping[str, Any] | None = None  # columns of the frame that had other values when these were computed
+    _subsets: dict[bytes, Rows] | None = field(default=None, init=False)  # see `keeping_subsets`
+    _blocks: dict[int, Block] | None = field(default=None, init=False)
 
     def __len__(self) -> int:
         return self.size if self.used is None else len(self.used)
@@ -47,6 +50,10 @@ class Rows:
     @cached_property
     def _terms(self) -> list[Any] | None:
         return self.layout.side_by_side(self.values) if self.size > 5_000 else None
+
+    @property
+    def _cells_in_a_row(self) -> int:
+        return len(self.layout.dense_at) + 2 * len(self.layout.coded_terms) + 1
 
     def block(self, start: int = 0, stop: int | None = None) -> Block:
         """The used rows from ``start`` to ``stop``."""
@@ -66,8 +73,7 @@ class Rows:
         self, work: Callable[[Block], T], merge: Callable[[T, T], T] = add, cache: dict[int, Block] | None = None
     ) -> T:
         """Merge ``work(block)`` over the blocks."""
-        n, width = len(self), len(self.centre)
-        held = len(self.layout.dense_at) + 2 * len(self.layout.coded_terms) + 1
+        n, width, held = len(self), len(self.centre), self._cells_in_a_row
         # A block should fit the processor's cache, but be long enough to pay for a Gram matrix.
         result = width**2 if self.layout.large_term is None else 4 * width * len(self.layout.listed_columns)
         longest = max(min(BLOCK_CELLS // held, 32_768), min(result // held, BLOCK_CELLS), 256)
@@ -75,6 +81,8 @@ class Rows:
         step = -(-n // (pieces + (pieces > 1 and pieces % 2))) if n else 1
         if n * held > CACHED_CELLS:
             cache = None
+        elif cache is None:
+            cache = self._blocks
 
         def on_block(start: int) -> T:
             if cache is None:
@@ -123,7 +131,19 @@ class Rows:
 
     def chosen(self, positions: Array) -> Rows:
         """The used rows at some positions among them."""
-        return replace(self, used=positions if self.used is None else self.used[positions])
+        rows = replace(self, used=positions if self.used is None else self.used[positions])
+        if self._subsets is None:
+            return rows
+        key = positions.astype(np.intp, copy=False).tobytes()
+        if key not in self._subsets and len(self._subsets) < MOST_SUBSETS and 2 * len(rows) <= len(self):
+            rows._blocks, self._subsets[key] = {}, rows
+        return self._subsets.get(key, rows)
+
+    def keeping_subsets(self) -> Rows:
+        """The same rows. If they are few enough, the first folds that are `chosen` keep their blocks."""
+        rows = replace(self)
+        rows._subsets = {} if len(self) * self._cells_in_a_row <= CACHED_CELLS else None
+        return rows
 
 
 def spread_evenly(n: int, wanted: int, run: int | None = None) -> Array:

@@ -56,6 +56,7 @@ class Resampler:
         self.has_all_rows = among is None or bool(among[self.rows.selector].all())
         if among is not None and not self.has_all_rows:
             self.rows = self.rows.chosen(np.flatnonzero(among[self.rows.selector]))
+        self.rows = self.rows.keeping_subsets()
 
     @cached_property
     def _cases_by_class(self) -> Array | None:
@@ -140,7 +141,8 @@ class Resampler:
         entries, response = self.entries, self.design.response
         idle = np.arange(0) if idle is None else idle
         if self._cases_by_class is None and self.design.roles.freq is None:
-            return self.frame.take(np.sort(np.r_[np.repeat(entries.row, counts.astype(np.intp)), idle]))
+            rows = entries.row[counts > 0] if counts.max() <= 1 else np.repeat(entries.row, counts.astype(np.intp))
+            return self.frame.take(np.sort(np.r_[rows, idle]) if len(idle) else rows)
         if self._cases_by_class is None:
             column = np.zeros(len(entries), np.intp)
         elif response.has_class_counts:
