@@ -13,7 +13,9 @@ import statlin as sl
 
 @pytest.fixture(autouse=True)
 def _example_names(doctest_namespace: dict[str, Any], tmp_path: Path) -> Iterator[None]:
-    heart, train, test = sl.datasets.saheart(), sl.datasets.vowel("train"), sl.datasets.vowel("test")
+    heart = sl.datasets.saheart()
+    train = sl.datasets.vowel("train")
+    test = sl.datasets.vowel("test")
     doctest_namespace.update(sl=sl, heart=heart, train=train, test=test, folder=tmp_path)
     matplotlib.use("Agg")
     yield

@@ -4,7 +4,6 @@ import difflib
 import math
 import numbers
 import os
-import sys
 import warnings
 from collections.abc import Collection, Iterable
 from itertools import islice
@@ -80,10 +79,7 @@ class SeparationWarning(StatlinWarning):
 
 def warn(message: str, category: type[StatlinWarning] = StatlinWarning) -> None:
     """Warn at the user's own line, so that Python does not take a second fit's warning for a repeat."""
-    package, level, frame = os.path.dirname(__file__) + os.sep, 1, sys._getframe()
-    while frame.f_back and frame.f_code.co_filename.startswith(package):
-        frame, level = frame.f_back, level + 1
-    warnings.warn(message, category, stacklevel=level)
+    warnings.warn(message, category, skip_file_prefixes=(os.path.dirname(__file__) + os.sep,))
 
 
 def listing(items: Iterable[Any], most: int = 6, quote: bool = False) -> str:
@@ -92,7 +88,9 @@ def listing(items: Iterable[Any], most: int = 6, quote: bool = False) -> str:
     shown = [repr(str(item)) if quote and isinstance(item, str) else str(item) for item in islice(items, most)]
     if len(items) > most:
         shown.append(f"{len(items) - most:,} more")
-    return " and ".join([", ".join(shown[:-1]), shown[-1]]) if len(shown) > 1 else "".join(shown)
+    if len(shown) < 2:
+        return "".join(shown)
+    return f"{', '.join(shown[:-1])} and {shown[-1]}"
 
 
 def agreeing(items: Collection[Any], singular: str, plural: str, most: int = 6, quote: bool = False) -> str:
@@ -129,7 +127,8 @@ def check_number(
     words = ("above", "below") if strict else ("at least", "at most")
     bounds = " and ".join(f"{word} {end:,g}" for word, end in zip(words, (low, high)) if math.isfinite(end))
     kind = "a whole number" if whole else "a number"
-    raise StatlinError(f"{name} must be {kind}{bounds and ', ' + bounds}; got {value!r}.")
+    wanted = f"{kind}, {bounds}" if bounds else kind
+    raise StatlinError(f"{name} must be {wanted}; got {value!r}.")
 
 
 def check_level(level: Any) -> None:

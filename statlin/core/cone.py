@@ -39,7 +39,8 @@ def binding(constraints: Array) -> Array:
         # Those that point most nearly against the rest are likeliest to bind.
         order = np.argsort(waiting @ waiting.mean(axis=0))
         batch = max(len(kept) // 2, 2 * constraints.shape[1])
-        kept, waiting = np.vstack([kept, waiting[order[:batch]]]), waiting[order[batch:]]
+        kept = np.vstack([kept, waiting[order[:batch]]])
+        waiting = waiting[order[batch:]]
         waiting = waiting[~rise_throughout(kept, waiting)]
     for i in reversed(range(len(kept) if len(kept) > constraints.shape[1] else 0)):
         if rise_throughout(np.delete(kept, i, axis=0), kept[i : i + 1])[0]:

@@ -60,6 +60,10 @@ class Gap(NamedTuple):
     in_folds: bool = True  # False if a fold must score such rows all the same, or its error would flatter it
     in_averages: bool = True  # False if the prediction is known, and only outside the range of the response
 
+    def among(self, rows: Rows) -> Array:
+        """Which of some rows are undetermined in this way."""
+        return np.concatenate(rows.reduce(lambda block: [self.rows(block)]))
+
 
 @dataclass(frozen=True, eq=False)
 class Estimates:
@@ -70,7 +74,7 @@ class Estimates:
 
     @property
     def is_limit(self) -> bool:
-        """Whether separation made this a limit."""
+        """Whether separation has sent some parameters to infinity."""
         return False
 
     def scores(self, block: Block) -> Array:
@@ -135,7 +139,8 @@ class Separation:
         limit = minimum.limit
         if limit is None:
             return None
-        objective, dimension = minimum.objective(blocks), limit.null_space.shape[1]
+        objective = minimum.objective(blocks)
+        dimension = limit.null_space.shape[1]
         cone = separating_cone(objective)
         if dimension == 1:
             cone = np.sign(limit.whole_direction @ limit.null_space)[None]
@@ -167,9 +172,11 @@ class Separation:
 
     def open_rows(self, estimates: LinearEstimates, block: Block) -> Array:
         """Which rows of a block the separating directions do not all send to the same outcome."""
-        outcome, drift = estimates.outcome, estimates.movement(block, self.direction)
+        outcome = estimates.outcome
+        drift = estimates.movement(block, self.direction)
         changes = [outcome.deciding(estimates.movement(block, axis), drift).ravel() for axis in self.null_space.T]
-        slopes, deciding = np.transpose(changes), outcome.deciding(drift, drift)
+        slopes = np.transpose(changes)
+        deciding = outcome.deciding(drift, drift)
         slopes[np.abs(slopes).max(axis=1) < TOLERANCE] = 0.0
         drifts = np.where(np.abs(deciding) > self.tolerance, deciding, 0.0).ravel()
         return any_of(self.left_open(drifts, slopes).reshape(deciding.shape))
@@ -253,8 +260,8 @@ class LinearEstimates(Estimates):
             sums = (algebra.total(*self._written_terms(writer, coef)) for coef in self.coef)
             predictors = [writer.named(f"eta_{label}", each) for label, each in zip(classes, sums)]
         scores = []
-        for constant, own in zip(constants, slopes):
-            scores.append(algebra.total(writer.rounded(constant), *map(algebra.product, own, predictors)))
+        for constant, weights in zip(constants, slopes):
+            scores.append(algebra.total(writer.rounded(constant), *map(algebra.product, weights, predictors)))
         return scores
 
     def _written_terms(self, writer: Writer, coef: Array) -> list[Node]:
@@ -289,7 +296,7 @@ class LinearEstimates(Estimates):
 
     @cached_property
     def coefficients(self) -> Array:
-        """Those of the design's own columns, with a row for each linear predictor; NaN for a redundant column."""
+        """The coefficients of the design's columns, a row for each linear predictor; NaN for a redundant column."""
         if self.separation is None:
             return self.coordinates.raw(self.coef)
         rows = self.coordinates.coefficient_rows

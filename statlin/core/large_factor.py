@@ -40,7 +40,8 @@ class FactorSeparation(Separation):
         return self._limits(values, rows @ self.direction, rows @ self.null_space, fall, rise, noise)
 
     def open_rows(self, estimates: LinearEstimates, block: Any) -> Array:
-        drift, slopes = block.times(self.direction[None])[0], block.times(self.null_space.T).T
+        drift = block.times(self.direction[None])[0]
+        slopes = block.times(self.null_space.T).T
         fall, rise = self.slack[:, block.level]
         noise = np.full(len(block), 10 * self.tolerance)
         return np.isnan(self._limits(np.zeros(len(block)), drift, slopes, fall, rise, noise))

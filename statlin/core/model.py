@@ -48,11 +48,11 @@ class Model[E: Estimates]:
     optional_training: Training | None = None
     descriptions: dict[Key, Description] = field(default_factory=dict)  # filled from the training rows on demand
     choice: Choice | None = None
-    recipe: Any = None  # a `Recipe`, which signs the model once it is made
+    recipe: Any = None  # a `Recipe`, which is attached once the model is made
     why_no_training: str = NOT_STORED
 
     @staticmethod
-    def trained(name: str, training: Training, estimates: E) -> Model[E]:  # type: ignore[misc]
+    def trained[Learned: Estimates](name: str, training: Training, estimates: Learned) -> Model[Learned]:
         """A model that has just been fitted."""
         return Model(name, training.design, training.summary, estimates, training)
 
@@ -65,7 +65,7 @@ class Model[E: Estimates]:
         return self.optional_training
 
     @property
-    def own_source(self) -> Source:
+    def training_data(self) -> Source:
         """What to give a fitter, so that it fits another model to the same data."""
         return self.training.source
 
@@ -93,19 +93,19 @@ class Model[E: Estimates]:
 
     @cached_property
     def ranges(self) -> Ranges:
-        """Those of the numeric predictors in the training rows."""
+        """The range of each numeric predictor in the training rows."""
         columns = self.design.predictor_columns
         if not self.summary.rows:
             return Ranges({})
         if self.summary.ranges is not None:
             return self.summary.ranges
         if all(name in self.descriptions for name in columns):
-            numbers = {name: seen for name in columns if not (seen := self.descriptions[name]).is_factor}
-            return Ranges({name: (seen.quantile(0), seen.quantile(1)) for name, seen in numbers.items()})
+            numbers = {name: each for name in columns if not (each := self.descriptions[name]).is_factor}
+            return Ranges({name: (number.quantile(0), number.quantile(1)) for name, number in numbers.items()})
         return self.training.reduce(lambda frame, rows: Ranges.of(frame, columns, rows.used))
 
-    def returned_to(self) -> None:
-        """Note that the caller has had control, and may have edited the arrays under the training rows."""
+    def request_data_check(self) -> None:
+        """Have the training rows checked when they are next read, since the user may have edited their arrays."""
         if self.optional_training is not None and self.optional_training.watch is not None:
             self.optional_training.watch.is_due = True
 
@@ -114,7 +114,7 @@ class Model[E: Estimates]:
         columns = [name for name in columns if name not in self.design.dates]
         if self.optional_training is not None:
             columns = may_be_indicators(self.training, columns)
-        return {str(name): seen.levels for name, seen in self.describe(columns).items() if seen.is_indicator}
+        return {str(name): each.levels for name, each in self.describe(columns).items() if each.is_indicator}
 
     def source(self, new: Any, *more: str) -> Source:
         """The training data, or new data of which the predictors and some more columns will be read."""
@@ -131,14 +131,11 @@ class Model[E: Estimates]:
         unseen: str = "raise",
     ) -> Any:
         """``work`` on blocks in the solver's coordinates, as a labelled object with a row for each row given."""
-        return self.on_rows(
-            self.source(new),
-            new is None,
-            work,
-            lambda values, frame: label(values, frame.index.view()),
-            missing,
-            unseen,
-        )
+
+        def by_index(values: Array, frame: Frame) -> Any:
+            return label(values, frame.index.view())
+
+        return self.on_rows(self.source(new), new is None, work, by_index, missing, unseen)
 
     def on_rows(
         self,
@@ -176,7 +173,7 @@ class Model[E: Estimates]:
         for gap in self.estimates.gaps(self.design):
             if not len(rows) or (in_fold and not gap.in_folds):
                 continue
-            lost = np.concatenate(rows.reduce(lambda block, gap=gap: [gap.rows(block)]))  # type: ignore[misc]
+            lost = gap.among(rows)
             if lost.any() and not in_fold:
                 warn(
                     f"The training data cannot determine {counted(lost.sum(), 'new row')}, which get NaN: {gap.reason}."

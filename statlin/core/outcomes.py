@@ -85,10 +85,10 @@ class Outcome:
         return scores
 
     def slope(self, scores: Array) -> Array:
-        """If the mean is a function of one score: its derivative."""
+        """If the mean is a function of one score: its first derivative."""
         raise NotImplementedError
 
-    def bend(self, scores: Array) -> Array:
+    def second_derivative(self, scores: Array) -> Array:
         """If the mean is a function of one score: its second derivative."""
         raise NotImplementedError
 
@@ -106,8 +106,8 @@ class Outcome:
         ``variance_of`` takes derivatives by the predictors, as `jacobian` gives them, to variances.
         """
         mean = self.mean(scores)
-        reach = multiple * np.sqrt(variance_of(self.jacobian(scores) / (mean * (1 - mean))[:, None]))
-        return special.expit(special.logit(mean) - reach), special.expit(special.logit(mean) + reach)
+        half_width = multiple * np.sqrt(variance_of(self.jacobian(scores) / (mean * (1 - mean))[:, None]))
+        return special.expit(special.logit(mean) - half_width), special.expit(special.logit(mean) + half_width)
 
     @property
     def turns_back(self) -> bool:
@@ -176,8 +176,7 @@ class Mean(Outcome):
         mean = WRITTEN_MEANS[self.link](scores[0])
         if self.is_bounded:
             bounded = scores[0] if self.link == "sqrt" else mean
-            rounding = ON_BOUNDARY if self.link != "inverse" else 0.0
-            for comparison, end in ((">=", self.least - rounding), ("<=", self.most + rounding)):
+            for comparison, end in zip((">=", "<="), self._range):
                 if np.isfinite(end):
                     writer.require(algebra.binary(bounded, comparison, end))
         return [mean]
@@ -185,7 +184,7 @@ class Mean(Outcome):
     def slope(self, scores: Array) -> Array:
         return LINKS[self.link][2](scores)
 
-    def bend(self, scores: Array) -> Array:
+    def second_derivative(self, scores: Array) -> Array:
         return LINKS[self.link][3](scores)
 
     def jacobian(self, scores: Array) -> Array:
@@ -197,8 +196,8 @@ class Mean(Outcome):
 
     def interval(self, scores: Array, variance_of: Callable[[Array], Array], multiple: float) -> tuple[Array, Array]:
         """The interval is made on the link's scale."""
-        reach = multiple * np.sqrt(variance_of(np.ones((1, *scores.shape))))
-        ends = np.concatenate([scores - reach, scores + reach])
+        half_width = multiple * np.sqrt(variance_of(np.ones((1, *scores.shape))))
+        ends = np.concatenate([scores - half_width, scores + half_width])
         if self.link in ("inverse", "sqrt"):  # past zero these means turn back
             ends = np.where(ends * scores < 0, 0 * scores, ends)
         lower, upper = np.sort(self.mean(np.where(np.isinf(scores), np.nan, ends)), axis=0).clip(self.least, self.most)
@@ -213,8 +212,14 @@ class Mean(Outcome):
 
     def out_of_range(self, scores: Array) -> Array:
         mean = scores[0] if self.link == "sqrt" else self.mean(scores)[0]
+        least, most = self._range
+        return (mean < least) | (mean > most)
+
+    @property
+    def _range(self) -> tuple[float, float]:
+        """The least and the greatest mean, with an allowance for rounding."""
         rounding = ON_BOUNDARY if self.link != "inverse" else 0.0
-        return (mean < self.least - rounding) | (mean > self.most + rounding)
+        return self.least - rounding, self.most + rounding
 
 
 @record("probability")
@@ -294,8 +299,8 @@ class ClassProbabilities(Outcome):
         if len(scores) == 2:
             return [algebra.call("plogis", written_event_score(each)) for each in (scores[::-1], scores)]
         probabilities = []
-        for k, own in enumerate(scores):  # in this form, an exponential that overflows gives the right limit
-            odds = [algebra.call("exp", algebra.difference(other, own)) for other in scores[:k] + scores[k + 1 :]]
+        for k, score in enumerate(scores):  # in this form, an exponential that overflows gives the right limit
+            odds = [algebra.call("exp", algebra.difference(other, score)) for other in scores[:k] + scores[k + 1 :]]
             probabilities.append(algebra.binary(1, "/", algebra.total(1, *odds)))
         return probabilities
 

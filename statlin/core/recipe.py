@@ -8,7 +8,7 @@ import inspect
 import numbers
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, get_args
+from typing import Any, cast, get_args
 
 import numpy as np
 import pandas as pd
@@ -73,9 +73,9 @@ class Recipe:
             return data.__pooled_fit__(self)
         with one_blas_thread:
             result = inspect.unwrap(self.fitter)(self.formula, data, **self.options)
-        return self.sign(result)
+        return self.attach_to(result)
 
-    def sign[Result](self, result: Result) -> Result:
+    def attach_to[Result](self, result: Result) -> Result:
         """Give a new fit this recipe."""
         model_of(result).recipe = self
         return result
@@ -142,7 +142,7 @@ def fitter[**Arguments, Result](function: Callable[Arguments, Result]) -> Callab
 
     if function.__module__.startswith("statlin."):
         FITTERS[function.__name__] = public
-    return public  # type: ignore[return-value]
+    return cast(Callable[Arguments, Result], public)
 
 
 @functools.cache

@@ -98,7 +98,7 @@ def _bracketed(node: Node, lowest: int = 0) -> Node:
             infinity = Name("Inf") if value > 0 else Prefix("-", Name("Inf"))
             return Name("NA") if math.isnan(value) else _bracketed(infinity, lowest)
         case Constant(float() | int() as value) if value < 0:
-            level = PRECEDENCE["sign"]
+            level = PRECEDENCE["unary"]
         case Call("cases"):
             terms = [term for summand in _without_cases(node) for term in algebra.summands(summand)]
             return _bracketed(algebra.total(*terms), lowest)
@@ -108,7 +108,7 @@ def _bracketed(node: Node, lowest: int = 0) -> Node:
             named = tuple((keyword, _bracketed(value)) for keyword, value in keywords)
             node = Call(function, tuple(map(_bracketed, arguments)), named)
         case Prefix(operator, operand):
-            level = PRECEDENCE["!" if operator == "!" else "sign"]
+            level = PRECEDENCE["!" if operator == "!" else "unary"]
             node = Prefix(operator, _bracketed(operand, PRECEDENCE["^"]))
         case Chain(operators, (first, *rest)):
             level = PRECEDENCE[operators[0]]

@@ -42,18 +42,18 @@ class Fit(Reportable):
     True
     """
 
-    _held: Any
+    _wrapped: Any
     _stored_report: Report | None
     _model_class: ClassVar[type[Model]] = Model
 
     def __init__(self, model: Model, stored_report: Report | None = None) -> None:
-        vars(self).update(_held=model, _stored_report=stored_report)
+        vars(self).update(_wrapped=model, _stored_report=stored_report)
 
     @property
     def _model(self) -> Any:
         """The model. Every public call comes this way, so the training rows are checked when they are next read."""
-        self._held.returned_to()
-        return self._held
+        self._wrapped.request_data_check()
+        return self._wrapped
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         return self
@@ -100,12 +100,12 @@ class Fit(Reportable):
             terms = revise(model.design.terms, formula)
             for name in (name for node in terms.removed for name in names_in(node)):
                 if data is None and name not in self.formula:  # a misspelt name is an error even where it is removed
-                    model.own_source.position(name, any_case=False)
+                    model.training_data.position(name, any_case=False)
             recipe = recipe.with_formula(terms)
         elif data is not None:  # no search chose the terms on these rows
             recipe = replace(recipe, selection=None)
         if data is None:
-            data = model.optional_training or model.own_source
+            data = model.optional_training or model.training_data
         refit = recipe.changed(**options).fit(data)
         if recipe.selection:
             refit._model.choice = model.choice

@@ -1,9 +1,10 @@
-"""The verbs that every classifier answers, and those of a model of a number."""
+"""The methods of every classifier, and those of every model of a number."""
 
 from typing import Any
 
 import pandas as pd
 
+from statlin.core.model import Model
 from statlin.core.outcomes import event_score
 from statlin.errors import StatlinError
 from statlin.evaluation.labels import by_class, marked
@@ -11,6 +12,18 @@ from statlin.evaluation.scoring import rule_for
 from statlin.fits.fit import Fit
 from statlin.formula.values import Factor, as_array
 from statlin.numerics.blocks.block import Array, Block
+
+
+def fitted_means(model: Model, new: Any = None, name: str = "fitted", unseen: str = "raise") -> Any:
+    """Each row's mean: for two classes the event's probability, and for more a column for each class."""
+    estimates, response = model.estimates, model.design.response
+
+    def label(means: Array, index: pd.Index) -> Any:
+        if estimates.outcome.by_class:
+            return by_class(means, index, response)
+        return marked(pd.Series(means[0], index, name=name), response)
+
+    return model.per_row(new, lambda block: estimates.outcome.mean(estimates.scores(block)), label, unseen=unseen)
 
 
 class Regressor(Fit):
@@ -32,13 +45,7 @@ class Regressor(Fit):
         >>> sl.ols("sbp ~ age", heart).predict({"age": [50]}).round(1).tolist()
         [142.2]
         """
-        estimates, name = self._model.estimates, self._model.design.response.name
-        return self._model.per_row(
-            new,
-            lambda block: estimates.outcome.mean(estimates.scores(block)),
-            lambda means, index: pd.Series(means[0], index, name=name),
-            unseen=unseen,
-        )
+        return fitted_means(self._model, new, self._model.design.response.name, unseen)
 
 
 class Classifier(Fit):
@@ -88,7 +95,8 @@ class Classifier(Fit):
         >>> sl.logit("chd ~ age", heart).predict({"age": [30, 45, 60]}, threshold=0.3).tolist()
         [0, 1, 1]
         """
-        estimates, response = self._model.estimates, self._model.design.response
+        estimates = self._model.estimates
+        response = self._model.design.response
         rule = rule_for(self._model, threshold, costs)
 
         def choose(block: Block) -> Array:
@@ -110,7 +118,8 @@ class Classifier(Fit):
               0     1
         0  0.42  0.58
         """
-        estimates, response = self._model.estimates, self._model.design.response
+        estimates = self._model.estimates
+        response = self._model.design.response
         if not estimates.outcome.has_probabilities:
             raise StatlinError(
                 f"This model ({self._model.name}) has no probabilities. Use decision_function for scores."
@@ -130,7 +139,8 @@ class Classifier(Fit):
         >>> sl.logit("chd ~ age", heart).decision_function({"age": [60]}).round(2).tolist()
         [0.32]
         """
-        estimates, response = self._model.estimates, self._model.design.response
+        estimates = self._model.estimates
+        response = self._model.design.response
 
         def label(scores: Array, index: pd.Index) -> Any:
             if len(response.classes) > 2:

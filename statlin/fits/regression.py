@@ -1,4 +1,4 @@
-"""The verbs that every regression answers. Each is written out in `statlin.inference`."""
+"""The methods of every regression. Each is written out in `statlin.inference`."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -7,22 +7,21 @@ import numpy as np
 import pandas as pd
 
 from statlin.errors import StatlinError
-from statlin.evaluation.labels import by_class, marked
 from statlin.fits.fit import Fit
+from statlin.fits.predictors import fitted_means
 from statlin.fits.regression_report import deviance_lines, regression_report
 from statlin.inference import contrasts, diagnostics, intervals, marginal_effects, predictions, term_tests, wald
 from statlin.inference.check import Check, check
 from statlin.inference.interpretation import Sentences, interpret
 from statlin.inference.regression import RegressionModel
 from statlin.inference.trend import trend_test
-from statlin.numerics.blocks.block import Array
 from statlin.reports import Part, Report
 from statlin.significance import TestResult, ratio
 
 
 def _figure(name: str) -> Any:
     """One figure of the fit, as an attribute."""
-    return property(lambda fit: fit._model.estimates.figures[name])
+    return property(lambda self: self._model.estimates.figures[name])
 
 
 class Regression(Fit):
@@ -91,15 +90,7 @@ class Regression(Fit):
 
     @property
     def fitted(self) -> Any:
-        estimates, response = self._model.estimates, self._model.design.response
-
-        def label(means: Array, index: pd.Index) -> Any:
-            if estimates.outcome.by_class:
-                return by_class(means, index, response)
-            fitted = pd.Series(means[0], index, name="fitted")
-            return marked(fitted, response) if response.classes else fitted
-
-        return self._model.per_row(None, lambda block: estimates.outcome.mean(estimates.scores(block)), label)
+        return fitted_means(self._model)
 
     @property
     def history(self) -> pd.Series:

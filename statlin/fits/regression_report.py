@@ -27,9 +27,9 @@ def coefficient_tables(model: RegressionModel) -> list[Part]:
     outcome, design = model.estimates.outcome, model.design
     with sub_fits():  # printing warns of nothing; the report itself says it
         inferred = infer_coefficients(model, 0.95)
-    header = ["", "Coefficient", "Std. Error", "Z Score" if model.estimates.covariance.df is None else "t Value"]
-    header.append("p-value")
-    with_ratio = _effect_columns(model) if outcome.ratio_name else set()
+    statistic = "Z Score" if model.estimates.covariance.df is None else "t Value"
+    header = ["", "Coefficient", "Std. Error", statistic, "p-value"]
+    with_ratio = _columns_with_ratios(model) if outcome.ratio_name else set()
     if outcome.ratio_name is None:
         header.append("95% CI")
     elif with_ratio:
@@ -53,11 +53,13 @@ def coefficient_tables(model: RegressionModel) -> list[Part]:
     return parts
 
 
-def _effect_columns(model: RegressionModel) -> set[int]:
+def _columns_with_ratios(model: RegressionModel) -> set[int]:
     """The columns whose coefficients are effects as they stand, and which the data determine."""
     scenarios = Scenarios(model)
-    own = {column for predictor in scenarios.listed_predictors for column in scenarios.own_columns(predictor) or ()}
-    return own - undetermined_columns(scenarios)
+    columns = {
+        column for predictor in scenarios.listed_predictors for column in scenarios.effect_columns(predictor) or ()
+    }
+    return columns - undetermined_columns(scenarios)
 
 
 def _lacks_errors(inferred: Inference, columns: list[int]) -> bool:
@@ -87,7 +89,7 @@ def deviance_lines(model: RegressionModel) -> list[Part]:
         count(figures["df_resid"]),
         Figure(figures["null_deviance"]),
         count(figures["df_null"]),
-        test and Text("; {} {}", test.name, test.words()),
+        None if test is None else Text("; {} {}", test.name, test.words()),
     )
     # A survey's weighted likelihood is no true one, so its AIC would mislead.
     names = {} if model.design.roles.is_survey else {"loglik": "Log-likelihood", "aic": "AIC", "bic": "BIC"}

@@ -131,14 +131,16 @@ def cases(tests: Sequence[Node], values: Iterable[Operand]) -> Node:
 
 def equalities(tests: Sequence[Node]) -> tuple[Node, list[Node]] | None:
     """If every test sets the same expression equal to a constant: that expression, and the constants."""
+    subjects: set[Node] = set()
     constants: list[Node] = []
     for test in tests:
         match test:
-            case Chain(("==",), (subject, Constant() as constant)) if subject == tests[0].operands[0]:  # type: ignore[union-attr]
+            case Chain(("==",), (subject, Constant() as constant)):
+                subjects.add(subject)
                 constants.append(constant)
             case _:
                 return None
-    return (subject, constants) if constants else None
+    return (subjects.pop(), constants) if len(subjects) == 1 else None
 
 
 def among(tests: Sequence[Node]) -> Node:

@@ -25,7 +25,8 @@ class Reference:
 
 def coded(x: Any, contr: Any = "treatment", levels: Any = None, base: Any = None, contrasts: Any = None) -> Factor:
     """R's ``C``: a factor with its contrasts. A ``base`` that is a number is a position among the levels."""
-    x, contr = factor(x, levels), contr if contrasts is None else contrasts
+    x = factor(x, levels)
+    contr = contr if contrasts is None else contrasts
     if isinstance(contr, Basis):
         if len(contr.columns) != contr.columns.shape[1] - 1:  # R would add columns, and formulaic would not
             raise StatlinError("its matrix needs one column fewer than it has rows. For fewer, use contr.custom(...)")

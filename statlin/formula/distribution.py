@@ -72,7 +72,8 @@ class Distribution:
         return np.where(below == above, below, (1 - share) * below + share * above)
 
     def __add__(self, other: Distribution) -> Distribution:
-        values, counts = np.r_[self.values, other.values], np.r_[self.weights, other.weights]
+        values = np.r_[self.values, other.values]
+        counts = np.r_[self.weights, other.weights]
         return Distribution(values, counts, self.is_exact and other.is_exact).compressed()
 
     def compressed(self) -> Distribution:

@@ -102,7 +102,7 @@ class Namespace:
         return anchor._value(node) + as_numbers(self._value(inner)) - as_numbers(anchor._value(inner))
 
     def _value(self, node: Node) -> Any:
-        if self.anchor and (is_step(node) or isinstance(node, Chain) and node.operators[-1] == "%%"):
+        if self.anchor and (is_step(node) or (isinstance(node, Chain) and node.operators[-1] == "%%")):
             return self._unstepped(node, self.anchor)
         match node:
             case Name(name):
@@ -158,13 +158,13 @@ def _learns(call: Call) -> bool:
     return name in LEARNED
 
 
-def learning_rounds(nodes: Iterable[Node], own_functions: Iterable[str]) -> list[list[Call]]:
+def learning_rounds(nodes: Iterable[Node], user_functions: Iterable[str]) -> list[list[Call]]:
     """The calls that learn from the data, grouped so that each needs only those of earlier rounds."""
     rounds: dict[int, dict[Call, None]] = {}
 
     def depth(node: Node) -> int:
         below = max(map(depth, children(node)), default=0)
-        if not isinstance(node, Call) or node.function in own_functions:
+        if not isinstance(node, Call) or node.function in user_functions:
             return below
         with _naming(node):
             if not _learns(node):

@@ -8,7 +8,7 @@ import numpy as np
 from statlin.errors import StatlinError, check_number, counted, listing
 from statlin.formula.values import (
     Basis,
-    Cell,
+    CrossedLevel,
     Factor,
     Place,
     as_factor,
@@ -21,7 +21,7 @@ from statlin.formula.values import (
 )
 from statlin.records import record
 
-MISSING_LEVEL = Cell("<NA>")
+MISSING_LEVEL = CrossedLevel("<NA>")
 MISSING_LEVEL.place = ((3,),)  # after every other level
 
 
@@ -138,7 +138,7 @@ def interaction(*columns: Any) -> Factor:
     places = [f.levels if f.levels == in_order(f.levels) else range(len(f.levels)) for f in factors]
     levels = []
     for cell in cells.T[complete]:
-        level = Cell(".".join(reversed([str(each.levels[i]) for each, i in zip(factors, cell)])))
+        level = CrossedLevel(".".join(reversed([str(each.levels[i]) for each, i in zip(factors, cell)])))
         level.place = tuple(sort_key(place[i]) for place, i in zip(places, cell))
         levels.append(level)
     return Factor(np.where(complete, np.cumsum(complete) - 1, -1)[codes.ravel()], tuple(levels))

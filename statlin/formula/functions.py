@@ -55,7 +55,7 @@ def days_of(date: str) -> float:
 def _compare(test: Callable[[Any, Any], Any], a: Any, b: Any) -> Any:
     if isinstance(a, Dates) or isinstance(b, Dates):
         a, b = (days_of(value) if isinstance(value, str) else value for value in (a, b))
-    if not any(isinstance(v, str) or isinstance(v, Factor) and not v.is_logical for v in (a, b)):
+    if not any(isinstance(v, str) or (isinstance(v, Factor) and not v.is_logical) for v in (a, b)):
         return _on_numbers(lambda a, b: logical(test(a, b), np.isnan(a) | np.isnan(b)), 2)(a, b)
     for blank in filter(_is_blank, (a, b)):
         return logical(np.zeros(len(blank), dtype=bool), True)

@@ -28,8 +28,11 @@ def poly(x: Distribution, degree: Any = 1, raw: bool = False) -> OrthogonalPolyn
     if len(np.unique(x.values[:1000])) <= degree and len(np.unique(x.values)) <= degree:
         raise StatlinError("the degree must be less than the number of distinct values")
     centre, weights = x.mean(), x.weights
-    values, shifts, norms = x.values - centre, [], [np.sqrt(weights.sum())]
-    before, current = np.zeros(len(values)), np.full(len(values), 1 / norms[0])
+    values = x.values - centre
+    shifts = []
+    norms = [np.sqrt(weights.sum())]
+    before = np.zeros(len(values))
+    current = np.full(len(values), 1 / norms[0])
     for _ in range(int(degree)):
         shifts.append(weights @ (values * current**2))
         following = (values - shifts[-1]) * current - norms[-1] * before

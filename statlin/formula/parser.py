@@ -21,9 +21,9 @@ _TOKEN = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 _SPELLINGS = {"**": "^", "&&": "&", "and": "&", "or": "|", "%": "%%", "//": "%/%"}
-_LEVELS = ["| ||", "&", "!", "== != < > <= >=", "+ -", "* /", "%in% %% %/%", ":", "sign", "^"]
+_LEVELS = ["| ||", "&", "!", "== != < > <= >=", "+ -", "* /", "%in% %% %/%", ":", "unary", "^"]
 PRECEDENCE = {operator: level for level, operators in enumerate(_LEVELS) for operator in operators.split()}
-_INFIX = PRECEDENCE.keys() - {"!", "sign"}
+_INFIX = PRECEDENCE.keys() - {"!", "unary"}
 
 
 def formula_text(formula: Any, wanted: str = 'The formula comes first, as text such as "y ~ x + z"') -> str:
@@ -33,7 +33,8 @@ def formula_text(formula: Any, wanted: str = 'The formula comes first, as text s
     formulaic = sys.modules.get("formulaic")  # whoever has a Formula has imported it
     if formulaic is None or not isinstance(formula, formulaic.Formula):
         raise StatlinError(f"{wanted}; got a {type(formula).__name__}.")
-    left, right = getattr(formula, "lhs", ()), getattr(formula, "rhs", formula)
+    left = getattr(formula, "lhs", ())
+    right = getattr(formula, "rhs", formula)
     if not isinstance(right, formulaic.SimpleFormula) or (left and not isinstance(left, formulaic.SimpleFormula)):
         raise StatlinError("The Formula has several parts. Give one with a response and one set of predictors.")
     responses = [factor for term in left for factor in term.factors]
@@ -73,7 +74,7 @@ def _parse(formula: str) -> tuple[Node | None, Node]:
     parser.expect("~", 'a ~ between the response and the predictors, as in "y ~ x"')
     right = parser.expression()
     parser.expect("", "an operator such as +")
-    return left and _with_single_bars(left), _with_single_bars(right, in_sum=True)
+    return None if left is None else _with_single_bars(left), _with_single_bars(right, in_sum=True)
 
 
 def _with_single_bars(node: Node, in_sum: bool = False) -> Node:
@@ -107,7 +108,7 @@ class _Parser:
         self.depth = 0
         matches = ((match.lastgroup or "", match) for match in _TOKEN.finditer(text))
         self.tokens = [(kind, match[kind], match.start(kind)) for kind, match in matches]
-        self.tokens += [("symbol", "", len(text))] * 2
+        self.tokens += [("symbol", "", len(text))] * 2  # the end, and one more to look ahead at
 
     def sees(self, symbol: str, ahead: int = 0) -> bool:
         return self.tokens[self.at + ahead][:2] == ("symbol", symbol)
@@ -141,7 +142,7 @@ class _Parser:
             while operator and PRECEDENCE[operator] == level:
                 self.at += 1
                 operators.append(operator)
-                operands.append(self.expression(level + (operator != "^")))  # ^ groups from the right
+                operands.append(self.expression(level if operator == "^" else level + 1))  # ^ groups from the right
                 operator = self.operator()
             node = Chain(tuple(operators), tuple(operands))
         self.depth -= 1
@@ -160,12 +161,12 @@ class _Parser:
             return Constant(re.sub(r"\\(.)", r"\1", token[1:-1]))
         if kind == "quoted":
             return Name(clean_name(token))
-        if token == "!" or token == "not" and (self.sees("(") or self.tokens[self.at][0] != "symbol"):
+        if token == "!" or (token == "not" and (self.sees("(") or self.tokens[self.at][0] != "symbol")):
             return Prefix("!", self.expression(PRECEDENCE["!"]))
         if kind == "name":
             return self.call(token, "(", ")") if self.sees("(") else Name(token)
         if token in "+-":
-            return Prefix(token, self.expression(PRECEDENCE["sign"]))
+            return Prefix(token, self.expression(PRECEDENCE["unary"]))
         if token == "[":
             self.at -= 1
             return self.call("c", "[", "]")

@@ -159,7 +159,8 @@ def regression_spline(
     def columns(points: Array) -> Array:
         return np.column_stack(list(transform(points, _state=state).values()))
 
-    all_knots, beyond = np.array(state["knots"]), "periodic" if name == "cc" else "linear"
+    all_knots = np.array(state["knots"])
+    beyond = "periodic" if name == "cc" else "linear"
     if constraints is not None:  # the columns must sum to zero over the rows, not over the distinct values
         state["constraints"] = None
         free = _cubic_spline(columns, all_knots, beyond)(x.values).columns

@@ -63,8 +63,9 @@ def spell(node: Node) -> str:
     """The text of a tree, spaced as R prints it. It parses back to the same tree."""
     match node:
         case Name(name):
-            plain = re.fullmatch(NAME, name)
-            return name if plain else f"Q({spell(Constant(name))})" if "`" in name else f"`{name}`"
+            if re.fullmatch(NAME, name):
+                return name
+            return f"Q({spell(Constant(name))})" if "`" in name else f"`{name}`"
         case Constant(str() as text):
             return '"' + text.replace("\\", "\\\\").replace('"', '\\"') + '"'
         case Constant(number):
@@ -72,8 +73,10 @@ def spell(node: Node) -> str:
         case Call(function, arguments, keywords):
             named = [f"{keyword} = {spell(value)}" for keyword, value in keywords]
             return f"{function}({', '.join([*map(spell, arguments), *named])})"
+        case Prefix("(", operand):
+            return f"({spell(operand)})"
         case Prefix(operator, operand):
-            return operator + spell(operand) + ")" * (operator == "(")
+            return operator + spell(operand)
     gaps = [operator if operator in ("^", ":", "/") else f" {operator} " for operator in node.operators]
     return "".join(gap + spell(operand) for gap, operand in zip(["", *gaps], node.operands))
 

@@ -156,15 +156,20 @@ def full_codings(terms: Sequence[Term], is_factor: Sequence[bool], intercept: bo
     R's rule: a factor takes contrasts if the rest of its term is empty or lies within an earlier term.
     Without an intercept, the first factor keeps every level.
     """
-    codings, earlier, spare = [], {()}, not intercept
+    codings = []
+    earlier: set[Term] = {()}
+    lacks_constant = not intercept
     for term in terms:
         coding = []
         for v in term:
             rest = tuple(other for other in term if other != v)
-            full = is_factor[v] and (spare or not (rest in earlier or any(set(rest) <= set(t) for t in earlier)))
-            spare = spare and not is_factor[v]
-            coding.append(full)
-        earlier.add(term)  # type: ignore[arg-type]
+            if not is_factor[v]:
+                coding.append(False)
+                continue
+            has_margin = rest in earlier or any(set(rest) <= set(other) for other in earlier)
+            coding.append(lacks_constant or not has_margin)
+            lacks_constant = False
+        earlier.add(term)
         codings.append(tuple(coding))
     return codings
 
@@ -173,12 +178,14 @@ _Set = dict[Term, None]  # keeps its order
 
 
 class _Algebra:
+    """Works out the operators of one formula. ``dot`` has the variables of each term that `.` stands for."""
+
     def __init__(self, dot: list[list[Node]]) -> None:
         self.dot = dot
         self.intercept = True
         self.work = 0
         self.groupings: dict[Grouping, None] = {}
-        self.groupings_met = 0
+        self.groupings_read = 0
         self.positions: dict[Node, int] = {}
 
     def finish(self, response: Node | None, right: Node) -> Terms:
@@ -187,11 +194,11 @@ class _Algebra:
         offsets = {i for i, node in enumerate(nodes) if isinstance(node, Call) and node.function == "offset"}
         if any(len(term) > 1 and offsets.intersection(term) for term in products):
             raise StatlinError("An offset cannot be part of an interaction. Add it with +.")
-        own = self.positions.get(response) if response else None
-        terms = [term for term in products if term[0] not in offsets and term != (own,)]
+        response_at = self.positions.get(response) if response else None
+        terms = [term for term in products if term[0] not in offsets and term != (response_at,)]
         used = {old: new for new, old in enumerate(sorted({v for term in terms for v in term}))}
-        if own in used:
-            raise StatlinError(f"The response {label(nodes[own])} cannot be part of an interaction.")
+        if response_at in used:
+            raise StatlinError(f"The response {label(nodes[response_at])} cannot be part of an interaction.")
         return Terms(
             response,
             tuple(nodes[v] for v in used),
@@ -208,7 +215,7 @@ class _Algebra:
     def terms(self, node: Node, adding: bool) -> _Set:
         match node:
             case Name("."):
-                self.charge(len(self.dot), node)
+                self.count_work(len(self.dot), node)
                 return dict.fromkeys(map(self.term, self.dot))
             case Call("strata") | Prefix("(", Chain(("|" | "||",))):
                 self.group(node, adding)
@@ -238,7 +245,7 @@ class _Algebra:
 
     def group(self, node: Node, adding: bool) -> None:
         """Add or remove the groupings that a term stands for."""
-        self.groupings_met += 1
+        self.groupings_read += 1
         for grouping in _groupings_of(node):
             if adding:
                 self.groupings[grouping] = None
@@ -250,9 +257,9 @@ class _Algebra:
 
     def operand(self, node: Node, adding: bool, within: Chain) -> _Set:
         """The terms of one operand. Only a sum may have a grouping among its operands."""
-        before = self.groupings_met
+        before = self.groupings_read
         terms = self.terms(node, adding)
-        if self.groupings_met > before and within.operators[0] not in "+-":
+        if self.groupings_read > before and within.operators[0] not in "+-":
             raise StatlinError(f"{_brief(within)}: random effects and strata cannot be crossed. Add them with +.")
         return terms
 
@@ -295,10 +302,10 @@ class _Algebra:
         return result
 
     def product(self, left: _Set, right: _Set, node: Node) -> _Set:
-        self.charge(sum(map(len, left)) * len(right) + sum(map(len, right)) * len(left), node, weight=0.3)
+        self.count_work(sum(map(len, left)) * len(right) + sum(map(len, right)) * len(left), node, weight=0.3)
         return dict.fromkeys(tuple(sorted({*a, *b})) for a in left for b in right)
 
-    def charge(self, work: int, node: Node, weight: float = 1.0) -> None:
+    def count_work(self, work: int, node: Node, weight: float = 1.0) -> None:
         """Count work before it is done, so that a formula that explodes is refused at once."""
         self.work += int(work * weight)
         if self.work > 3 * MOST_TERMS:

@@ -139,7 +139,7 @@ def printed(level: Any) -> Any:
     return plain(float(f"{level:.15g}")) if isinstance(level, float) and not level.is_integer() else level
 
 
-class Cell(str):
+class CrossedLevel(str):
     """A level of ``interaction``. It sorts by its parts, so that those of several partitions merge in order."""
 
     place: tuple[Any, ...]
@@ -147,7 +147,7 @@ class Cell(str):
 
 def sort_key(level: Any) -> tuple[Any, ...]:
     """Numbers by value, then text without regard to case."""
-    if isinstance(level, Cell):
+    if isinstance(level, CrossedLevel):
         return (2, level.place)
     return (0, level) if isinstance(level, numbers.Real) else (1, str(level).casefold(), str(level))
 

@@ -133,7 +133,7 @@ class PooledModel(RegressionModel):
         return self.fits
 
     @property
-    def own_source(self) -> Source:
+    def training_data(self) -> Source:
         return self.completed
 
     @property
@@ -154,9 +154,9 @@ class PooledModel(RegressionModel):
     def ranges(self) -> Ranges:
         return reduce(add, [member.ranges for member in self.fits])
 
-    def returned_to(self) -> None:
+    def request_data_check(self) -> None:
         for member in self.fits:
-            member.returned_to()
+            member.request_data_check()
 
     def indicators(self, columns: Iterable[str]) -> dict[str, tuple[Any, ...]]:
         return self.fits[0].indicators(columns)

@@ -15,7 +15,7 @@ from statlin.errors import StatlinError
 from statlin.formula.syntax import clean_name
 from statlin.formula.values import as_factor
 from statlin.inference.regression import RegressionModel
-from statlin.inference.scenarios import Scenarios, constant_column
+from statlin.inference.scenarios import Scenarios, constant_column, total_offset
 from statlin.numerics.blocks.block import Array, Block
 
 MOST_GROUPS = 200
@@ -91,7 +91,9 @@ class Population:
 
     def average(self, totals_of: Callable[[Frame, Rows], Array]) -> Average:
         """Divide by each group's weight what ``totals_of`` sums over its rows, in the layout of `totals`."""
-        groups, by, training = self.groups, self.by, self.training
+        groups = self.groups
+        by = self.by
+        training = self.training
 
         def on_frame(frame: Frame, rows: Rows) -> Array:
             codes = None if by is None else as_factor(frame.column(by)).recoded(groups.values)[rows.selector]
@@ -113,7 +115,7 @@ class Population:
         if any(absent[rows.selector].any() for absent in missing.values()):
             raise StatlinError("at= has a missing value.")
         arrays = [design.array_of(v, values[v], checked=rows.mask) for v in range(len(design.levels))]
-        offset = np.sum(values[len(arrays) :], axis=0) if design.terms.offsets else None  # type: ignore[arg-type]
+        offset = total_offset(values[len(arrays) :])
         return frame, replace(rows, values=arrays, data=rows.data._replace(offset=offset))
 
     def totals(self, frame: Frame, rows: Rows, scale: Any = None) -> Array:

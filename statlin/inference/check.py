@@ -106,7 +106,8 @@ def _of_the_residuals(model: RegressionModel) -> Iterator[Finding]:
         return
     if model.training.source.remote and model.design.layout.large_term is not None:
         return
-    residuals, trusts_variance = Residuals.of(model), model.estimates.covariance.trusts_likelihood
+    residuals = Residuals.of(model)
+    trusts_variance = model.estimates.covariance.trusts_likelihood
     yield from _curvature(residuals)
 
     excess = 1.0  # the variance over what the model allows

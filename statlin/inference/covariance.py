@@ -48,9 +48,9 @@ class Covariance:
             return self.variances(coordinates.coefficient_rows, place)
 
         def diagonal(matrix: Array) -> Array:
-            own, centre = matrix[place, place], coordinates.centre
-            variances = own.diagonal().copy()
-            variances[0] += centre @ own @ centre - 2 * own[0] @ centre  # centring changes only the intercept
+            part, centre = matrix[place, place], coordinates.centre
+            variances = part.diagonal().copy()
+            variances[0] += centre @ part @ centre - 2 * part[0] @ centre  # centring changes only the intercept
             return variances
 
         return self.checked(diagonal)
@@ -80,11 +80,11 @@ class Covariance:
         """Pool a row of estimates and standard errors from each of a model's members. Gives their df too."""
         raise NotImplementedError
 
-    def test(self, name: str, rows: Array, gaps: Array) -> TestResult:
-        """Wald's test that some sums, which miss their targets by ``gaps``, are on them: chi-squared, or F."""
-        df = len(gaps)
-        testable = df and np.isfinite(gaps + self.variances(rows)).all()
-        statistic = inverse_form(self.matrix, rows, gaps) if testable else np.nan
+    def test(self, name: str, rows: Array, differences: Array) -> TestResult:
+        """Wald's test that some sums equal their targets, given the ``differences``: chi-squared, or F."""
+        df = len(differences)
+        testable = df > 0 and np.isfinite(differences + self.variances(rows)).all()
+        statistic = inverse_form(self.matrix, rows, differences) if testable else np.nan
         if self.df is None:
             return TestResult.chi_squared(name, statistic, df)
         return TestResult.f(name, ratio(statistic, df), df, self.df)

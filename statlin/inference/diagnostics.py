@@ -63,27 +63,29 @@ def _hat(likelihood: Likelihood, block: Block) -> tuple[Array, Array]:
     return hat, np.where(hat < 1 - 1e-10, 1 - hat, np.nan)
 
 
-def _scale_without(likelihood: Likelihood, deviance_residuals: Array, left: Array) -> Array:
+def _scale_without(likelihood: Likelihood, deviance_residuals: Array, one_less_hat: Array) -> Array:
     """The residual standard error of the fit without each row."""
-    return np.sqrt(np.maximum(ratio(likelihood.deviance - deviance_residuals**2 / left, likelihood.df_resid - 1), 0))
+    return np.sqrt(
+        np.maximum(ratio(likelihood.deviance - deviance_residuals**2 / one_less_hat, likelihood.df_resid - 1), 0)
+    )
 
 
 def studentised(likelihood: Likelihood, block: Block) -> Array:
     """R's ``rstudent``: for least squares, each residual over its standard error in the fit without its row."""
-    hat, left = _hat(likelihood, block)
+    hat, one_less_hat = _hat(likelihood, block)
     pearson, deviance = (likelihood.residuals(block, kind)[0] for kind in ("pearson", "deviance"))
-    residual = np.sign(deviance) * np.sqrt(deviance**2 + hat * pearson**2 / left)
+    residual = np.sign(deviance) * np.sqrt(deviance**2 + hat * pearson**2 / one_less_hat)
     if likelihood.has_dispersion:
-        return ratio(residual, _scale_without(likelihood, deviance, left))
+        return ratio(residual, _scale_without(likelihood, deviance, one_less_hat))
     return residual
 
 
 def influence_of(likelihood: Likelihood, block: Block, dfbetas: bool) -> Array:
     """Leverage, Cook's distance, the standardised deviance residual and perhaps DFBETAs, as rows."""
-    hat, left = _hat(likelihood, block)
+    hat, one_less_hat = _hat(likelihood, block)
     pearson, deviance = (likelihood.residuals(block, kind)[0] for kind in ("pearson", "deviance"))
-    cooks = ratio((pearson / left) ** 2 * hat, likelihood.dispersion * likelihood.rank)
-    rows = [hat, cooks, ratio(deviance, np.sqrt(likelihood.dispersion * left))]
+    cooks = ratio((pearson / one_less_hat) ** 2 * hat, likelihood.dispersion * likelihood.rank)
+    rows = [hat, cooks, ratio(deviance, np.sqrt(likelihood.dispersion * one_less_hat))]
     if not dfbetas:
         return np.array(rows)
     # As in R: the one-step change in each coefficient, over its standard error at the scale without the row.
@@ -91,10 +93,10 @@ def influence_of(likelihood: Likelihood, block: Block, dfbetas: bool) -> Array:
     listed = likelihood.training.design.layout.listed_columns
     to_coef = written_out(estimates.coordinates.coefficient_rows[listed])
     root_weights = np.sqrt(block.weight_of_one * likelihood.working_weights(block))
-    pull = ratio(root_weights * deviance / left, _scale_without(likelihood, deviance, left))
+    scaled_residuals = ratio(root_weights * deviance / one_less_hat, _scale_without(likelihood, deviance, one_less_hat))
     errors = np.sqrt(((to_coef @ likelihood.bread) * to_coef).sum(axis=1))
     errors[~np.isfinite(estimates.coefficients[0, listed])] = np.nan
-    return np.vstack([rows, block.times(to_coef @ likelihood.bread / errors[:, None]) * pull])
+    return np.vstack([rows, block.times(to_coef @ likelihood.bread / errors[:, None]) * scaled_residuals])
 
 
 def influence(model: RegressionModel, dfbetas: bool) -> pd.DataFrame:
@@ -124,9 +126,9 @@ def vif(model: RegressionModel) -> pd.DataFrame:
         to_coef[hidden[1:]] -= to_coef[hidden[0]]
         usable[hidden[0]] = False
     # The covariance is R R'. Working with R avoids squaring its condition number.
-    own = estimates.place_of(0)
-    spread = np.sqrt(likelihood.minimum.metric.diagonal())[own]
-    sizes, vectors = np.linalg.eigh(likelihood.bread[own, own] * np.outer(spread, spread))
+    place = estimates.place_of(0)
+    spread = np.sqrt(likelihood.minimum.metric.diagonal())[place]
+    sizes, vectors = np.linalg.eigh(likelihood.bread[place, place] * np.outer(spread, spread))
     root = to_coef[usable] / np.where(spread > 0, spread, 1) @ (vectors * np.sqrt(sizes.clip(0)))
     root = triangle((root / np.linalg.norm(root, axis=1, keepdims=True)).T)
     dual, rows = invert_upper(root).T, []

@@ -58,7 +58,8 @@ def effects_of(scenarios: Scenarios, per: Mapping[str, Any] | None) -> list[Effe
         raise StatlinError('per= takes a mapping, as in {"age": 10} or {"age": (40, 60)}.')
     per = per or {}
     numeric = [each.name for each in scenarios.predictors if each.levels is None or each.is_indicator]
-    for name in per.keys() - numeric:
+    if unknown := [name for name in per if name not in numeric]:
+        name = unknown[0]
         raise StatlinError(
             f"per= names {name!r}, which does not enter the model as a number.{suggestion(name, numeric)}"
         )
@@ -75,17 +76,19 @@ def effects_of(scenarios: Scenarios, per: Mapping[str, Any] | None) -> list[Effe
 
 def effects_for(scenarios: Scenarios, predictor: Predictor, changes: list[Change]) -> Iterator[Effect]:
     """Some changes in a predictor, at each level or the median of its partners."""
-    columns, levels = scenarios.own_columns(predictor), predictor.levels
+    columns = scenarios.effect_columns(predictor)
+    levels = predictor.levels
     if columns is not None:
         position = {level: i for i, level in enumerate(levels or ())}
         for change in changes:
             row = np.zeros(len(scenarios.design.centre))
             if levels is None:
                 row[columns[0]] = change.high - change.low
-            for level, sign in ((change.high, 1.0), (change.low, -1.0)) if levels else ():
-                if position[level]:  # the reference has no column
-                    row[columns[position[level] - 1]] = sign
-            yield Effect(predictor, *change, (), row)
+            else:
+                for level, weight in ((change.high, 1.0), (change.low, -1.0)):
+                    if position[level]:  # the reference has no column
+                        row[columns[position[level] - 1]] = weight
+            yield Effect(predictor, change.low, change.high, change.units, (), row)
         return
     partners = scenarios.partners(predictor)
     places = [partner.levels or (scenarios.typical(partner.name),) for partner in partners]
@@ -96,7 +99,7 @@ def effects_for(scenarios: Scenarios, predictor: Predictor, changes: list[Change
     setting[predictor.key] = [end for _, change in wanted for end in (change.low, change.high)]
     rows = scenarios.rows(setting, [predictor.key]).block().full().T
     for (given, change), row in zip(wanted, rows[1::2] - rows[::2]):
-        yield Effect(predictor, *change, given, row)
+        yield Effect(predictor, change.low, change.high, change.units, given, row)
 
 
 def averaged_effects(scenarios: Scenarios, predictor: Predictor, changes: list[Change]) -> list[Effect]:
@@ -119,7 +122,7 @@ def _numeric_change(scenarios: Scenarios, predictor: Predictor, per: Any) -> Cha
     if per is not None or predictor.is_linear:
         units = 1 if per is None else per
         check_number(f"per[{name!r}]", units)
-        start = 0.0 if scenarios.own_columns(predictor) else scenarios.typical(name)
+        start = 0.0 if scenarios.effect_columns(predictor) else scenarios.typical(name)
         return Change(start, start + units, units if predictor.is_linear else None)
     description = scenarios.description(name)
     for shares in ((0.25, 0.75), (0.1, 0.9), (0.05, 0.95), (0.01, 0.99), (0, 1)):
@@ -147,12 +150,12 @@ def _stretch(scenarios: Scenarios, effect: Effect) -> float:
 
 
 def undetermined_columns(scenarios: Scenarios) -> set[int]:
-    """The columns that are a predictor's own, and whose coefficients depend on which redundant column is left out."""
+    """The `effect_columns` whose coefficients depend on which redundant column is left out."""
     if not len(scenarios.model.estimates.coordinates.aliased):
         return set()
     effects: list[Effect] = []
     for predictor in scenarios.listed_predictors:
-        if scenarios.own_columns(predictor) is not None:
+        if scenarios.effect_columns(predictor) is not None:
             low, *others = predictor.levels or (0.0, 1.0)
             effects += effects_for(scenarios, predictor, [Change(low, high) for high in others])
     known = are_determined(scenarios, effects)

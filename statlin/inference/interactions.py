@@ -20,7 +20,7 @@ MOST_SUBGROUPS = 50  # of one variable
 
 def _as_variable(model: RegressionModel, name: str) -> Node:
     """One of ``by`` as a variable of a formula."""
-    if model.own_source.has(clean_name(name)):
+    if model.training_data.has(clean_name(name)):
         return Name(clean_name(name))
     node = parse_expression(name)
     return node if isinstance(node, Name | Call) else parse_expression(f"I({name})")
@@ -29,26 +29,26 @@ def _as_variable(model: RegressionModel, name: str) -> Node:
 def with_interaction(model: RegressionModel, treatment: Predictor, name: str) -> tuple[RegressionModel, Predictor]:
     """The model in which the treatment's effect differs between the levels of a factor, and that factor."""
     terms, node = model.design.terms, _as_variable(model, name)
-    own = [terms.variables[v] for v in treatment.variables]
-    if set(model.design.reader.columns_in(*own)) & {name, *model.design.reader.columns_in(node)}:
+    of_treatment = [terms.variables[v] for v in treatment.variables]
+    if set(model.design.reader.columns_in(*of_treatment)) & {name, *model.design.reader.columns_in(node)}:
         raise StatlinError(f"by= names {name!r}, which is the treatment itself or is made from it.")
     partners = [each.name for each in Scenarios(model).partners(treatment)]
     interacting = {terms.variables[v] for term in terms.terms if set(term) & set(treatment.variables) for v in term}
-    if interacting - {*own, node}:
+    if interacting - {*of_treatment, node}:
         raise StatlinError(
             f"{treatment.name} already interacts with {listing(partners)}, so it has no one effect in a subgroup "
             f"of {name}. Take that interaction out of the model."
         )
-    formula = revise(terms, f". ~ . + ({' + '.join(map(spell, own))}) * {spell(node)}")
+    formula = revise(terms, f". ~ . + ({' + '.join(map(spell, of_treatment))}) * {spell(node)}")
     with sub_fits():
-        larger: Any = model_of(model.recipe.with_formula(formula).fit(model.own_source.requiring(terms.variables)))
+        larger: Any = model_of(model.recipe.with_formula(formula).fit(model.training_data.requiring(terms.variables)))
     v = larger.design.terms.variables.index(node)
     if larger.design.levels[v]:
         factor = Predictor(v, name, (v,), larger.design.levels[v])
     else:  # a number serves only if it is a column of 0 and 1, or moves in a few steps
         factor = next(each for each in Scenarios(larger).predictors if v in each.variables)
-    is_own = factor.key == v or Name(factor.name) == node
-    if not is_own or factor.levels is None or len(factor.levels) > MOST_SUBGROUPS:
+    is_the_factor = factor.key == v or Name(factor.name) == node
+    if not is_the_factor or factor.levels is None or len(factor.levels) > MOST_SUBGROUPS:
         raise StatlinError(
             f"by= takes factors of up to {MOST_SUBGROUPS} levels, and {name!r} is not one. Make groups of a number, "
             f'as in "{name} > 50" or "cut({name}, 3)", or write "factor({name})" if it holds codes.'

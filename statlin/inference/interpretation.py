@@ -62,25 +62,26 @@ def _change(effect: Effect, wording: Wording) -> str:
     return f"{words}, at {wording.held(effect)}" if effect.given else words
 
 
-def _result(model: RegressionModel, about: str, estimate: float, lower: float, upper: float, level: float) -> Text:
+def _result(model: RegressionModel, response: str, estimate: float, lower: float, upper: float, level: float) -> Text:
     outcome = model.estimates.outcome
-    subject = f"the {outcome.scale_name} of {about} {'are' if outcome.scale_name == 'odds' else 'is'}"
-    way = "higher" if estimate >= 0 else "lower"
+    subject = f"the {outcome.scale_name} of {response} {'are' if outcome.scale_name == 'odds' else 'is'}"
+    direction = "higher" if estimate >= 0 else "lower"
     if np.isnan(estimate):
-        return Text("the data cannot tell the effect on {}.", about)
+        return Text("the data cannot tell the effect on {}.", response)
     if np.isinf(estimate):
-        return Text("{} {} beyond any finite estimate, because of separation.", subject, way)
-    doubt = ", though the interval includes no difference" if lower <= 0 <= upper else ""
+        return Text("{} {} beyond any finite estimate, because of separation.", subject, direction)
+    caveat = ", though the interval includes no difference" if lower <= 0 <= upper else ""
     if outcome.ratio_name is None:
-        size: Any = Text(
-            "{} {}", Estimate(abs(estimate), *sorted(np.sign(estimate or 1) * np.array([lower, upper]))), way
-        )
-        name = "difference"
-        shown: tuple[float, ...] = (estimate, lower, upper, 0.0)
+        name, null = "difference", 0.0
+        ends = (lower, upper) if estimate >= 0 else (-upper, -lower)
+        size = Text("{} {}", Estimate(abs(estimate), ends[0], ends[1]), direction)
     else:
-        name, shown = outcome.ratio_name, (*exponentiated([estimate, lower, upper]), 1.0)
-        size = Text("{} times as high", Estimate(*shown))
-        if shown[0] < 2:
-            size = Text("{} {}", Percent(abs(float(np.expm1(estimate)))), way)
-    interval = None if np.isnan([lower, upper]).all() else Text(", {}% CI {}", f"{100 * level:g}", Limits(*shown))
-    return Text("{} {} ({} {}{}){}.", subject, size, name, Estimate(*shown), interval, doubt)
+        name, null = outcome.ratio_name, 1.0
+        estimate, lower, upper = exponentiated([estimate, lower, upper])
+        size = Text("{} times as high", Estimate(estimate, lower, upper, null))
+        if estimate < 2:
+            size = Text("{} {}", Percent(abs(float(estimate) - 1)), direction)
+    interval = None
+    if not np.isnan([lower, upper]).all():
+        interval = Text(", {}% CI {}", f"{100 * level:g}", Limits(estimate, lower, upper, null))
+    return Text("{} {} ({} {}{}){}.", subject, size, name, Estimate(estimate, lower, upper, null), interval, caveat)

@@ -50,7 +50,8 @@ def infer_coefficients(
     known = np.ones(estimates.coef.shape[1], dtype=bool)
     known[estimates.coordinates.aliased] = False
     known[: model.reported.start or 0] = False
-    rows, se = estimates.coordinates.coefficient_rows, estimates.coefficient_errors()
+    rows = estimates.coordinates.coefficient_rows
+    se = estimates.coefficient_errors()
     return _by_method(model, rows, known, estimates.coefficients, se, level, method, with_p)
 
 
@@ -124,12 +125,13 @@ def profile_limit(profile: Profile, value: float, side: int, height: float) -> f
 
 
 def _stored_profiles(model: RegressionModel, rows: Array, known: Array, level: float | None) -> Inference:
-    """A model file has the coefficients' own profile intervals at one level. They serve any multiple of one."""
-    own, stored = model.estimates.coordinates.coefficient_rows, model.estimates.figures["profiles"]
-    lengths = np.maximum((own**2).sum(axis=1), 1e-300)
-    nearest = ((rows @ own.T) ** 2 / lengths).argmax(axis=1)
-    multiples = (rows * own[nearest]).sum(axis=1) / lengths[nearest]
-    matches = np.linalg.norm(rows - multiples[:, None] * own[nearest], axis=1) <= 1e-9 * np.linalg.norm(rows, axis=1)
+    """A model file has each coefficient's profile interval at one level, which also serves its multiples."""
+    axes = model.estimates.coordinates.coefficient_rows
+    stored = model.estimates.figures["profiles"]
+    lengths = np.maximum((axes**2).sum(axis=1), 1e-300)
+    nearest = ((rows @ axes.T) ** 2 / lengths).argmax(axis=1)
+    multiples = (rows * axes[nearest]).sum(axis=1) / lengths[nearest]
+    matches = np.linalg.norm(rows - multiples[:, None] * axes[nearest], axis=1) <= 1e-9 * np.linalg.norm(rows, axis=1)
     if level not in (None, STORED_LEVEL) or not matches[known].all():
         raise StatlinError(
             "These profile intervals need the training rows, and a model file holds none. "

@@ -23,13 +23,18 @@ def factor_name(design: Design) -> str:
     return design.terms.labels[design.layout.large_term]
 
 
+def groups_of(block: Block, group_of: Array) -> Array:
+    """Each row's group, given that of each cluster. Without clusters there is one group."""
+    return np.zeros(len(block), dtype=np.intp) if block.cluster is None else group_of[block.cluster]
+
+
 def group_products(likelihood: Any, group_of: Array, factors: Array) -> GroupProducts:
     """The sum of factor * t t' over groups of clusters, where t is the total score of a group's rows."""
 
     def totals(centred: Block) -> tuple[Any, Array]:
         block = likelihood.in_coordinates(centred)
         scores = block.weighted(likelihood.predictor_scores(block))
-        groups = np.zeros(len(block), dtype=np.intp) if block.cluster is None else group_of[block.cluster]
+        groups = groups_of(block, group_of)
         for_levels = block.totals_by_group(groups, len(factors), scores)
         return for_levels, block.others.group_sums(groups, len(factors), scores)
 
@@ -51,15 +56,15 @@ def inflation_by_term(likelihood: Any) -> pd.DataFrame:
 
     gram = likelihood.training.blocks().reduce(information)
     totals = gram.cross.sum(axis=0)
-    about_mean = gram.corner - np.outer(totals, totals) / gram.weights.sum()
+    centred_gram = gram.corner - np.outer(totals, totals) / gram.weights.sum()
     covariance = likelihood.bread.between(estimates.coordinates.coefficient_rows[plain.others])
     is_finite = np.isfinite(estimates.coefficients[0])
     rows = []
     for term, span in enumerate(design.layout.spans):
         is_large = term == design.layout.large_term
-        own = is_finite[plain.others] & (is_large | np.isin(plain.others, span))
-        df = np.count_nonzero(gram.weights) - 1 if is_large else int(own.sum())
-        logs = sum(np.linalg.slogdet(matrix[np.ix_(own, own)])[1] for matrix in (covariance, about_mean))
+        in_term = is_finite[plain.others] & (is_large | np.isin(plain.others, span))
+        df = np.count_nonzero(gram.weights) - 1 if is_large else int(in_term.sum())
+        logs = sum(np.linalg.slogdet(matrix[np.ix_(in_term, in_term)])[1] for matrix in (covariance, centred_gram))
         rows.append((np.exp(logs) if df else np.nan, df, np.exp(ratio(logs, 2 * df))))
     return pd.DataFrame(rows, pd.Index(design.terms.labels), ["gvif", "df", "adjusted"])
 

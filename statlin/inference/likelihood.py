@@ -99,7 +99,7 @@ class Likelihood:
         return self.minimum.coordinates.block(centred)
 
     def objective(self) -> Objective:
-        """What was minimised."""
+        """The objective that was minimised."""
         return self.minimum.objective(self.training.blocks())
 
     @cached_property
@@ -122,10 +122,10 @@ class Likelihood:
     @cached_property
     def class_weights(self) -> Array:
         """The weight of each class."""
-        seen = self.training.summary.response
-        if self.training.design.response.grouped or seen is None or seen.levels is None:
+        observed = self.training.summary.response
+        if self.training.design.response.grouped or observed is None or observed.levels is None:
             return self.totals_by_class(lambda block: block.row_weights)
-        return seen.levels.present().weights[list(self.training.design.response.order)]
+        return observed.levels.present().weights[list(self.training.design.response.order)]
 
     @cached_property
     def class_cases(self) -> Array:
@@ -146,7 +146,8 @@ class Likelihood:
 
     def opening(self) -> str:
         """The first sentence of the report."""
-        response, rows = self.training.design.response, counted(self.training.summary.nobs, "row")
+        response = self.training.design.response
+        rows = counted(self.training.summary.nobs, "row")
         if not response.classes or response.grouped == "fraction":
             return f"The mean of {response.name}, in {rows}."
         if self.outcome.by_class:
@@ -196,17 +197,17 @@ class Likelihood:
 
     @property
     def null_rank(self) -> int:
-        """Those of the model without terms."""
+        """The parameters of the model without terms."""
         return self.minimum.loss.predictors * self.training.design.layout.intercept + len(self.minimum.ancillary)
 
     @property
     def slopes(self) -> float:
-        """Those that the terms add."""
+        """The parameters that the terms add."""
         return self.rank - self.null_rank
 
     @property
     def n_parameters(self) -> int:
-        """As the AIC counts them."""
+        """The parameters as the AIC counts them, with any dispersion."""
         return self.rank + self.has_dispersion
 
     @property
@@ -315,16 +316,16 @@ class Likelihood:
         return np.array([block.y * probabilities[0], (1 - block.y) * probabilities[1]])
 
     def residuals(self, block: Block, kind: str) -> Array:
-        """Those of one copy of each row: "response", "pearson" or "deviance"."""
+        """The residuals of one copy of each row: "response", "pearson" or "deviance"."""
         mean = self.outcome.mean(self.estimates.scores(block))
-        gap = self.observed(block) - mean
+        residuals = self.observed(block) - mean
         if kind == "response":
-            return gap
+            return residuals
         if kind == "pearson":
             variance = self.variance(mean)
-            return gap * np.sqrt(block.weight_of_one / np.where(variance > 0, variance, np.inf))
+            return residuals * np.sqrt(block.weight_of_one / np.where(variance > 0, variance, np.inf))
         size = np.sqrt(block.weight_of_one * np.maximum(self.row_deviances(block), 0))
-        return size[None] if self.outcome.by_class else np.sign(gap) * size
+        return size[None] if self.outcome.by_class else np.sign(residuals) * size
 
     @cached_property
     def pearson(self) -> float:
@@ -368,8 +369,8 @@ class Likelihood:
 
     def criterion_at(self, value: float, rank: int, criterion: str = "aic") -> float:
         """The AIC or BIC of a fit to the same rows that has this value and rank."""
-        price = 2.0 if criterion == "aic" else float(np.log(self.sample_size))
-        return price * (rank + self.n_parameters - self.rank) - 2 * self.loglik_at(value)
+        per_parameter = 2.0 if criterion == "aic" else float(np.log(self.sample_size))
+        return per_parameter * (rank + self.n_parameters - self.rank) - 2 * self.loglik_at(value)
 
     @property
     def perfect_value(self) -> float:
@@ -416,12 +417,13 @@ class Likelihood:
             return np.nan
 
         def sums(block: Block) -> Array:
-            mean, observed = block.weighted(self.outcome.mean(self.estimates.scores(block))), self.observed(block)
+            mean = block.weighted(self.outcome.mean(self.estimates.scores(block)))
+            observed = self.observed(block)
             return np.array([(mean * observed).sum(axis=1), (mean * (1 - observed)).sum(axis=1)])
 
-        own, others = self.blocks().reduce(sums)
-        sizes = self.class_weights[-len(own) :]
-        return float(np.mean(ratio(own, sizes) - ratio(others, self.class_weights.sum() - sizes)))
+        in_class, others = self.blocks().reduce(sums)
+        sizes = self.class_weights[-len(in_class) :]
+        return float(np.mean(ratio(in_class, sizes) - ratio(others, self.class_weights.sum() - sizes)))
 
     # Restarts on a subspace.
 

@@ -102,7 +102,7 @@ def _effects(population: Population, scale: str) -> tuple[list[str], Average]:
 
 def _inferred(model: RegressionModel, averages: Sequence[Average], level: float) -> Inference:
     """Wald's statistics in the shape (labels, groups, means), from the averages of each of a model's members."""
-    each = [_with_errors(member, own) for member, own in zip(model.members, averages)]
+    each = [_with_errors(member, average) for member, average in zip(model.members, averages)]
     values, se, df = each[0]
     if len(each) > 1:
         estimates, errors, _ = zip(*each)
@@ -129,7 +129,8 @@ def _table(population: Population, columns: Inference, labels: pd.Index, noun: s
     if population.by is not None:
         groups = pd.Index(population.groups.values, name=population.by)
         labels = pd.MultiIndex.from_tuples([(a, b) for a in labels for b in groups], names=[labels.name, groups.name])
-    response, by_class = model.design.response, model.estimates.outcome.by_class
+    response = model.design.response
+    by_class = model.estimates.outcome.by_class
     order = np.argsort(response.order) if by_class else [0]
     ordered = {name: np.moveaxis(values, 2, 0)[order] for name, values in columns.items()}
     return table_by_class(ordered, labels, pd.Index(response.classes, name="class") if by_class else None)
@@ -138,7 +139,7 @@ def _table(population: Population, columns: Inference, labels: pd.Index, noun: s
 def _at_levels(population: Population, predictor: Predictor) -> Average:
     """The average with every row at each level of a predictor."""
     scenarios, levels = population.scenarios, predictor.levels or ()
-    columns = scenarios.own_columns(predictor)
+    columns = scenarios.effect_columns(predictor)
     if columns is not None and len(columns) > 2 and population.model.estimates.has_plain_mean:
         return _by_shifts(population, predictor, columns)
 
@@ -151,7 +152,7 @@ def _at_levels(population: Population, predictor: Predictor) -> Average:
 def _at_values(population: Population, name: str, values: list[Any]) -> Average:
     """The average with a column at each of some values."""
     populations = [Population.of(population.model, population.by, {**population.fixed, name: each}) for each in values]
-    averages = [each.average(lambda frame, rows, each=each: each.totals(frame, rows)) for each in populations]  # type: ignore[misc]
+    averages = [each.average(each.totals) for each in populations]
     return Average(*map(np.array, zip(*averages)))
 
 
@@ -189,7 +190,8 @@ def _one_unit_apart(population: Population, predictor: Predictor) -> Average:
 
 def _slope(population: Population, predictor: Predictor) -> Average:
     """The average slope in a number, by a central difference in each row."""
-    scenarios, coordinates = population.scenarios, population.model.estimates.coordinates
+    scenarios = population.scenarios
+    coordinates = population.model.estimates.coordinates
     description = scenarios.description(predictor.name)
     middle = description.quantile(0.5)  # quartiles, so that an outlier does not widen the other rows' steps
     spread = description.quantile(0.75) - description.quantile(0.25) or description.sd or 1.0
@@ -227,16 +229,18 @@ def _is_steep_at_zero(population: Population, predictor: Predictor) -> bool:
 
 def _linear_slopes(population: Population) -> dict[str, Average]:
     """A column that enters as itself has its coefficient times the mean slope, so one pass serves them all."""
-    estimates, scenarios = population.model.estimates, population.scenarios
+    estimates = population.model.estimates
+    scenarios = population.scenarios
     numbers = [each for each in scenarios.predictors if each.is_linear and each.levels is None]
-    columns = {each.name: own[0] for each in numbers if (own := scenarios.own_columns(each))}
+    columns = {each.name: span[0] for each in numbers if (span := scenarios.effect_columns(each))}
     if not columns or not estimates.has_plain_mean or population.model.design.terms.offsets:
         return {}
 
     def sums(block: Block) -> Array:
         eta = estimates.scores(block)
-        slope, bend = block.weighted(estimates.outcome.slope(eta)), block.weighted(estimates.outcome.bend(eta))
-        return np.r_[slope.sum(), 0, block.sums(bend)[0]][None]
+        slope = block.weighted(estimates.outcome.slope(eta))
+        curvature = block.weighted(estimates.outcome.second_derivative(eta))
+        return np.r_[slope.sum(), 0, block.sums(curvature)[0]][None]
 
     slope = population.average(lambda _, rows: rows.reduce(sums)[None])
 

@@ -96,10 +96,10 @@ def _wald_of_added_columns(smaller: RegressionModel, larger: RegressionModel) ->
     if (smaller.name, smaller.estimates.covariance.name) != (larger.name, larger.estimates.covariance.name):
         raise StatlinError("The fits must have the same family, link and kind of standard error.")
     check_nested(smaller, larger)
-    own, more = smaller.design.layout.index, larger.design.layout.index
-    if not own.isin(more).all():
+    fewer, more = smaller.design.layout.index, larger.design.layout.index
+    if not fewer.isin(more).all():
         raise StatlinError("For Wald's test, each fit must have all the columns of the one before.")
-    return wald_of_columns(larger, np.flatnonzero(~more.isin(own)), "")
+    return wald_of_columns(larger, np.flatnonzero(~more.isin(fewer)), "")
 
 
 def check_nested(smaller: RegressionModel, larger: RegressionModel) -> None:
@@ -131,17 +131,17 @@ def _fingerprint(model: RegressionModel) -> int:
 
 
 def _lies_within(small: RegressionModel, big: RegressionModel) -> bool:
-    """Whether a haphazard linear predictor of the smaller model lies in the span of the larger design."""
+    """Whether an arbitrary linear predictor of the smaller model lies in the span of the larger design."""
     same_offsets = small.design.terms.offsets == big.design.terms.offsets
     if same_offsets and set(small.design.layout.names) <= set(big.design.layout.names):
         return True
     frames = [model.training.source.in_memory("Checking that different terms are nested") for model in (small, big)]
-    own = small.estimates.coordinates
-    probe = np.zeros(len(own.centre))
-    probe[own.positions[own.kept]] = np.cos(own.kept + 1.0)
+    coordinates = small.estimates.coordinates
+    probe = np.zeros(len(coordinates.centre))
+    probe[coordinates.positions[coordinates.kept]] = np.cos(coordinates.kept + 1.0)
     sizes = small.likelihood.minimum.metric.diagonal()[: len(probe)]
     probe /= np.sqrt(np.maximum(sizes, 1e-300) / small.summary.nobs)
-    target = small.training.rows(frames[0]).each(lambda block: own.block(block).predictor(probe[None])[0])
+    target = small.training.rows(frames[0]).each(lambda block: coordinates.block(block).predictor(probe[None])[0])
     rows = big.training.rows(frames[1])
     if not frames[0].index.equals(frames[1].index):
         target = pd.Series(target, frames[0].index).groupby(level=0).first().reindex(frames[1].index).to_numpy()

@@ -25,18 +25,19 @@ def refitted(likelihood: Likelihood, rows: Rows, multiples: Array) -> list[Linea
 
     Each takes Newton's steps with the Hessian that its own weights give at the whole fit.
     """
-    found: list[LinearEstimates | None] = [None] * len(multiples)
+    solutions: list[LinearEstimates | None] = [None] * len(multiples)
     minimum, loss = likelihood.minimum, likelihood.minimum.loss
     is_plain = likelihood.is_sum_over_rows and loss.has_plain_predictor and not loss.ancillary and not loss.bounded
     if not is_plain or not isinstance(minimum.hessian, np.ndarray):
-        return found
+        return solutions
     inverses = {}
     for k, hessian in enumerate(_hessians(likelihood, rows, multiples)):
         covariance = inverse(hessian, minimum.free)
         if covariance is not None and np.vdot(covariance, minimum.hessian) < MOST_INFLATION + 10 * len(hessian):
             inverses[k] = covariance
-    going = np.array(list(inverses), dtype=np.intp)
-    coef, previous = np.tile(minimum.coef.ravel(), (len(going), 1)), np.full(len(going), np.inf)
+    active = np.array(list(inverses), dtype=np.intp)
+    coef = np.tile(minimum.coef.ravel(), (len(active), 1))
+    previous = np.full(len(active), np.inf)
     unit = likelihood.objective().unit(minimum.value)
     numbers = np.zeros(rows.size, np.intp)
     numbers[rows.selector] = np.arange(len(rows))
@@ -45,24 +46,26 @@ def refitted(likelihood: Likelihood, rows: Rows, multiples: Array) -> list[Linea
 
     def gradients(centred: Block) -> Array:
         assert centred.cluster is not None
-        own = multiples[going, centred.cluster[0] : centred.cluster[-1] + 1]
-        return _gradients(coef, own, loss, likelihood.in_coordinates(centred))
+        factors = multiples[active, centred.cluster[0] : centred.cluster[-1] + 1]
+        return _gradients(coef, factors, loss, likelihood.in_coordinates(centred))
 
     for _ in range(MOST_STEPS):
-        if not len(going):
+        if not len(active):
             break
         slopes = numbered.reduce(gradients, add, cache)
-        steps = np.array([inverses[k] @ slope for k, slope in zip(going, slopes)])
+        steps = np.array([inverses[k] @ slope for k, slope in zip(active, slopes)])
         coef, decrement = coef + steps, np.einsum("kj,kj->k", steps, slopes)
         # The decrement falls by a steady factor, which tells what is left after this step.
         # On the way to infinity it falls ever more slowly, and the resample is given up.
         rate = np.where(np.isfinite(previous), decrement / previous, 1.0)
         done = (decrement * np.minimum(10 * rate, 1) <= TOLERANCE * unit) & (decrement <= 1e-9 * unit)
-        for k, solution in zip(going[done], coef[done]):
-            found[k] = replace(likelihood.estimates, coef=solution.reshape(minimum.coef.shape))
+        for k, solution in zip(active[done], coef[done]):
+            solutions[k] = replace(likelihood.estimates, coef=solution.reshape(minimum.coef.shape))
         kept = ~done & (decrement < previous / 3)
-        going, coef, previous = going[kept], coef[kept], decrement[kept]
-    return found
+        active = active[kept]
+        coef = coef[kept]
+        previous = decrement[kept]
+    return solutions
 
 
 def _hessians(likelihood: Likelihood, rows: Rows, multiples: Array) -> list[Array]:
@@ -78,14 +81,14 @@ def _hessians(likelihood: Likelihood, rows: Rows, multiples: Array) -> list[Arra
         grams = [loss.gram(block.with_weights(block.weighted(part)), h) for (block, h), part in zip(pieces, parts)]
         return np.sum(grams, axis=0)
 
-    def without(own: Array) -> list[Array]:
-        held = np.flatnonzero(own < 1)
-        return [minimum.hessian - under(rows.chosen(held).reduce(curvatures), 1 - own[held])]
+    def without(row_multiples: Array) -> list[Array]:
+        held = np.flatnonzero(row_multiples < 1)
+        return [minimum.hessian - under(rows.chosen(held).reduce(curvatures), 1 - row_multiples[held])]
 
     if multiples.max() <= 1:
         return map_reduce(without, list(multiples), add)
     pieces = rows.reduce(curvatures)
-    return map_reduce(lambda own: [under(pieces, own)], list(multiples), add)
+    return map_reduce(lambda row_multiples: [under(pieces, row_multiples)], list(multiples), add)
 
 
 def _gradients(coef: Array, multiples: Array, loss: Loss, block: Block) -> Array:

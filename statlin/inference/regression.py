@@ -38,12 +38,12 @@ class RegressionEstimates(LinearEstimates):
 
     @property
     def covariance(self) -> Covariance:
-        """That of all the parameters."""
+        """The covariance of all the parameters."""
         return self.figures["covariance"]
 
     def standard_errors(self, values: Array, rows: Array, place: slice = EVERYWHERE) -> Array:
-        """Those of some weighted sums of the parameters. A sum whose value is not finite has none."""
-        return _rooted(values, self.covariance.variances(rows, place), self.covariance)
+        """The standard errors of some weighted sums of the parameters. A sum whose value is not finite has none."""
+        return _standard_errors(values, self.covariance.variances(rows, place), self.covariance)
 
     @cached_property
     def _coefficient_variances(self) -> Array:
@@ -52,7 +52,7 @@ class RegressionEstimates(LinearEstimates):
 
     def coefficient_errors(self) -> Array:
         """The standard errors of `coefficients`."""
-        return _rooted(self.coefficients, self._coefficient_variances, self.covariance)
+        return _standard_errors(self.coefficients, self._coefficient_variances, self.covariance)
 
     def ancillary_as_in(self, other: Self, ancillary: Array) -> Array:
         """Ancillary parameters of this fit, on the scale that they have in a fit of the same model to other data."""
@@ -63,7 +63,7 @@ class RegressionEstimates(LinearEstimates):
         return self
 
     def other_parameters(self, design: Design) -> dict[str, tuple[float, float]]:
-        """Those that a table of models shows under the coefficients, each with its standard error or NaN."""
+        """The parameters that a table of models shows under the coefficients, each with a standard error or NaN."""
         theta = self.figures.get("theta")
         return {} if theta is None else {"theta": (theta, np.nan)}
 
@@ -86,7 +86,8 @@ class RegressionEstimates(LinearEstimates):
     def mean_and_gradient(self, block: Block) -> tuple[Array, Array]:
         """Each mean's weighted sum over a block, and a row for each with the gradient of that sum."""
         scores, equations = self.scores(block), len(self.coef)
-        mean, jacobian = self.outcome.mean(scores), block.weighted(self.outcome.jacobian(scores))
+        mean = self.outcome.mean(scores)
+        jacobian = block.weighted(self.outcome.jacobian(scores))
         by_coefficient = block.sums(jacobian[:, :equations].reshape(len(mean) * equations, len(block)))
         by_coefficient = by_coefficient.reshape(len(mean), self.coef.size)
         return block.weighted(mean).sum(axis=1), np.hstack([by_coefficient, jacobian[:, equations:].sum(axis=2)])
@@ -101,7 +102,8 @@ class RegressionEstimates(LinearEstimates):
     def _variances(self, block: Block, jacobian: Array) -> Array:
         """By the delta method, for each row, the variances of quantities with these derivatives by the predictors."""
         equations, size = len(self.coef), self.coef.size
-        places, by_ancillary = [self.place_of(k) for k in range(equations)], jacobian[:, equations:]
+        places = [self.place_of(k) for k in range(equations)]
+        by_ancillary = jacobian[:, equations:]
 
         def under(matrix: Array) -> Array:
             between = np.array(
@@ -109,16 +111,16 @@ class RegressionEstimates(LinearEstimates):
             )
             total = np.einsum("kam,abm,kbm->km", jacobian[:, :equations], between, jacobian[:, :equations])
             if by_ancillary.shape[1]:
-                pulls = matrix[size:, size:] @ by_ancillary
+                covariances = matrix[size:, size:] @ by_ancillary
                 for k, place in enumerate(places):
-                    pulls += 2 * jacobian[:, k, None] * block.times(matrix[size:, place])
-                total += (pulls * by_ancillary).sum(axis=1)
+                    covariances += 2 * jacobian[:, k, None] * block.times(matrix[size:, place])
+                total += (covariances * by_ancillary).sum(axis=1)
             return total
 
         return self.covariance.checked(under)
 
 
-def _rooted(values: Array, variances: Array, covariance: Covariance) -> Array:
+def _standard_errors(values: Array, variances: Array, covariance: Covariance) -> Array:
     is_finite = np.isfinite(values)
     if covariance.model_based is not None and np.isnan(variances[is_finite]).any() and not in_sub_fit.get():
         warn(NO_RESIDUALS)

@@ -1,7 +1,7 @@
 """What can be varied in a model, and the rows of the design at chosen or typical values."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -88,15 +88,17 @@ class Scenarios:
         for v, columns in enumerate(self.reads):
             for column in columns:
                 users[column].append(v)
-        numeric = [c for c, own in users.items() if any(levels[v] is None for v in own)]
+        numeric = [c for c, readers in users.items() if any(levels[v] is None for v in readers)]
         transformed = {c for c in numeric if any(levels[v] is None and terms.variables[v] != Name(c) for v in users[c])}
         # A factor that also enters recoded, as in g + x:I(g == "a"), cannot change in one place alone.
         recoded = [
             c
-            for c, own in users.items()
-            if len(own) > 1 and all(self.reads[v] == [c] for v in own) and Name(c) in [terms.variables[v] for v in own]
+            for c, readers in users.items()
+            if len(readers) > 1
+            and all(self.reads[v] == [c] for v in readers)
+            and Name(c) in [terms.variables[v] for v in readers]
         ]
-        factors = {c for c, seen in self.model.describe([*transformed, *recoded]).items() if seen.is_factor}
+        factors = {c for c, each in self.model.describe([*transformed, *recoded]).items() if each.is_factor}
         indicators = self.model.indicators(numeric)
         predictors: dict[Key, Predictor] = {}
         for v, columns in enumerate(self.reads):
@@ -127,12 +129,12 @@ class Scenarios:
 
     def named(self, name: Any) -> Predictor:
         """The predictor that the user means: by its own name, or by that of the one column it is made from."""
-        own = [each for each in self.predictors if each.name == name]
-        own = own or [each for each in self.predictors if self.reads[each.variables[0]] == [name]]
-        if len(own) != 1:
+        matches = [each for each in self.predictors if each.name == name]
+        matches = matches or [each for each in self.predictors if self.reads[each.variables[0]] == [name]]
+        if len(matches) != 1:
             names = [each.name for each in self.predictors]
             raise StatlinError(f"{name!r} is not a predictor in the model.{suggestion(name, names)}")
-        return own[0]
+        return matches[0]
 
     def description(self, column: str) -> Description:
         """One column's range and typical value."""
@@ -140,8 +142,8 @@ class Scenarios:
 
     def column_levels(self, column: str) -> tuple[Any, ...]:
         """The levels of a column that is a factor, with the reference first."""
-        own = dict(zip(self.design.terms.variables, self.design.levels)).get(Name(column))
-        return own or self.description(column).levels
+        levels = dict(zip(self.design.terms.variables, self.design.levels)).get(Name(column))
+        return levels or self.description(column).levels
 
     def typical(self, column: str) -> Any:
         """A column's median, or its reference level."""
@@ -177,9 +179,10 @@ class Scenarios:
             and predictor.key not in other.variables
         ]
 
-    def own_columns(self, predictor: Predictor) -> range | None:
+    def effect_columns(self, predictor: Predictor) -> range | None:
         """The columns whose coefficients are its effects as they stand, if there are such."""
-        layout, terms = self.design.layout, self.terms_with(predictor.variables)
+        layout = self.design.layout
+        terms = self.terms_with(predictor.variables)
         if len(terms) > 1 or len(layout.parts[terms[0]]) > 1:
             return None
         (part,) = layout.parts[terms[0]]
@@ -228,7 +231,7 @@ class Scenarios:
         for key in setting:
             if isinstance(key, int):
                 values[key] = np.array([self.coded(key, level) for level in setting[key]])
-        offset = np.sum(evaluated[len(computed) :], axis=0) if offsets else None  # type: ignore[arg-type]
+        offset = total_offset(evaluated[len(computed) :])
         used = np.flatnonzero(~np.any([*missing.values()], axis=0)) if missing else None
         return Rows(design.layout, design.centre, values, size, used, RowData(offset=offset))
 
@@ -237,9 +240,8 @@ class Scenarios:
         return Factor(np.zeros(size, dtype=int), (value,)) if self.description(name).is_factor else np.full(size, value)
 
     def _shapes(self, size: int) -> list[tuple[int, ...]]:
-        is_basis = [shape is not None and shape.contrast is None for shape in self.design.shapes]
-        shapes = zip(self.design.shapes, is_basis)
-        return [(len(shape.labels), size) if shape and several else (size,) for shape, several in shapes]
+        """The shape of each variable's array: a basis has a row for each of its columns."""
+        return [(len(each.labels), size) if each and each.contrast is None else (size,) for each in self.design.shapes]
 
     def coded(self, variable: int, level: Any) -> Any:
         """A variable's value as its array holds it."""
@@ -268,8 +270,13 @@ class Scenarios:
             variables -= {each.key for each in self.predictors if isinstance(each.key, int)}
         for v in variables:
             values[v] = design.array_of(v, namespace.evaluate(design.terms.variables[v]), checked=rows.mask)
-        offset = np.sum([*map(namespace.evaluate, design.terms.offsets)], axis=0) if design.terms.offsets else None
+        offset = total_offset([namespace.evaluate(node) for node in design.terms.offsets])
         return replace(rows, values=values, data=rows.data._replace(offset=offset), replaced={predictor.key: column})
+
+
+def total_offset(offsets: Sequence[Any]) -> Array | None:
+    """The sum of a formula's offsets; None if it has none."""
+    return np.sum(offsets, axis=0) if offsets else None
 
 
 def as_column(values: Any, name: str) -> Column:

@@ -61,8 +61,8 @@ def _separating_terms(minimum: Minimum, training: Training) -> list[str]:
     design, limit = training.design, minimum.limit
     assert limit is not None
     spread = np.sqrt(minimum.metric.diagonal())[: limit.direction.size].reshape(limit.direction.shape)
-    pull = np.abs(limit.direction * spread).max(axis=0)[minimum.coordinates.positions]
-    order = np.argsort([-pull[span].max() for span in design.layout.spans])
+    movement = np.abs(limit.direction * spread).max(axis=0)[minimum.coordinates.positions]
+    order = np.argsort([-movement[span].max() for span in design.layout.spans])
     intercept = [0] if design.layout.intercept else []
     for terms in (order[:1], order[1:2], order[2:3], order[:2], order[:3]):
         if 0 < len(terms) < len(order) and limit.complete and not training.source.remote:

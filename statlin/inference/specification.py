@@ -55,7 +55,8 @@ class Residuals:
         eta = _joined([model.estimates.scores(block) for block in blocks])
         values = _joined([block.times(selectors) for block in centred])
         if len(names) > 1 or len(model.design.terms.terms) > 1:
-            names, values = [*names, None], np.vstack([values, np.where(np.isfinite(eta), eta, 0.0)])
+            names = [*names, None]
+            values = np.vstack([values, np.where(np.isfinite(eta), eta, 0.0)])
         if not names:
             return None
         standardised = _standardised(values)
@@ -82,8 +83,8 @@ class Residuals:
 
         # The residuals once each column is in, inflated for their leverage as in HC3.
         remaining = pearson - (scores / sizes)[:, None] * columns
-        left = np.maximum(1 - leverage - columns**2 / sizes[:, None], 0.01)
-        terms = columns * remaining / left
+        one_less_hat = np.maximum(1 - leverage - columns**2 / sizes[:, None], 0.01)
+        terms = columns * remaining / one_less_hat
         variances = terms**2 @ copies
         if self.model.design.roles.cluster:
             clusters = np.unique(_joined([np.asarray(block.cluster) for block in blocks]), return_inverse=True)[1]
@@ -160,7 +161,8 @@ def _variance_of_sizes(sizes: Array, residuals: Array, counts: Array) -> float:
     If a shift of the residuals e moves the mean rank at the rate m, it is the variance of rank - m e.
     """
     distances = np.abs(residuals)
-    order, shift = np.argsort(distances), np.average(distances, weights=counts) / 4
+    order = np.argsort(distances)
+    shift = np.average(distances, weights=counts) / 4
     above, below = (np.interp(np.abs(residuals + each), distances[order], sizes[order]) for each in (shift, -shift))
     corrected = sizes - ratio(np.average(above - below, weights=counts), 2 * shift) * residuals
     return max(float(np.cov(corrected, aweights=counts, ddof=0)), 1.0)

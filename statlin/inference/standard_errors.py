@@ -13,7 +13,7 @@ from statlin.design.survey import Survey
 from statlin.design.training import Training
 from statlin.errors import StatlinError, check_choice, counted
 from statlin.inference.covariance import Covariance
-from statlin.inference.large_factor import group_products
+from statlin.inference.large_factor import group_products, groups_of
 from statlin.numerics.blocks.block import Array, Block
 from statlin.numerics.linalg import around
 
@@ -65,9 +65,9 @@ class Robust(Classical):
             if power is None:
                 return likelihood.score_products(block, weights), None
             # A row of leverage 1 has no residual, so nothing is known of the variance of what depends on it.
-            left = 1 - likelihood.leverage(block)
-            exact = left < 1e-9
-            weights = np.where(exact, 0.0, weights / np.where(exact, 1.0, left) ** power)
+            one_less_hat = 1 - likelihood.leverage(block)
+            exact = one_less_hat < 1e-9
+            weights = np.where(exact, 0.0, weights / np.where(exact, 1.0, one_less_hat) ** power)
             unmeasured = block.gram(exact * block.weighted(likelihood.working_weights(block))) if exact.any() else None
             return likelihood.score_products(block, weights), unmeasured
 
@@ -88,7 +88,8 @@ class Clustered(Classical):
     def covariance(self, likelihood: Scores) -> Covariance:
         training = likelihood.training
         assert training.summary.clusters is not None
-        clusters, n = int(np.count_nonzero(training.summary.clusters.weights)), training.summary.nobs
+        clusters = int(np.count_nonzero(training.summary.clusters.weights))
+        n = training.summary.nobs
         if clusters < 2:
             raise StatlinError("cluster= has only one cluster in the rows that are used. It needs many.")
         meat = _products_by_cluster(likelihood, np.ones(len(training.summary.clusters.weights)))
@@ -116,7 +117,7 @@ class DesignBased(Classical):
         factors = survey.sampled / np.maximum(survey.sampled - 1, 1)
 
         def products_by_row(centred: Block) -> Array:
-            weights = factors[_groups_of(centred, survey.stratum_of)] * centred.weight_of_one**2 * centred.copies
+            weights = factors[groups_of(centred, survey.stratum_of)] * centred.weight_of_one**2 * centred.copies
             return likelihood.score_products(likelihood.in_coordinates(centred), weights)
 
         if roles.cluster:
@@ -128,12 +129,12 @@ class DesignBased(Classical):
         df = design_df - likelihood.slopes
         units = counted(survey.units_in_use, "cluster" if roles.cluster else "row")
         strata = f" in {counted(survey.strata_in_use, 'stratum', 'strata')}" if roles.strata else ""
-        note = (
-            f"Standard errors: from the survey design ({units}{strata}), with t on {df if df >= 1 else design_df:,} df."
-        )
+        caveat = ""
         if df < 1:
-            note += " The slopes are not subtracted from these, since none would be left."
-        return sandwich(likelihood, meat, df if df >= 1 else design_df, "survey design", note, term_test="wald")
+            df = design_df
+            caveat = " The slopes are not subtracted from these, since none would be left."
+        note = f"Standard errors: from the survey design ({units}{strata}), with t on {df:,} df.{caveat}"
+        return sandwich(likelihood, meat, df, "survey design", note, term_test="wald")
 
 
 def errors_for(training: Training, cov: str | None, clustered: str = "HC0", has_leverage: bool = True) -> Classical:
@@ -181,10 +182,6 @@ def _weighted_scores(likelihood: Scores, centred: Block) -> Array:
     return centred.weighted(likelihood.row_scores(likelihood.in_coordinates(centred)))
 
 
-def _groups_of(block: Block, group_of: Array) -> Array:
-    return np.zeros(len(block), dtype=int) if block.cluster is None else group_of[block.cluster]
-
-
 def _products_by_cluster(likelihood: Scores, factors: Array) -> Any:
     """The sum of factor * t t' over the clusters' total scores t."""
     if likelihood.training.design.layout.large_factor is not None:
@@ -201,7 +198,7 @@ def _products_by_stratum(likelihood: Scores, stratum_of: Array, factors: Array) 
         return group_products(likelihood, stratum_of, factors)
 
     def sums(centred: Block) -> Array:
-        strata = _groups_of(centred, stratum_of)
+        strata = groups_of(centred, stratum_of)
         return np.array([np.bincount(strata, each, len(factors)) for each in _weighted_scores(likelihood, centred)])
 
     totals = likelihood.training.blocks().reduce(sums)

@@ -40,14 +40,20 @@ def wald_table(labels: Any, tests: Sequence[TestResult]) -> pd.DataFrame:
     return pd.DataFrame(rows, pd.Index(labels), ["df", "statistic", "p"])
 
 
-def drop1(model: RegressionModel, test: str | None) -> pd.DataFrame:
-    """Test each term that can be dropped without breaking marginality."""
+def _test_to_use(model: RegressionModel, test: str | None) -> str:
     test = model.estimates.covariance.term_test if test is None else test
     check_choice("test", test, ("lr", "wald"))
+    return test
+
+
+def drop1(model: RegressionModel, test: str | None) -> pd.DataFrame:
+    """Test each term that can be dropped without breaking marginality."""
+    test = _test_to_use(model, test)
     terms, layout = model.design.terms, model.design.layout
     allowed = set(droppable(terms.terms))
     chosen = [i for i, term in enumerate(terms.terms) if term in allowed]
-    labels, everything = [terms.labels[i] for i in chosen], np.arange(len(layout.names))
+    labels = [terms.labels[i] for i in chosen]
+    everything = np.arange(len(layout.names))
     if test == "wald":
         return wald_table(labels, [wald_of_columns(model, layout.spans[i], "") for i in chosen])
     likelihood = model.trusted_likelihood("drop1", 'drop1(test="wald") or wald_test')
@@ -57,15 +63,14 @@ def drop1(model: RegressionModel, test: str | None) -> pd.DataFrame:
 
 def add1(model: RegressionModel, scope: str, test: str | None) -> pd.DataFrame:
     """Test each term of a scope that can be added without breaking marginality, on the rows complete for them all."""
-    test = model.estimates.covariance.term_test if test is None else test
-    check_choice("test", test, ("lr", "wald"))
+    test = _test_to_use(model, test)
     if test == "lr":
         model.trusted_likelihood("add1", 'add1(scope, test="wald")')
     scope = formula_text(scope, 'add1 takes a formula with the terms to try, such as ". ~ . + age"')
-    own = model.design.terms
-    whole = revise(own, f". ~ . + ({scope.split('~', 1)[-1]})")
-    own_variables = [{own.variables[v] for v in term} for term in own.terms]
-    present = [term for term in whole.terms if {whole.variables[v] for v in term} in own_variables]
+    fitted = model.design.terms
+    whole = revise(fitted, f". ~ . + ({scope.split('~', 1)[-1]})")
+    fitted_variables = [{fitted.variables[v] for v in term} for term in fitted.terms]
+    present = [term for term in whole.terms if {whole.variables[v] for v in term} in fitted_variables]
     offered = addable(present, whole.terms)
     if not offered:
         raise StatlinError(f"The scope {scope!r} has no term that the model lacks.")
@@ -75,7 +80,8 @@ def add1(model: RegressionModel, scope: str, test: str | None) -> pd.DataFrame:
         warn(f"The tests leave out {counted(lost, 'row')} of the fit, in which a term of the scope is missing.")
     tables = []
     for term in offered:
-        label, larger = whole.labels[whole.terms.index(term)], _refitted(model, whole, [*present, term], source)
+        label = whole.labels[whole.terms.index(term)]
+        larger = _refitted(model, whole, [*present, term], source)
         if test == "wald":
             tables.append(wald_table([label], [_wald_of_term(larger, whole, term)]))
         else:
@@ -93,8 +99,9 @@ def _refitted(model: RegressionModel, terms: Terms, chosen: Sequence[Term], sour
 
 def _wald_of_term(model: RegressionModel, terms: Terms, term: Term) -> TestResult:
     """Wald's test of one of the ``terms``, in a model that may list its variables in another order."""
-    own, wanted = model.design.terms, {terms.variables[v] for v in term}
-    position = [{own.variables[v] for v in each} for each in own.terms].index(wanted)
+    fitted = model.design.terms
+    wanted = {terms.variables[v] for v in term}
+    position = [{fitted.variables[v] for v in each} for each in fitted.terms].index(wanted)
     return wald_of_columns(model, model.design.layout.spans[position], "")
 
 

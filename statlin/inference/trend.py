@@ -58,7 +58,9 @@ def _default_scores(model: RegressionModel, predictor: Predictor) -> Array:
     if not any(isinstance(level, str) for level in levels):
         return np.array(levels, dtype=float)
     training = model.optional_training
-    frame = training and (training.pilot if training.source.remote else training.source)
+    frame = None
+    if training is not None:
+        frame = training.pilot if training.source.remote else training.source
     if isinstance(frame, Frame):
         if isinstance(predictor.key, str):
             factor = as_factor(frame.column(predictor.key))

@@ -31,22 +31,23 @@ def wald_of_sums(model: RegressionModel, weights: Array, targets: Array, name: s
     rows = np.zeros((len(weights), len(estimates.parameters)))
     for place in map(estimates.place_of, range(len(estimates.coef))):
         rows[:, place] = weights[:, place] @ estimates.coordinates.coefficient_rows
-    gaps = rows @ estimates.parameters - targets
-    gaps[weights[:, ~np.isfinite(estimates.coefficients.ravel())].any(axis=1)] = np.nan
-    return estimates.covariance.test(name, rows, gaps)
+    differences = rows @ estimates.parameters - targets
+    differences[weights[:, ~np.isfinite(estimates.coefficients.ravel())].any(axis=1)] = np.nan
+    return estimates.covariance.test(name, rows, differences)
 
 
 def wald_test(model: RegressionModel, hypothesis: str | Sequence[str]) -> TestResult:
     """Wald's test of equations in the coefficients' names."""
     design, estimates = model.design, model.estimates
-    q, width = estimates.coef.shape
+    n_predictors, width = estimates.coef.shape
     equations = [hypothesis] if isinstance(hypothesis, str) else hypothesis
     if not isinstance(equations, list | tuple) or not equations or not all(isinstance(e, str) for e in equations):
         raise StatlinError('wald_test takes an equation such as "a = b", or a list of them.')
     if design.layout.large_term is not None and [text.strip() for text in equations] == [factor_name(design)]:
         return wald_of_columns(model, design.layout.spans[design.layout.large_term], f"Wald test of {equations[0]}")
     # Each name stands for one or more sets of coefficients, given by their flat positions.
-    starts, names = width * np.arange(q), list(enumerate(design.layout.names))[model.reported]
+    starts = width * np.arange(n_predictors)
+    names = list(enumerate(design.layout.names))[model.reported]
     places = {
         label: np.add.outer(starts, np.intersect1d(span, estimates.coordinates.kept)).ravel()
         for label, span in zip(design.terms.labels, design.layout.spans)
@@ -54,8 +55,8 @@ def wald_test(model: RegressionModel, hypothesis: str | Sequence[str]) -> TestRe
     places |= {name: starts + j for j, name in names}
     for k, label in enumerate(estimates.outcome.equations(design.response)):
         places |= {f"{label}:{name}": np.array([k * width + j]) for j, name in names}
-    system = np.vstack([rows for text in equations for rows in _equations(text, places, q * width)])
-    lost = system[:, :-1].any(axis=0).reshape(q, width) & ~np.isfinite(estimates.coefficients)
+    system = np.vstack([rows for text in equations for rows in _equations(text, places, n_predictors * width)])
+    lost = system[:, :-1].any(axis=0).reshape(n_predictors, width) & ~np.isfinite(estimates.coefficients)
     if lost.any():
         subject = agreeing(design.layout.index[lost.any(axis=0)], "has", "have")
         raise StatlinError(f"Wald's test needs finite estimates, and {subject} none. Use drop1 or sl.lr_test.")

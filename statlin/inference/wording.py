@@ -60,7 +60,7 @@ class Wording:
         words = {}
         for predictor in self.scenarios.predictors:
             if predictor.levels and self.name(predictor) != predictor.name:
-                for column, level in zip(self.scenarios.own_columns(predictor) or (), predictor.levels[1:]):
+                for column, level in zip(self.scenarios.effect_columns(predictor) or (), predictor.levels[1:]):
                     if not predictor.is_indicator or self.value(predictor, level) != str(level):
                         name = self.scenarios.design.layout.names[column]
                         words[name] = f"{self.name(predictor)}: {self.value(predictor, level)}"

@@ -105,7 +105,8 @@ class FormulaClassifier(ClassifierMixin, BaseEstimator):
         outcome = as_factor(read_vector(values, "y"))
         if len(outcome) != len(frame):
             raise StatlinError(f"y has {counted(len(outcome), 'value')} for {counted(len(frame), 'row')}.")
-        name, options = _response_name(y, outcome, frame), self._options | self._weighting(sample_weight)
+        name = _response_name(y, outcome, frame)
+        options = self._options | self._weighting(sample_weight)
         formula = f"`{name}` ~ {self.right_hand_side.strip().removeprefix('~')}"
         result = self.fitter(formula, frame.having({name: outcome}, visible=True), **options)
         if not isinstance(result, Classifier):

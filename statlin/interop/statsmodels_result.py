@@ -39,7 +39,9 @@ def to_statsmodels(fit: Any) -> Any:
     {'(Intercept)': -3.522, 'age': 0.064}
     """
     model = regression_of(fit, "to_statsmodels")
-    likelihood, design, kept = model.likelihood, model.design, model.estimates.coordinates.kept
+    likelihood = model.likelihood
+    design = model.design
+    kept = model.estimates.coordinates.kept
     if isinstance(likelihood, FirthLikelihood) or model.estimates.is_limit:
         raise StatlinError("statsmodels has no equivalent of a Firth fit, or of the limit of a separated one.")
     if not isinstance(likelihood, FamilyLikelihood | MultinomialLikelihood) or design.terms.groupings:
@@ -97,7 +99,7 @@ def _refit(model: RegressionModel, block: Block, x: pd.DataFrame) -> Any:
     if response.grouped and block.trials is not None and not likelihood.has_dispersion:
         y = pd.DataFrame({"successes": y * block.trials, "failures": (1 - y) * block.trials})
         weights = weights / block.trials
-    glm = sm.GLM(y, x, _family(sm.families, family), offset=block.offset, var_weights=weights)
+    glm = sm.GLM(y, x, _family(family), offset=block.offset, var_weights=weights)
     return glm.fit(
         start_params=start,
         tol=1e-12,
@@ -106,18 +108,19 @@ def _refit(model: RegressionModel, block: Block, x: pd.DataFrame) -> Any:
     )
 
 
-def _family(families: Any, family: Family) -> Any:
-    link = getattr(families.links, _LINKS.get(family.link, family.link.capitalize()))()
+def _family(family: Family) -> Any:
+    link = getattr(sm.families.links, _LINKS.get(family.link, family.link.capitalize()))()
     if isinstance(family, NegativeBinomial):
-        return families.NegativeBinomial(link, alpha=1 / family.theta)
+        return sm.families.NegativeBinomial(link, alpha=1 / family.theta)
     name = next((kind.__name__ for kind in (Binomial, Poisson, Gamma) if isinstance(family, kind)), "Gaussian")
-    return getattr(families, name)(link)
+    return getattr(sm.families, name)(link)
 
 
 def _check_same(model: RegressionModel, result: Any) -> None:
     """Raise a ValueError unless the coefficients and their classical standard errors are the model's."""
     estimates = model.estimates
-    coordinates, classical = estimates.coordinates, model.likelihood.model_covariance()
+    coordinates = estimates.coordinates
+    classical = model.likelihood.model_covariance()
     places = map(estimates.place_of, range(len(estimates.coef)))
     se = np.sqrt([classical.coefficient_variances(coordinates, place) for place in places])[:, coordinates.kept]
     coef = estimates.coefficients[:, coordinates.kept]
@@ -130,12 +133,12 @@ def _check_same(model: RegressionModel, result: Any) -> None:
 
 def _give_covariance(result: Any, fit: Any, model: RegressionModel) -> None:
     """Put the fit's robust covariance, and its degrees of freedom, in the place of the classical one."""
-    covariance, own = model.estimates.covariance, result._results
+    covariance, unwrapped = model.estimates.covariance, result._results
     is_estimated = np.isfinite(model.estimates.coefficients.ravel())
-    own.cov_params_default = fit.vcov.to_numpy()[np.ix_(is_estimated, is_estimated)]
-    own.cov_type = "cluster" if model.design.roles.cluster else covariance.name
-    own.cov_kwds = {"description": covariance.note}
-    own.use_t = covariance.df is not None
-    if own.use_t:
-        own.df_resid_inference = covariance.df
-    own._cache = {}
+    unwrapped.cov_params_default = fit.vcov.to_numpy()[np.ix_(is_estimated, is_estimated)]
+    unwrapped.cov_type = "cluster" if model.design.roles.cluster else covariance.name
+    unwrapped.cov_kwds = {"description": covariance.note}
+    unwrapped.use_t = covariance.df is not None
+    if unwrapped.use_t:
+        unwrapped.df_resid_inference = covariance.df
+    unwrapped._cache = {}

@@ -9,14 +9,12 @@ import pandas as pd
 
 from statlin.core.model import Model
 from statlin.errors import StatlinError
-from statlin.evaluation.labels import by_class, marked
 from statlin.fits.fit import Fit
-from statlin.fits.predictors import Classifier, Regressor
+from statlin.fits.predictors import Classifier, Regressor, fitted_means
 from statlin.inference.contrasts import exponentiated
 from statlin.inference.effects import effects_of
 from statlin.inference.regression import table_by_class
 from statlin.inference.scenarios import Scenarios
-from statlin.numerics.blocks.block import Array
 from statlin.penalised.estimates import PenalisedEstimates
 from statlin.penalised.path import PenaltyPath
 from statlin.penalised.report import classes_of, coefficients_of, fit_report, labelled_coefficients, selected_terms
@@ -74,14 +72,7 @@ class PenalisedFit(Fit):
 
     @property
     def fitted(self) -> Any:
-        estimates, response = self._model.estimates, self._model.design.response
-
-        def label(means: Array, index: pd.Index) -> Any:
-            if estimates.outcome.by_class:
-                return by_class(means, index, response)
-            return marked(pd.Series(means[0], index, name="fitted"), response)
-
-        return self._model.per_row(None, lambda block: estimates.outcome.mean(estimates.scores(block)), label)
+        return fitted_means(self._model)
 
     @property
     def lam(self) -> float:

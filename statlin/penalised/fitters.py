@@ -189,7 +189,7 @@ def _fit(
         resampler = Resampler(training, groups)
         solutions, curve = cross_validate_path(problem, resampler, resampler.folds(folds, seed), prepare_fold)
         path_options = {**options, "l1_ratio": l1_ratio, "by_term": by_term, "lam": curve.grid}
-        path = Recipe(penalty_path, formula, path_options).sign(_path(training, solutions))
+        path = Recipe(penalty_path, formula, path_options).attach_to(_path(training, solutions))
         n_nonzero = solutions.n_nonzero(training.design.layout.intercept)
         estimates = replace(problem.at(curve.grid[curve.position(lam)]), curve=curve, n_nonzero_on_curve=n_nonzero)
     else:

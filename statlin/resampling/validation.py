@@ -65,7 +65,7 @@ class Validation(Reportable):
     def shrunk(self) -> Any:
         slope = self._table["corrected"].get("calibration_slope", np.nan)
         recipe = replace(self._model.recipe, selection=partial(_shrink_again, self._model.recipe, self._options))
-        return recipe.sign(shrunk_fit(self._model, slope))
+        return recipe.attach_to(shrunk_fit(self._model, slope))
 
     def _report(self) -> Report:
         table = self._table.rename(index=NAMES, columns=str.capitalize).rename(columns={"N": "n"})

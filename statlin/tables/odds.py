@@ -98,7 +98,7 @@ def _alone(model: RegressionModel, changes: list[Effect], level: float, method: 
     predictor, terms = changes[0].predictor, model.design.terms
     alone = revise(replace(terms, terms=tuple((v,) for v in predictor.variables), intercept=True), ". ~ .")
     with sub_fits():
-        small: Any = model_of(model.recipe.with_formula(alone).fit(model.own_source.requiring(terms.variables)))
+        small: Any = model_of(model.recipe.with_formula(alone).fit(model.training_data.requiring(terms.variables)))
         scenarios = Scenarios(small)
         own = scenarios.named(predictor.name)
         own = own.as_number() if predictor.levels is None else own
