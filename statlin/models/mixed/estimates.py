@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import combinations
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -40,6 +41,11 @@ class GroupUncertainty(NamedTuple):
     covariance: Array  # given the data and the parameters, in the shape (effects, effects, groups)
     drift: Array  # the derivative of the modes by the coefficients, in the shape (coefficients, effects, groups)
     joint: tuple[JointUncertainty, ...]
+    shared: Array  # the covariance with all the factors' standardised mean effects, shaped like ``drift``
+
+    def lies_within(self, factor: int) -> bool:
+        """Whether each of these groups is held by one of another factor."""
+        return any(each.factor == factor for each in self.joint)
 
 
 @record("mixed_estimates")
@@ -166,7 +172,7 @@ class MixedEstimates(RegressionEstimates):
         """A known group's effects move with the coefficients, and are uncertain beyond that."""
         by_eta, by_ancillary = self._slopes(block, self.scores(block))
         by_coefficient = block.full().copy()
-        of_effects = np.zeros(len(block))
+        of_effects, shared = np.zeros(len(block)), {}
         all_columns, all_codes = _members(block)
         for f, (columns, codes) in enumerate(zip(all_columns, all_codes)):
             if (codes == NEW).all():
@@ -174,9 +180,13 @@ class MixedEstimates(RegressionEstimates):
             own, known = self.uncertainty[f], columns * (codes != NEW)
             by_coefficient += np.einsum("jan,an->jn", own.drift[..., codes], known)
             of_effects += np.einsum("an,abn,bn->n", known, own.covariance[..., codes], known)
+            shared[f] = np.einsum("jan,an->jn", own.shared[..., codes], known)
             for g, parents, covariance in own.joint:
                 theirs = all_columns[g] * (all_codes[g] == parents[codes])
                 of_effects += 2 * np.einsum("an,abn,bn->n", known, covariance[..., codes], theirs)
+        for f, g in combinations(shared, 2):
+            if not (self.uncertainty[f].lies_within(g) or self.uncertainty[g].lies_within(f)):
+                of_effects += 2 * (shared[f] * shared[g]).sum(axis=0)
         gradient = np.concatenate([by_coefficient * by_eta, by_ancillary])
         of_parameters = (self.covariance.matrix @ gradient * gradient).sum(axis=0)
         return jacobian[:, 0] ** 2 * (of_parameters + by_eta**2 * of_effects).clip(0)

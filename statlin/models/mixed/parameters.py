@@ -91,7 +91,7 @@ class Parameters:
         covariances = integral.conditional_covariances(point)
         drifts = self._scaled(np.linalg.pinv(axes).T @ integral.mode_slopes(point))
         factors = [integral.design.factors[k] for k in np.argsort(self.problem.sequence)]
-        uncertainty = []
+        shared, uncertainty = self._shared_covariances(), []
         for f, (factor, span) in enumerate(zip(factors, self.spans)):
             own = covariances[span][..., factor.groups.members]
             joint = []
@@ -99,8 +99,23 @@ class Parameters:
                 is_coarser = (coarser.groups.size, g) < (factor.groups.size, f)
                 if is_coarser and (parents := factor.groups.within(coarser.groups)):
                     joint.append(JointUncertainty(g, parents.codes, own[:, self.spans[g]]))
-            uncertainty.append(GroupUncertainty(own[:, span], drifts[f], tuple(joint)))
+            uncertainty.append(GroupUncertainty(own[:, span], drifts[f], tuple(joint), shared[f]))
         return tuple(uncertainty)
+
+    def _shared_covariances(self) -> list[Array]:
+        """The covariance of the groups' effects with every factor's mean effects, which are made standard normal.
+
+        Crossed effects are correlated because one factor's can all rise as another's all fall. This carries that
+        correlation without a matrix of groups by groups, and is exact if every pair of groups has the same rows.
+        """
+        integral = self.solution.integral
+        design, precision = integral.design, integral.modes(self.solution.optimum.point)[1]
+        if design.nested == len(design.factors):
+            return self._by_factor(np.empty((0, design.size)))
+        totals = block_diag(*(np.ones(groups.size) for groups in design.groups))
+        covariances = precision.solve(totals)
+        standardised = np.linalg.solve(np.linalg.cholesky(totals @ covariances.T), covariances)
+        return self._scaled(standardised * integral.residual_sd(self._values))
 
     @cached_property
     def _inverse(self) -> tuple[Array, Array]:

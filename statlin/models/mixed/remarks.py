@@ -24,7 +24,7 @@ def method(problem: Problem, integral: Integral, reml: bool) -> str:
     """Which likelihood was maximised."""
     if problem.family.quadratic:
         kind = "restricted maximum likelihood (REML)" if reml else "maximum likelihood"
-        return f"Fitted by {kind}. Degrees of freedom are Satterthwaite's."
+        return f"Fitted by {kind}. Tests use Satterthwaite's degrees of freedom, which tidy() has."
     if isinstance(integral, Quadrature) and integral.nodes > 1:
         rule = "trapezoidal" if integral.is_stretched else "Gauss-Hermite"
         return f"Fitted by adaptive {rule} quadrature with {integral.nodes} points."
