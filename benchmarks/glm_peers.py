@@ -45,7 +45,8 @@ def rustystats_slopes(data: pd.DataFrame, family: str, numbers: list[str], facto
     terms = {name: {"type": "categorical" if name in factors else "linear"} for name in numbers + factors}
 
     def job() -> list[np.ndarray]:
-        fit = rustystats.glm_dict(response="y", terms=terms, data=polars, family=family).fit()
+        theta = "estimate" if family == "negbinomial" else None
+        fit = rustystats.glm_dict(response="y", terms=terms, data=polars, family=family, theta=theta).fit()
         at = [fit.feature_names.index(name) for name in numbers]
         return [np.asarray(fit.params)[at], np.asarray(fit.bse())[at]]
 

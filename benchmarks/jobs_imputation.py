@@ -25,7 +25,7 @@ def _within_a_standard_error(ours: np.ndarray, theirs: np.ndarray) -> bool:
     return bool((np.abs(coef - their_coef) < se).all() and np.allclose(se, their_se, rtol=0.2))
 
 
-def imputation(rows: int = 10_000) -> Iterator[Line]:
+def _imputation(rows: int, goal: float) -> list[Line]:
     data = _with_gaps(rows)
 
     def ours() -> np.ndarray:
@@ -40,4 +40,9 @@ def imputation(rows: int = 10_000) -> Iterator[Line]:
         answer="c(result$estimate, result$std.error)",
     )
     job = f"20 imputations of {rows:,} x 12 in 5 iterations, and the pooled logistic fit"
-    yield from race(job, ours, {"mice": mice}, 5, _within_a_standard_error)
+    return race(job, ours, {"mice": mice}, goal, _within_a_standard_error)
+
+
+def imputation() -> Iterator[Line]:
+    yield from _imputation(10_000, 5)
+    yield from _imputation(400, 1)

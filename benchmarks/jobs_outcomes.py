@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import statsmodels.api as sm
-from harness import InR, Line, close, duration, measure, predictors, race
+from glm_peers import rustystats_slopes
+from harness import InPython, InR, Line, close, duration, measure, predictors, race
 from statsmodels.miscmodels.ordinal_model import OrderedModel
 
 import statlin as sl
@@ -56,6 +57,8 @@ def _conditional(sets: int, size: int, cases: int, columns: int, goal: float) ->
 
     setup = f"library(survival); {FORMULA}; f <- update(f, . ~ . + strata(set))"
     peers = {"clogit": InR(data, "clogit(f, d)", SLOPES, setup)}
+    if cases == 1:  # then Breslow's approximation is exact
+        peers["clogit (breslow)"] = InR(data, 'clogit(f, d, method = "breslow")', SLOPES, setup)
     return race(f"Conditional logit, {sets:,} sets of {cases} in {size}, {columns} predictors", ours, peers, goal)
 
 
@@ -75,8 +78,9 @@ def _negative_binomial(rows: int, columns: int, goal_in_r: float, goal_in_python
         "glm.nb": InR(data, "MASS::glm.nb(f, d)", SLOPES, FORMULA),
         "fixest": InR(data, 'fixest::fenegbin(f, d, vcov = "iid")', SLOPES, FORMULA),
         "statsmodels": in_statsmodels,
+        "rustystats": InPython(rustystats_slopes, data, "negbinomial", list(data.columns[:-1]), []),
     }
-    goals = {"glm.nb": goal_in_r, "fixest": goal_in_r, "statsmodels": goal_in_python}
+    goals = {"glm.nb": goal_in_r, "fixest": goal_in_r, "statsmodels": goal_in_python, "rustystats": goal_in_python}
     # fixest and statsmodels use the observed information, and glm.nb and statlin the expected.
     return race(f"Negative binomial, {rows:,} x {columns}", ours, peers, goals, close(10 / rows + 1e-3))
 

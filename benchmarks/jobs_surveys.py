@@ -8,32 +8,47 @@ from harness import InR, Line, binary, close, race
 import statlin as sl
 
 
-def survey() -> Iterator[Line]:
-    data, random = binary(200_000, 10), np.random.default_rng(1)
+def _survey(rows: int, strata: int, clusters: int, goal: float) -> list[Line]:
+    data, random = binary(rows, 10), np.random.default_rng(1)
     formula = "y ~ " + " + ".join(data.columns[:-1])
-    data["w"], data["s"], data["c"] = random.lognormal(5, 0.6, len(data)), *random.integers(50, size=(2, len(data)))
+    data["w"] = random.lognormal(5, 0.6, rows)
+    data["s"] = random.integers(strata, size=rows)
+    data["c"] = random.integers(clusters, size=rows)
     design = "svydesign(~c, strata = ~s, weights = ~w, data = d, nest = TRUE)"
     peer = InR(data, f"SE(svyglm({formula}, {design}, family = quasibinomial))", setup="library(survey)")
 
     def ours() -> np.ndarray:
         return sl.logit(formula, data, sampling_weights="w", strata="s", cluster="c").se.to_numpy()
 
-    yield from race("Survey logit, 200,000 x 10 in 2,500 clusters", ours, {"svyglm": peer}, 10, close(1e-4))
+    job = f"Survey logit, {rows:,} x 10 in {strata * clusters:,} clusters"
+    return race(job, ours, {"svyglm": peer}, goal, close(1e-4))
+
+
+def _marginal_effects(rows: int, levels: int, goal: float, only_x0: bool = False) -> list[Line]:
+    data = binary(rows, 5)
+    data["g"] = [f"g{k:03}" for k in np.random.default_rng(1).integers(levels, size=rows)]
+    variables = '"x0"' if only_x0 else "NULL"
+    timed = f"avg_slopes(glm(y ~ ., binomial, d), variables = {variables})"
+    peer = InR(data, timed, "with(result, c(estimate, std.error)[term == 'x0'])", "library(marginaleffects)")
+
+    def ours() -> np.ndarray:
+        return sl.logit("y ~ .", data).marginal_effects().loc["x0", ["estimate", "se"]].to_numpy()
+
+    job = f"Marginal effects, {rows:,} x 5 and a factor of {levels} levels"
+    name = f"marginaleffects, for 1 of the {levels + 4} effects" if only_x0 else "marginaleffects"
+    return race(job, ours, {name: peer}, goal, close(1e-3))
+
+
+def survey() -> Iterator[Line]:
+    yield from _survey(200_000, 50, 50, 10)
+    yield from _survey(400, 5, 6, 1)
 
 
 def marginal_effects() -> Iterator[Line]:
-    """marginaleffects holds every row's derivatives for every level, so beside 200 levels it gets the numbers only."""
-    data = binary(100_000, 5)
-    numbers = list(data.columns[:-1])
-    for levels in (4, 200):
-        data["g"] = [f"g{k:03}" for k in np.random.default_rng(1).integers(levels, size=len(data))]
-        asked = [*numbers, "g"] if levels == 4 else numbers
-        variables = ", ".join(map(repr, asked))
-        timed = f"avg_slopes(glm(y ~ ., binomial, d), variables = c({variables}))"
-        peer = InR(data, timed, "result$std.error[result$term != 'g']", "library(marginaleffects)")
+    yield from _marginal_effects(100_000, 4, 10)
+    yield from _marginal_effects(400, 4, 1)
 
-        def ours() -> np.ndarray:
-            return sl.logit("y ~ .", data).marginal_effects()["se"][numbers].to_numpy()
 
-        job = f"Marginal effects, 100,000 x 5 and a factor of {levels} levels"
-        yield from race(job, ours, {"marginaleffects": peer}, 10, close(1e-3))
+def marginal_effects_of_many_levels() -> Iterator[Line]:
+    """marginaleffects builds every row at every level, which here would take over 30 GB. So it finds one slope."""
+    yield from _marginal_effects(100_000, 200, 10, only_x0=True)
