@@ -69,6 +69,28 @@ def own_groups(design: Design, frame: Frame, rows: Array, is_whole: bool = True)
     return widest
 
 
+def labels_to_renew(design: Design, frame: Frame, rows: Array, clusters: Array) -> set[str]:
+    """The columns to relabel in each copy of a resampled cluster, so that the formula's groups within it are new."""
+    inner, needed = [], set(design.predictor_columns)
+    for grouping in design.terms.groupings:
+        labels = _combined(design, frame, rows, grouping.factors, is_whole=True)
+        if pd.Series(clusters).groupby(labels).nunique().max() == 1:
+            inner.append(grouping)
+        else:
+            needed.update(design.reader.columns_in(*grouping.factors))
+    columns = set()
+    for grouping in inner:
+        plain_first = sorted(grouping.factors, key=lambda node: not isinstance(node, Name))
+        free = [name for node in plain_first for name in design.reader.columns_in(node) if name not in needed]
+        if not free:
+            raise StatlinError(
+                f"The bootstrap gives each copy of a group a new label, but other terms need the values of "
+                f"{grouping.label}. Copy those labels to a column of their own, and name the groups by that."
+            )
+        columns.add(free[0])
+    return columns
+
+
 def _combined(design: Design, frame: Frame, rows: Array, nodes: tuple[Node, ...], is_whole: bool) -> Array:
     """A hash of each row's combination of labels. A missing label makes one more group."""
     namespace, hashes = design.reader.namespace(frame), {}

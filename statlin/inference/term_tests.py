@@ -69,6 +69,8 @@ def add1(model: RegressionModel, scope: str, test: str | None) -> pd.DataFrame:
     scope = formula_text(scope, 'add1 takes a formula with the terms to try, such as ". ~ . + age"')
     fitted = model.design.terms
     whole = revise(fitted, f". ~ . + ({scope.split('~', 1)[-1]})")
+    if whole.groupings != fitted.groupings:
+        raise StatlinError("add1 tries fixed terms only. Add the other term with update, and compare by sl.lr_test.")
     fitted_variables = [{fitted.variables[v] for v in term} for term in fitted.terms]
     present = [term for term in whole.terms if {whole.variables[v] for v in term} in fitted_variables]
     offered = addable(present, whole.terms)

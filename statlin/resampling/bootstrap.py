@@ -56,7 +56,8 @@ class Refits:
             raise StatlinError(f"Too few resamples could be fitted. {self.failures[0]}")
 
     def _from_scratch(self, counts: Array) -> Any:
-        return attempt(lambda: self.model.recipe.replay(self.resampler.bootstrap_frame(counts)), "a resample")
+        frame = self.resampler.bootstrap_frame(counts)
+        return attempt(lambda: self.model.recipe.replay(frame), "a resample")
 
     def notes(self) -> list[str]:
         """What a report says of the resamples."""

@@ -101,6 +101,8 @@ def held_out(model: Model, resampler: Resampler, folds: Sequence[Fold], rule: Ru
     notes = [f"{counted(len(folds), 'fold')}, pooled."]
     if entries.clusters is not None:
         scored = replace(scored, cluster=entries.clusters[entries.row.searchsorted(scored.row)])
+        if model.design.terms.groupings:
+            notes.append("Whole groups are held out, so the figures are for new groups.")
     elif model.design.roles.cluster and resampler.groups is None:
         notes.append("The clusters are also a predictor, so the folds split them.")
     unscored = count(max(round(cases_in(model, resampler.rows).sum() - scored.cases.sum(), 6), 0))

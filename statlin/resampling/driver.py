@@ -14,7 +14,7 @@ from statlin.design.cases import RESAMPLED
 from statlin.design.rows import Rows
 from statlin.design.training import Training
 from statlin.errors import StatlinError
-from statlin.evaluation.groups import group_numbers, independent_groups
+from statlin.evaluation.groups import group_numbers, independent_groups, labels_to_renew
 from statlin.formula.values import Factor, as_factor
 from statlin.numerics.blocks.block import Array
 from statlin.numerics.blocks.reduction import add
@@ -163,14 +163,17 @@ class Resampler:
         times = np.rint(counts / entries.counts)[first].astype(np.intp)
         copy = np.arange(times.sum()) - np.repeat(np.cumsum(times) - times, times)
         frame = self.frame.take(np.repeat(entries.row[first], times))
-        factors = [node for grouping in design.terms.groupings for node in grouping.factors]
         renamed = {}
-        for name in set(design.reader.columns_in(*factors)) - set(design.predictor_columns):
+        for name in self._group_labels:
             codes = as_factor(self.frame.column(name)).codes[entries.row[first]]
-            if pd.Series(entries.clusters[first]).groupby(codes).nunique().max() == 1:  # within the clusters
-                new = np.unique(np.repeat(codes, times) * np.int64(times.max()) + copy, return_inverse=True)[1]
-                renamed[name] = Factor(new, tuple(f"resampled {k}" for k in range(new.max() + 1)))
+            new = np.unique(np.repeat(codes, times) * np.int64(times.max()) + copy, return_inverse=True)[1]
+            renamed[name] = Factor(new, tuple(f"resampled {k}" for k in range(new.max() + 1)))
         return frame.having(renamed)
+
+    @cached_property
+    def _group_labels(self) -> set[str]:
+        assert self.entries.clusters is not None
+        return labels_to_renew(self.design, self.frame, self.entries.row, self.entries.clusters)
 
     @property
     def splits_rows(self) -> bool:

@@ -69,7 +69,8 @@ class Validation(Reportable):
 
     def _report(self) -> Report:
         table = self._table.rename(index=NAMES, columns=str.capitalize).rename(columns={"N": "n"})
-        advice = "The corrected values are what to expect on new cases from the same population."
+        units = "groups" if self._model.design.terms.groupings else "cases"
+        advice = f"The corrected values are what to expect on new {units} from the same population."
         return Report(self._model.title("Validation"), [*self._notes, Table.of(table), advice])
 
 

@@ -192,3 +192,21 @@ def test_counts_and_subsets_are_the_rows_that_they_stand_for(grouped, response, 
     assert [fit.loglik, fit.bic, fit.icc, *fit.se] == approx(
         [expanded.loglik, expanded.bic, expanded.icc, *expanded.se], rel=1e-5
     )
+
+
+@pytest.mark.parametrize("fixed", ["x", "x + region"])
+def test_the_bootstrap_renews_groups_whose_labels_start_again(grouped, fixed):
+    data = grouped.assign(g=grouped["g"] % 5 * 4 + grouped["g"] // 5, plot=grouped["g"] // 5)
+    unique, repeated = (sl.mixed(f"size ~ {fixed} + (1 | {name})", data) for name in ("g", "region:plot"))
+    expected, found = (sl.bootstrap(fit, 8, groups=data["g"].to_numpy()).table for fit in (unique, repeated))
+    pd.testing.assert_frame_equal(found, expected, rtol=1e-4)
+
+
+def test_the_bootstrap_cannot_renew_groups_that_are_a_predictor(grouped):
+    assert "a column of their own" in message(sl.bootstrap, sl.mixed("size ~ g + (1 | g)", grouped), 8)
+    fit = sl.mixed("size ~ g + (1 | label)", grouped.assign(label=grouped["g"]))
+    assert "new groups" in str(sl.validate(fit, 3)) and "new groups" in str(sl.cross_validate(fit, 2))
+
+
+def test_add1_refuses_a_random_term(grouped):
+    assert "fixed terms only" in message(sl.mixed("size ~ x + (1 | g)", grouped).add1, "f + (1 | h)")
