@@ -40,9 +40,9 @@ def vowel(subset: str = "train", speakers: bool = False) -> pd.DataFrame:
     """
     check_choice("subset", subset, ("train", "test"))
     data = _read("vowel.csv").query("subset == @subset").drop(columns="subset").reset_index(drop=True)
-    about = ["speaker", "sex"]
-    data = data.astype(dict.fromkeys(["y", *about], "category"))
-    return data[[*data.columns.drop(about), *(about if speakers else [])]]
+    speaker_columns = ["speaker", "sex"]
+    data = data.astype(dict.fromkeys(["y", *speaker_columns], "category"))
+    return data[[*data.columns.drop(speaker_columns), *(speaker_columns if speakers else [])]]
 
 
 def _read(name: str) -> pd.DataFrame:

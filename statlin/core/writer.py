@@ -20,7 +20,7 @@ from statlin.formula.transforms import OrthogonalPolynomials, Powers, Spline
 from statlin.numerics.blocks.block import Array
 from statlin.numerics.blocks.coordinates import UNDETERMINED, Coordinates
 
-Variable = tuple[Node, Sequence[Any] | None]  # with its levels, or None for numbers
+NodeWithLevels = tuple[Node, Sequence[Any] | None]  # with its levels, or None for numbers
 
 
 @dataclass(frozen=True)
@@ -81,7 +81,7 @@ class Writer:
         """The sum of the offsets."""
         return total(*(self._columns((node, None), np.ones(1)) for node in self.design.terms.offsets))
 
-    def terms(self, layout: Layout, variables: Sequence[Variable], coef: Array) -> list[Node]:
+    def terms(self, layout: Layout, variables: Sequence[NodeWithLevels], coef: Array) -> list[Node]:
         """The summands of a layout's columns times their coefficients, without the intercept."""
         terms = []
         for span, parts in zip(layout.spans, layout.parts):
@@ -95,7 +95,7 @@ class Writer:
                 terms += [functools.reduce(_times, outer, summand) for summand in summands(inner)]
         return terms
 
-    def _part(self, part: Part, variables: Sequence[Variable], weights: Array) -> Node:
+    def _part(self, part: Part, variables: Sequence[NodeWithLevels], weights: Array) -> Node:
         """A weighted sum of one variable's columns in a term."""
         if part.matrix is not None:
             weights = weights @ part.matrix
@@ -103,7 +103,7 @@ class Writer:
             weights = np.r_[0.0, weights]
         return self._columns(variables[part.variable], weights)
 
-    def _columns(self, variable: Variable, weights: Array) -> Node:
+    def _columns(self, variable: NodeWithLevels, weights: Array) -> Node:
         """A weighted sum of a variable's columns, or of the indicators of all its levels."""
         node, levels = variable
         if levels is not None:

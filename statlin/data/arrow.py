@@ -133,8 +133,8 @@ def _text_codes(series: Any) -> tuple[Array, list[Any]]:
 def _for_pandas(series: Any) -> Any:
     dtype = series.dtype
     if dtype in (pl.Enum, pl.Categorical):
-        own = dtype == pl.Enum
-        return pd.Categorical(series.to_numpy(), dtype.categories.to_list() if own else None, ordered=own)
+        is_enum = dtype == pl.Enum
+        return pd.Categorical(series.to_numpy(), dtype.categories.to_list() if is_enum else None, ordered=is_enum)
     if dtype.is_nested() or "Int128" in str(dtype):
         return pd.Series(series.to_list(), dtype=object)
     zone = getattr(dtype, "time_zone", None)

@@ -101,11 +101,11 @@ class Source:
     def _why_absent(self, name: str) -> str:
         if self.pickled:
             return " A pickled fit keeps only the columns that it uses. Pass data= again."
-        for sign in ";\t,|":
-            if any(name in [part.strip(" \"'") for part in column.split(sign)] for column in self.names) or (
-                len(self.names) == 1 and sign in self.names[0]
+        for separator in ";\t,|":
+            if any(name in [part.strip(" \"'") for part in column.split(separator)] for column in self.names) or (
+                len(self.names) == 1 and separator in self.names[0]
             ):
-                return f" The column names contain the separator {sign!r}: read the file with sep={sign!r}."
+                return f" The column names contain the separator {separator!r}: read the file with sep={separator!r}."
         if sum(column.startswith("Unnamed") for column in self.names) >= max(len(self.names) / 2, 1):
             return (
                 ' Most columns are "Unnamed", so the header may lie under a title row: '

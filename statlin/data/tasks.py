@@ -24,7 +24,7 @@ DEFAULT_MMAP_THRESHOLD = 128 * 1024
 REUSED_BYTES = 16 * 1024 * 1024
 
 
-class Outcome(NamedTuple):
+class TaskResult(NamedTuple):
     """What some partitions gave. Bad data come back as a value, so that the user gets one error and no worker logs."""
 
     value: Any = None
@@ -80,22 +80,22 @@ def per_row(part: pd.DataFrame, work: bytes) -> Any:
 
 
 @_reusing_memory()
-def summarise(part: pd.DataFrame, work: bytes) -> Outcome:
+def summarise(part: pd.DataFrame, work: bytes) -> TaskResult:
     """The packed ``work`` on one partition, with the partition's fingerprint."""
     if not len(part):
-        return Outcome()
+        return TaskResult()
     frame = PandasFrame(part)
     fingerprint = Fingerprint.of(frame)
     try:
-        return Outcome(on_this_thread(pickle.loads(work), frame), fingerprint)
+        return TaskResult(on_this_thread(pickle.loads(work), frame), fingerprint)
     except StatlinError as error:
-        return Outcome(None, fingerprint, error)
+        return TaskResult(None, fingerprint, error)
 
 
-def combine(merge: bytes, *outcomes: Outcome) -> Outcome:
+def combine(merge: bytes, *outcomes: TaskResult) -> TaskResult:
     """Merge outcomes in row order. The first error stands for all."""
     function = pickle.loads(merge)
-    value, fingerprint, error = Outcome()
+    value, fingerprint, error = TaskResult()
     for outcome in outcomes:
         fingerprint = add(fingerprint, outcome.fingerprint)
         error = error or outcome.error
@@ -104,4 +104,4 @@ def combine(merge: bytes, *outcomes: Outcome) -> Outcome:
                 value = outcome.value if value is None else function(value, outcome.value)
             except StatlinError as refusal:
                 error = refusal
-    return Outcome(value, fingerprint, error)
+    return TaskResult(value, fingerprint, error)

@@ -112,12 +112,12 @@ def in_subset(frame: Frame, reader: Reader, roles: Roles) -> Array | None:
     """The rows that meet ``subset=``. As in R, one for which the condition is missing does not."""
     if roles.condition is None:
         return None
-    met = reader.namespace(frame).evaluate(roles.condition)
-    if isinstance(met, Factor | np.ndarray) and is_missing(met).all():
+    holds = reader.namespace(frame).evaluate(roles.condition)
+    if isinstance(holds, Factor | np.ndarray) and is_missing(holds).all():
         return np.zeros(len(frame), dtype=bool)
-    if not isinstance(met, Factor) or not met.is_logical:
+    if not isinstance(holds, Factor) or not holds.is_logical:
         raise StatlinError('subset= needs True or False for each row: a condition such as "age > 40", or a mask.')
-    return met.mapped(met.levels, False)
+    return holds.mapped(holds.levels, False)
 
 
 def in_sample(frame: Frame, roles: Roles) -> Array:

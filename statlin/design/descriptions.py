@@ -63,24 +63,24 @@ def describe(training: Training, keys: Iterable[Key]) -> dict[Key, Description]:
     def look(frame: Frame, rows: Rows) -> tuple[Distribution | Levels | Description, ...]:
         used = rows.selector
         counts = None if rows.data.freq is None else rows.data.freq[used]
-        seen: list[Distribution | Levels | Description] = []
+        tallies: list[Distribution | Levels | Description] = []
         for key in keys:
             column = frame.column(key) if isinstance(key, str) else np.atleast_2d(rows.values[key])[0]
             if isinstance(column, Factor):
-                seen.append(Levels.of(column[used], np.flatnonzero(column.codes[used] >= 0)))
+                tallies.append(Levels.of(column[used], np.flatnonzero(column.codes[used] >= 0)))
             elif remote:
-                seen.append(Distribution.of(column[used], counts).compressed())
+                tallies.append(Distribution.of(column[used], counts).compressed())
             else:  # described at once, so that only one column is ever copied
-                seen.append(_described(key, Distribution.of(column[used], counts)))
-        return tuple(seen)
+                tallies.append(_described(key, Distribution.of(column[used], counts)))
+        return tuple(tallies)
 
-    return {key: _described(key, seen) for key, seen in zip(keys, training.reduce(look))}
+    return {key: _described(key, tallies) for key, tallies in zip(keys, training.reduce(look))}
 
 
-def _described(key: Key, seen: Distribution | Levels | Description) -> Description:
-    if isinstance(seen, Distribution):
-        return Description.of(seen, 2 if isinstance(key, str) else MOST_STEPS)
-    return Description(seen.present().values) if isinstance(seen, Levels) else seen
+def _described(key: Key, tally: Distribution | Levels | Description) -> Description:
+    if isinstance(tally, Distribution):
+        return Description.of(tally, 2 if isinstance(key, str) else MOST_STEPS)
+    return Description(tally.present().values) if isinstance(tally, Levels) else tally
 
 
 def may_be_indicators(training: Training, columns: Iterable[str]) -> list[str]:

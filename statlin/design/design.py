@@ -157,7 +157,7 @@ class Design:
             terms=fields["terms"],
             offsets=trees("offsets"),
             intercept=fields["intercept"],
-            groupings=tuple(each for found in groupings for each in found),
+            groupings=tuple(each for of_term in groupings for each in of_term),
         )
         learned = {parse_expression(call): value for call, value in fields["learned"].items()}
         names = fields["names"] | {name: env[name] for name in fields["functions"]}

@@ -161,9 +161,9 @@ class Explicit:
             return both(opposite(self.missing(inner)), self.test(inner, level))
         if isinstance(learned, Intervals):
             tests = learned.tests(self.number(inner))
-            return either(*(test for test, own in zip(tests, learned.labels or ()) if str(own) == str(level)))
+            return either(*(test for test, name in zip(tests, learned.labels or ()) if str(name) == str(level)))
         if pairs := self._labels(node):
-            return either(*(self.test(inner, value) for value, own in pairs if str(own) == str(plain(level))))
+            return either(*(self.test(inner, value) for value, name in pairs if str(name) == str(plain(level))))
         if node.function == "interaction":
             return either(*(both(*map(self.test, node.arguments, cell)) for cell in _cells(level, len(node.arguments))))
         condition, yes, no = self._in_order(node)
@@ -176,8 +176,12 @@ class Explicit:
         if isinstance(level, str):
             value = TRUTHS.get(level, pd.to_numeric(level, errors="coerce"))
             if np.isnan(value):  # a date, or what a function of the user's own gives
-                is_own = isinstance(node, Call) and node.function in self.reader.functions
-                return binary(x, "==", Constant(level)) if is_own or (level[:1].isdigit() and "-" in level) else FALSE
+                is_from_user = isinstance(node, Call) and node.function in self.reader.functions
+                return (
+                    binary(x, "==", Constant(level))
+                    if is_from_user or (level[:1].isdigit() and "-" in level)
+                    else FALSE
+                )
             level = plain(value)
         if isinstance(level, bool):
             return x if level else opposite(x)
@@ -233,7 +237,7 @@ class Explicit:
             return self.levels.get(node.name, ())
         if isinstance(learned := self.reader.learned.get(node), Intervals):
             return learned.labels or ()
-        return list(dict.fromkeys(own for _, own in self._labels(node))) if isinstance(node, Call) else ()
+        return list(dict.fromkeys(name for _, name in self._labels(node))) if isinstance(node, Call) else ()
 
     def _labels(self, node: Call) -> list[tuple[Any, Any]]:
         """Each value that a call such as ``factor(x, levels, labels)`` lists, with its label."""

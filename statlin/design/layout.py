@@ -114,10 +114,10 @@ class Layout:
                 start += size
         return runs
 
-    def block(self, dense: Array, values: Sequence[Array], rows: Any, *about: Array | None) -> Block:
+    def block(self, dense: Array, values: Sequence[Array], rows: Any, *row_data: Array | None) -> Block:
         """A block of some rows, given its dense columns."""
         if not self.coded_terms:
-            return Block(dense, *about)
+            return Block(dense, *row_data)
         slots = np.empty((len(self.coded_terms), dense.shape[1]), dtype=np.int32)
         entries = np.ones(slots.shape)
         for slot, entry, (start, parts) in zip(slots, entries, self.coded_terms):
@@ -132,7 +132,7 @@ class Layout:
                     value = np.maximum(value, 1) - 1
                 slot += value.astype(np.int32, copy=False) * stride
                 stride *= len(part.suffixes)
-        return CodedBlock(dense, *about, dense_at=self.dense_at, slots=slots, values=entries, width=len(self.names))
+        return CodedBlock(dense, *row_data, dense_at=self.dense_at, slots=slots, values=entries, width=len(self.names))
 
 
 def _rows_of(columns: Array, rows: Array | slice) -> Array:

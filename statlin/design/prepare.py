@@ -111,7 +111,7 @@ def _prepare(
         raise StatlinError('The formula needs a response to the left of the ~, as in "y ~ x".')
     check_choice("missing", missing, ("drop", "raise"))
     ref = _mapping("ref", ref)
-    source, terms, reader, roles, required = meet_data(
+    source, terms, reader, roles, required = bind_to_data(
         formula,
         data,
         env,
@@ -188,7 +188,7 @@ def _prepare(
     return Training(source, design, summary, request, memo={"rows": replace(rows, centre=design.centre)}, watch=watch)
 
 
-def meet_data(
+def bind_to_data(
     formula: str, data: Any, env: Any, groupings: GroupingKind | None = None, **by_row: Any
 ) -> tuple[Source, Terms, Reader, Roles, tuple[Node, ...]]:
     """Find a formula's columns and learn its transforms. The last result lists what else a row must not lack."""
@@ -260,9 +260,9 @@ def _learn(reader: Reader, nodes: tuple[Node, ...], source: Source, roles: Roles
     def counts(frame: Frame) -> Array | None:
         return None if roles.freq is None else np.nan_to_num(np.asarray(counts_of(frame, roles)))
 
-    def with_shared(own: Mapping[Node, Any]) -> Reader:
+    def with_shared(transforms: Mapping[Node, Any]) -> Reader:
         shared = _shared.get() or {}
-        return replace(reader, learned={call: shared.get(call, learned) for call, learned in own.items()})
+        return replace(reader, learned={call: shared.get(call, learned) for call, learned in transforms.items()})
 
     if roles.condition is None:
         taught = reader.learn(nodes, source, counts)

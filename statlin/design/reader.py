@@ -10,7 +10,7 @@ import numpy as np
 
 from statlin.data.columns import refuse_dask_column
 from statlin.data.frames import Frame, Source
-from statlin.design.own_functions import OwnFunction, as_constant
+from statlin.design.user_functions import UserFunction, as_constant
 from statlin.errors import StatlinError, counted, listing
 from statlin.formula.distribution import Distribution
 from statlin.formula.evaluate import Namespace, learning_rounds
@@ -45,7 +45,7 @@ class Reader:
         }
         constants = frozenset(CONSTANTS.keys() - present - given.keys() - bare)
         columns = tuple([name for name in names if name not in given and name not in constants])
-        functions = {name: OwnFunction(name, env[name]) for name in calls if callable(env.get(name))}
+        functions = {name: UserFunction(name, env[name]) for name in calls if callable(env.get(name))}
         reader = cls(columns, given, constants, functions, {})
         for name in columns:
             if name not in attached:

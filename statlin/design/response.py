@@ -59,7 +59,7 @@ class ResponseSummary:
     def __add__(self, other: ResponseSummary) -> ResponseSummary:
         if self.form != other.form:
             raise StatlinError("The response holds numbers in some partitions and text in others.")
-        levels = self.levels and other.levels and self.levels + other.levels
+        levels = None if self.levels is None or other.levels is None else self.levels + other.levels
         if levels and self.form == "numbers" and len(levels.values) > 10 * MOST_CLASSES:
             levels = None  # a measurement, whose values must not pile up from partition to partition
         ends = min(self.low, other.low), max(self.high, other.high)
@@ -118,6 +118,11 @@ class Response:
         return tuple(self.classes[k] for k in self.order)
 
     @property
+    def data_order(self) -> Array:
+        """The solver's number for each of ``classes``. It puts the rows of an array by class in the data's order."""
+        return np.argsort(self.order)
+
+    @property
     def event(self) -> Any:
         """The class whose odds a two-class model gives."""
         return self.classes[self.order[-1]]
@@ -159,7 +164,7 @@ class Response:
 
 def learn_response(
     name: str,
-    seen: ResponseSummary,
+    observed: ResponseSummary,
     wanted: ResponseKind,
     *,
     weighted: bool,
@@ -169,18 +174,20 @@ def learn_response(
     is_fold: bool,
 ) -> Response:
     """Decide what the response is, or say why the model cannot take it."""
-    proportion = seen.form == "numbers" and (seen.fractional or is_ratio) and 0 <= seen.low <= seen.high <= 1
-    levels = seen.levels and seen.levels.present()
+    proportion = (
+        observed.form == "numbers" and (observed.fractional or is_ratio) and 0 <= observed.low <= observed.high <= 1
+    )
+    levels = None if observed.levels is None else observed.levels.present()
     if wanted == "any":
-        two = seen.form == "counts" or levels is not None and len(levels.values) == 2
-        wanted = "binary" if two else "classes" if seen.form == "factor" else "numbers"
-    if seen.form == "counts" and seen.width != 2:
+        two = observed.form == "counts" or levels is not None and len(levels.values) == 2
+        wanted = "binary" if two else "classes" if observed.form == "factor" else "numbers"
+    if observed.form == "counts" and observed.width != 2:
         raise StatlinError(
             f"{name} must be one column, or cbind(successes, failures). Only sl.multinomial takes more columns."
         )
     may_lack_totals = wanted == "fraction"
     wanted = "binary" if may_lack_totals else wanted
-    if seen.form == "counts" or (proportion and wanted == "binary" and (weighted or may_lack_totals)):
+    if observed.form == "counts" or (proportion and wanted == "binary" and (weighted or may_lack_totals)):
         if wanted != "binary":
             raise StatlinError(f"{name} is a grouped response, which only the binomial and multinomial models take.")
         failure = 0 if event is None else 1 - find_level(event, (0, 1), name)
@@ -189,7 +196,7 @@ def learn_response(
             grouped = "proportion" if weighted else "fraction"
         return Response(name, "binary", (0, 1), (failure, 1 - failure), grouped)
     if wanted in ("numbers", "counts"):
-        if levels is not None and seen.form == "factor" and not all(type(v) is bool for v in levels.values):
+        if levels is not None and observed.form == "factor" and not all(type(v) is bool for v in levels.values):
             levels.check_typing(name)
             raise _not_numbers(name, levels.values)
         return Response(name, "numbers", is_count=wanted == "counts")
@@ -198,7 +205,7 @@ def learn_response(
             f"{name!r} looks like a proportion. Give the totals with weights=, or write cbind(successes, failures). "
             'Without totals, use sl.glm with family="quasibinomial".'
         )
-    if levels is None or len(levels.values) > MOST_CLASSES or (seen.fractional and len(levels.values) > 20):
+    if levels is None or len(levels.values) > MOST_CLASSES or (observed.fractional and len(levels.values) > 20):
         raise StatlinError(
             f"{name!r} has too many distinct values to be classes; the limit is {MOST_CLASSES}, or 20 if they "
             f"are fractions. Use sl.ols or sl.glm for a number, or make classes, as in I({name} > 0)."
@@ -222,12 +229,12 @@ def learn_response(
     return Response(name, "binary" if wanted == "binary" else "classes", classes, _with_first(first, len(classes)))
 
 
-def learn_class_counts(response: Node, seen: ResponseSummary, base: Any) -> Response:
+def learn_class_counts(response: Node, observed: ResponseSummary, base: Any) -> Response:
     """The response ``cbind(a, b, c)``, whose columns count the cases of the classes a, b and c."""
     name = label(response)
     is_cbind = isinstance(response, Call) and response.function == "cbind"
     classes = tuple(map(label, response.arguments)) if is_cbind else ()  # type: ignore[union-attr]
-    if len(set(classes)) != seen.width or not 2 <= seen.width <= MOST_CLASSES:
+    if len(set(classes)) != observed.width or not 2 <= observed.width <= MOST_CLASSES:
         raise StatlinError(f"{name} must name a different column of counts for each class, as in cbind(a, b, c).")
     first = 0 if base is None else find_level(base, classes, name)
     return Response(name, "classes", classes, _with_first(first, len(classes)), "counts")

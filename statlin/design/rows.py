@@ -66,8 +66,8 @@ class Rows:
             np.subtract(
                 pieces[0] if len(pieces) == 1 else np.concatenate(pieces, out=dense[at:]), centre[at:], out=dense[at:]
             )
-        about = [None if each is None else each[rows] for each in self.data]
-        return self.layout.block(dense, self.values, rows, *about)
+        row_data = [None if each is None else each[rows] for each in self.data]
+        return self.layout.block(dense, self.values, rows, *row_data)
 
     def reduce[T](
         self, work: Callable[[Block], T], merge: Callable[[T, T], T] = add, cache: dict[int, Block] | None = None

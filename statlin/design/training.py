@@ -143,9 +143,9 @@ def no_rows(summary: DataSummary | None, subset: str | None = None) -> StatlinEr
 
 def check_varies(training: Training, family: str | None) -> None:
     """Refuse to guess the family of a constant. It is far more often a class that was filtered out than a number."""
-    seen = training.summary.response
-    if family is None and seen is not None and seen.form == "numbers" and seen.low == seen.high:
+    observed = training.summary.response
+    if family is None and observed is not None and observed.form == "numbers" and observed.low == observed.high:
         raise OneClassError(
-            f"{training.design.response.name!r} has only one class or value, {seen.low:g}, in the rows that are used, "
-            "so there is nothing to predict."
+            f"{training.design.response.name!r} has only one class or value, {observed.low:g}, in the rows that are "
+            "used, so there is nothing to predict."
         )

@@ -8,7 +8,7 @@ import pandas as pd
 
 from statlin.design.levels import Levels
 from statlin.errors import StatlinError, counted, listing
-from statlin.evaluation.labels import classes_of, event_of, pair
+from statlin.evaluation.labels import as_classes, event_of, pair
 from statlin.evaluation.sampling import Sampling
 from statlin.evaluation.tally import Tally
 from statlin.formula.values import Factor, find_level
@@ -177,7 +177,7 @@ def confusion(actual: Any, predicted: Any, *, event: Any = None, freq: Any = Non
     0.46
     """
     paired, inherited = pair(actual, {"predicted": predicted}, freq), event_of(predicted, None)
-    factors = [paired.actual, classes_of(paired.others[0], "predicted")]
+    factors = [paired.actual, as_classes(paired.others[0], "predicted")]
     if factors[0].is_logical and not isinstance(inherited, bool):  # recoded, as in y == "yes"
         inherited = None
     if factors[1].is_logical and inherited is not None and not predicted.attrs.get("holds_classes"):

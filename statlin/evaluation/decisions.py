@@ -10,6 +10,7 @@ import pandas as pd
 
 from statlin.design.response import Response
 from statlin.errors import StatlinError, check_number, listing
+from statlin.evaluation.calibration import check_probabilities
 from statlin.evaluation.labels import events_and_scores
 from statlin.evaluation.ranking import Ranking
 from statlin.formula.values import find_level
@@ -85,8 +86,7 @@ def net_benefit(
     if isinstance(probability, pd.DataFrame):
         raise StatlinError("probability needs one column: the event's, as in fit.predict_proba(new)[fit.event].")
     paired, is_event, scores, _ = events_and_scores(actual, probability, event, freq)
-    if scores.min() < 0 or scores.max() > 1:
-        raise StatlinError(f"probability must lie from 0 to 1, and runs from {scores.min():g} to {scores.max():g}.")
+    check_probabilities(scores)
     for threshold in () if thresholds is None else np.ravel(thresholds).tolist():
         check_number("Each threshold", threshold, 0, 1 - 1e-12)
     cuts = np.arange(1, 100) / 100 if thresholds is None else np.ravel(thresholds).astype(float)

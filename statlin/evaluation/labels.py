@@ -51,29 +51,32 @@ def pair(actual: Any, others: dict[str, Any], freq: Any) -> Paired:
         if np.isinf(as_numbers(columns[-1])).any():
             raise StatlinError("freq has infinite values. Correct or drop those rows.")
     absent = functools.reduce(np.logical_or, map(is_missing, columns))
-    dropped = absent.sum() if freq is None else count_cases(as_numbers(columns[-1]), absent)
+    dropped = absent.sum() if freq is None else cases_of_rows(as_numbers(columns[-1]), absent)
     unused = absent if freq is None else absent | (columns[-1] == 0)
     if unused.any():
         columns, index = [column[~unused] for column in columns], index[~unused]
     if not len(index):
         raise StatlinError("No row has both an actual class and a prediction.")
     weights = None if freq is None else as_numbers(columns.pop())
-    return Paired(classes_of(columns[0], "actual"), columns[1:], weights, index, int(dropped))
+    return Paired(as_classes(columns[0], "actual"), columns[1:], weights, index, int(dropped))
 
 
-def count_cases(freq: Array, rows: Array) -> float:
+def cases_of_rows(freq: Array, rows: Array) -> float:
     """How many cases some rows stand for. A row whose count is missing, or is no count, is one."""
     return float(np.where(freq[rows] % 1 == 0, freq[rows], 1).sum())
 
 
-def classes_of(column: Column, name: str) -> Factor:
+def as_classes(column: Column, name: str) -> Factor:
     """A column of class labels."""
     if isinstance(column, np.ndarray):  # the first rows are enough to refuse millions of scores
-        seen = np.unique(column[:5000])
-        fractions = np.isfinite(seen).all() and (seen % 1).any()
-        if len(seen) > MOST_CLASSES or (fractions and (len(seen) > 20 or 0 <= seen[0] <= seen[-1] <= 1)):
+        distinct = np.unique(column[:5000])
+        fractions = np.isfinite(distinct).all() and (distinct % 1).any()
+        if len(distinct) > MOST_CLASSES or (
+            fractions and (len(distinct) > 20 or 0 <= distinct[0] <= distinct[-1] <= 1)
+        ):
+            more = ", ..." if len(distinct) > 4 else ""
             raise StatlinError(
-                f"{name} must hold class labels, and holds {listing(seen[:4].tolist(), 4)}{', ...' * (len(seen) > 4)}. "
+                f"{name} must hold class labels, and holds {listing(distinct[:4].tolist(), 4)}{more}. "
                 "The actual classes come first; scores and probabilities need a threshold, or sl.roc."
             )
     factor = as_factor(column)
@@ -98,7 +101,7 @@ def marked(result: Any, response: Response, **marks: Any) -> Any:
 
 def by_class(values: Array, index: pd.Index, response: Response) -> pd.DataFrame:
     """Values with a row for each class in the solver's order, as a column for each in the data's."""
-    in_order = values[np.argsort(response.order)] if response.order[0] else values
+    in_order = values[response.data_order] if response.order[0] else values
     frame = pd.DataFrame(in_order.T, index, response.class_index.view(), copy=False)
     return marked(frame, response, columns_are_classes=response.classes)
 

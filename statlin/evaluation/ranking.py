@@ -127,7 +127,7 @@ class Ranking:
         if min(events.total, others.total) < 2:
             return np.nan
         sides = ((events, others), (others, events))
-        return float(sum((rest.midway(own.scores) / rest.total).var() / (own.total - 1) for own, rest in sides))
+        return float(sum((rest.midway(side.scores) / rest.total).var() / (side.total - 1) for side, rest in sides))
 
     def variance(self, placements: Array) -> float:
         """The variance of the AUC that some placements give, or of a difference of AUCs from their differences."""
@@ -136,8 +136,8 @@ class Ranking:
             return sum(self.sampling[rows].variance_of_mean(placements[rows]) for rows in classes)
         contributions = np.empty(len(placements))
         for rows in classes:
-            own = self.sampling[rows]
-            if own.units < 2:
+            of_class = self.sampling[rows]
+            if of_class.units < 2:
                 return np.nan
-            contributions[rows] = own.contributions(placements[rows])
+            contributions[rows] = of_class.contributions(placements[rows])
         return self.sampling.covariance(contributions[None]).item()

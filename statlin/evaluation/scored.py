@@ -142,8 +142,8 @@ class Evaluation(Reportable):
         (scored, index), classes = self._entries("This"), self.response.coded_classes
         values = np.full(len(index), -1 if classes else np.nan)
         values[scored.row] = scored.predicted
-        found = pd.Series(as_array(Factor(values, classes)) if classes else values, index, name=self.response.name)
-        return marked(found, self.response, holds_classes=True)
+        predicted = pd.Series(as_array(Factor(values, classes)) if classes else values, index, name=self.response.name)
+        return marked(predicted, self.response, holds_classes=True)
 
     @property
     def scores(self) -> Any:
@@ -182,7 +182,7 @@ class Evaluation(Reportable):
 
         if len(classes) == 2:
             return curve(1)
-        return Curves({classes[k]: curve(k) for k in np.argsort(self.response.order) if tally.counts[k].any()})
+        return Curves({classes[k]: curve(k) for k in self.response.data_order if tally.counts[k].any()})
 
     def calibration(self, groups: int = 10) -> Any:
         """Compare the predicted probabilities with the observed rates; beyond two classes, for each class.

@@ -19,7 +19,7 @@ from statlin.evaluation.decisions import Rule, decision_rule
 from statlin.evaluation.entries import Scored, Totals
 from statlin.evaluation.groups import has_column, own_groups
 from statlin.evaluation.histogram import MOST_BINS, ScoreHistogram
-from statlin.evaluation.labels import count_cases
+from statlin.evaluation.labels import cases_of_rows
 from statlin.evaluation.scored import Evaluation
 from statlin.formula.values import as_factor, in_order
 from statlin.numerics.blocks.block import Array, Block
@@ -84,7 +84,7 @@ def evaluate_groups(
         outside = Counter({name: scored.cases[rows].sum() for name, rows in beyond.items()})
         n_outside = scored.cases[np.any([*beyond.values()], axis=0)].sum() if beyond else 0
         parts: dict[Any, Scored] = {None: scored} if by is None else _split(scored, frame, by)
-        totals = Merging({label: totals_of(model, part, with_histograms=remote) for label, part in parts.items()})
+        totals = TotalsByLabel({label: totals_of(model, part, with_histograms=remote) for label, part in parts.items()})
         lacking = [name for name in amounts if not has_column(frame, name)]
         kept = (None, None) if remote else (parts, frame.index)
         return totals, *kept, dropped, unscored, lacking, outside, n_outside, scored.cases.sum()
@@ -111,11 +111,11 @@ def evaluate_groups(
     }
 
 
-class Merging(dict[Any, Totals]):
+class TotalsByLabel(dict[Any, Totals]):
     """Totals by label, which add up label by label."""
 
-    def __add__(self, other: Merging) -> Merging:
-        return Merging({label: add(self.get(label), other.get(label)) for label in self | other})
+    def __add__(self, other: TotalsByLabel) -> TotalsByLabel:
+        return TotalsByLabel({label: add(self.get(label), other.get(label)) for label in self | other})
 
 
 def _split(scored: Scored, frame: Frame, by: str) -> dict[Any, Scored]:
@@ -157,7 +157,7 @@ def score_rows(
     rows = model.determined(model.estimates.completed(design, frame, given), in_fold or in_sub_fit.get())
     dropped = 0
     if cases.dropped is not None:
-        dropped = int(cases.dropped.sum() if cases.freq is None else count_cases(cases.freq, cases.dropped))
+        dropped = int(cases.dropped.sum() if cases.freq is None else cases_of_rows(cases.freq, cases.dropped))
     complete = replace(given, used=positions(cases.counted))
     unscored = 0.0 if len(rows) == len(complete) else cases_in(model, complete).sum() - cases_in(model, rows).sum()
     return score_blocks(model, rows, rule, scorer), dropped, float(unscored)
@@ -165,20 +165,20 @@ def score_rows(
 
 def score_held_out(refit: Model, whole: Model, frame: Frame, rule: Rule | None) -> Scored:
     """Rows as a resample's model scores them, with the classes and the scale of the weights of the whole fit."""
-    every, own = whole.design.response.coded_classes, refit.design.response.coded_classes
-    scored = score_rows(refit, frame, "cross-validated", rule if own == every else None)[0]
+    of_whole, of_refit = whole.design.response.coded_classes, refit.design.response.coded_classes
+    scored = score_rows(refit, frame, "cross-validated", rule if of_refit == of_whole else None)[0]
     scale = whole.design.roles.weight_scale / refit.design.roles.weight_scale
     scored = replace(scored, weight=scored.weight * scale)
-    if own == every:
+    if of_refit == of_whole:
         return scored
-    numbers, has_probabilities = np.array([every.index(name) for name in own]), "log_loss" in scored.losses
-    scores = np.full((len(every), len(scored)), 0.0 if has_probabilities else -np.inf)
-    scores[numbers] = scored.scores if len(own) > 2 else np.r_[has_probabilities - scored.scores, scored.scores]
+    numbers, has_probabilities = np.array([of_whole.index(name) for name in of_refit]), "log_loss" in scored.losses
+    scores = np.full((len(of_whole), len(scored)), 0.0 if has_probabilities else -np.inf)
+    scores[numbers] = scored.scores if len(of_refit) > 2 else np.r_[has_probabilities - scored.scores, scored.scores]
     actual, predicted = numbers[scored.actual], numbers[scored.predicted] if rule is None else rule(scores)
     losses = scored.losses | {"error_rate": (actual != predicted) * 1.0}
-    if has_probabilities and len(own) == 2 < len(every):
+    if has_probabilities and len(of_refit) == 2 < len(of_whole):
         losses["brier"] = 2 * losses["brier"]
-    scores = scores[1:] if len(every) == 2 else scores
+    scores = scores[1:] if len(of_whole) == 2 else scores
     return replace(scored, actual=actual, predicted=predicted, scores=scores, losses=losses)
 
 
@@ -199,8 +199,8 @@ def score_blocks(model: Model, rows: Rows, rule: Rule | None, scorer: Scorer | N
 
 def cases_in(model: Model, rows: Rows) -> Array:
     """The number of cases that each row stands for."""
-    about = (None if each is None else each[rows.selector] for each in rows.data)
-    return _cases(model, Block(np.empty((0, len(rows))), *about))
+    row_data = (None if each is None else each[rows.selector] for each in rows.data)
+    return _cases(model, Block(np.empty((0, len(rows))), *row_data))
 
 
 def _cases(model: Model, block: Block) -> Array:
@@ -234,9 +234,9 @@ def score_block(model: Model, block: Block, scores: Array, rule: Rule | None) ->
     losses = {"error_rate": (predicted != actual) * 1.0}
     if p is None:
         return Scored(row, weight, cases, actual, predicted, event_score(scores)[None] if has_two else scores, losses)
-    own = p[actual, np.arange(len(row))]
-    losses["log_loss"] = -np.log(np.maximum(own, TINY))
-    if (far := np.flatnonzero(own < TINY)).size:  # the probability underflows, but its logarithm does not
+    p_actual = p[actual, np.arange(len(row))]
+    losses["log_loss"] = -np.log(np.maximum(p_actual, TINY))
+    if (far := np.flatnonzero(p_actual < TINY)).size:  # the probability underflows, but its logarithm does not
         losses["log_loss"][far] = -outcome.log_probabilities(scores[:, far])[actual[far], np.arange(len(far))]
-    losses["brier"] = (p[1] - actual) ** 2 if has_two else np.einsum("km,km->m", p, p) - 2 * own + 1
+    losses["brier"] = (p[1] - actual) ** 2 if has_two else np.einsum("km,km->m", p, p) - 2 * p_actual + 1
     return Scored(row, weight, cases, actual, predicted, p[1:] if has_two else p, losses)

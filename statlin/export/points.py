@@ -97,10 +97,17 @@ def points(model: Model, at: Any, labels: Any) -> Points:
     slope = float((highs - lows).max() / WIDEST)
     intercept = typical + float((lows - typical).sum())
     scales = [
-        _in_points(scale, low, slope) for own, low, high in zip(by_group, lows, highs) if high > low for scale in own
+        _in_points(scale, low, slope)
+        for scales_of_group, low, high in zip(by_group, lows, highs)
+        if high > low
+        for scale in scales_of_group
     ]
     table = pd.DataFrame(
-        [(s.name, s.given, value, own) for s in scales for value, own in zip(s.values, s.points)],
+        [
+            (s.name, s.given, value, scales_of_group)
+            for s in scales
+            for value, scales_of_group in zip(s.values, s.points)
+        ],
         columns=["predictor", "given", "value", "points"],
     )
     most = float((highs - lows).sum() / slope)
@@ -147,9 +154,9 @@ def _inputs(scenarios: Scenarios) -> list[Predictor]:
     columns.update(offsets)
     inputs = [p for p in scenarios.predictors if isinstance(p.key, str) or not columns >= {*scenarios.reads[p.key]}]
     for name in offsets:
-        seen = scenarios.description(name)
-        users = tuple(v for v, own in enumerate(scenarios.reads) if name in own)
-        inputs.append(Predictor(name, name, users, seen.levels if seen.is_factor else None))
+        description = scenarios.description(name)
+        users = tuple(v for v, reads in enumerate(scenarios.reads) if name in reads)
+        inputs.append(Predictor(name, name, users, description.levels if description.is_factor else None))
     return inputs
 
 
@@ -161,10 +168,10 @@ def _groups(scenarios: Scenarios) -> list[list[Predictor]]:
         terms: set[Any] = set(scenarios.terms_with(predictor.variables))
         terms.update(node for node in design.terms.offsets if predictor.key in design.reader.columns_in(node))
         linked = [group for group in groups if group[0] & terms]
-        members = [member for _, own in linked for member in own]
+        members = [member for _, of_group in linked for member in of_group]
         place = groups.index(linked[0]) if linked else len(groups)
         groups = [group for group in groups if not group[0] & terms]
-        groups.insert(place, (terms.union(*(own for own, _ in linked)), [*members, predictor]))
+        groups.insert(place, (terms.union(*(of_group for of_group, _ in linked)), [*members, predictor]))
     return [members for _, members in groups]
 
 
@@ -192,9 +199,9 @@ class _Tabulator:
         """A factor's levels, or about ``count`` round numbers and the ends of the training range."""
         if predictor.levels is not None or predictor.name in self.at:
             return predictor.levels or self.at[predictor.name]
-        seen = self.scenarios.description(predictor.name)
-        low, high = seen.quantile(0), seen.quantile(1)
-        if low == high or seen.levels:
+        description = self.scenarios.description(predictor.name)
+        low, high = description.quantile(0), description.quantile(1)
+        if low == high or description.levels:
             return sorted({low, high})
         step = round_step(high - low, count)
         inner = np.arange(math.ceil(low / step + 0.25), high / step - 0.25) * step
@@ -243,7 +250,9 @@ def _predictions(model: Model, wording: Wording, totals: Array, eta: Array) -> p
     means = model.estimates.means_at(eta)
     if len(response.classes) > 2:
         at_least = np.cumsum(means[::-1], axis=0)[::-1]
-        columns = {f"P({wording.response} >= {label})": own for label, own in zip(response.classes[1:], at_least[1:])}
+        columns = {
+            f"P({wording.response} >= {label})": chances for label, chances in zip(response.classes[1:], at_least[1:])
+        }
     elif response.classes:
         event = f"{wording.response} = {response.event}"
         columns = {f"P({event})" if outcome.has_probabilities else f"Score for {event}": means[-1]}

@@ -38,4 +38,4 @@ def _column_levels(model: Model) -> dict[str, Any]:
     """The levels of each column that is a factor inside a call. The design has those of the others."""
     design = model.design
     inside = design.reader.columns_in(*(node for node in design.terms.nodes[:-1] if not isinstance(node, Name)))
-    return {str(name): seen.levels for name, seen in model.describe(inside).items() if seen.is_factor}
+    return {str(name): each.levels for name, each in model.describe(inside).items() if each.is_factor}

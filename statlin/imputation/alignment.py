@@ -33,24 +33,24 @@ def check_alike(first: RegressionModel, other: RegressionModel) -> None:
             raise StatlinError(
                 f"The fits differ in their {aspect}. Pooling needs one model, fitted to each completed frame."
             )
-    ours, theirs = first.design, other.design
-    learned = ours.reader.learned
-    if calls := [label(call) for call in learned if encode(learned[call]) != encode(theirs.reader.learned[call])]:
+    design, other_design = first.design, other.design
+    learned = design.reader.learned
+    if calls := [label(call) for call in learned if encode(learned[call]) != encode(other_design.reader.learned[call])]:
         raise StatlinError(
             f"The columns mean different things: each fit learned its own knots or centre for {listing(calls)}. "
             "Give the result of sl.impute to the fitter as its data, which shares them, or fix them in the formula."
         )
-    for name, own, others in zip(ours.terms.variable_labels, ours.levels, theirs.levels):
-        if rare := set(own or ()) ^ set(others or ()):
+    for name, levels, others in zip(design.terms.variable_labels, design.levels, other_design.levels):
+        if rare := set(levels or ()) ^ set(others or ()):
             raise StatlinError(
                 f"The columns mean different things: {name!r} has {listing(sorted(rare, key=str), quote=True)} "
                 "in the rows of some fits and not of others. Merge rare levels."
             )
-        if own != others:
+        if levels != others:
             raise StatlinError(
                 f"The columns mean different things: the levels of {name!r} have another order or reference."
             )
-    if ours.shapes != theirs.shapes or ours.dates != theirs.dates:
+    if design.shapes != other_design.shapes or design.dates != other_design.dates:
         raise StatlinError("The columns mean different things: a variable has another type or other contrasts.")
     if redundant := set(first.aliased) ^ set(other.aliased):
         raise StatlinError(
@@ -108,11 +108,13 @@ def joint_separation(recodings: Sequence[Recoding]) -> Separation | None:
     """The mean of the estimates runs off along any sum of the directions along which the fits do."""
     distinct: list[Separation] = []
     for recoding in recodings:
-        if (own := recoding.source.separation) is None:
+        if (separation := recoding.source.separation) is None:
             continue
-        own = replace(own, direction=recoding(own.direction), null_space=recoding(own.null_space))
-        if not any(_same_ray(own, other) for other in distinct):
-            distinct.append(own)
+        separation = replace(
+            separation, direction=recoding(separation.direction), null_space=recoding(separation.null_space)
+        )
+        if not any(_same_ray(separation, other) for other in distinct):
+            distinct.append(separation)
     if not distinct:
         return None
     return Separation(

@@ -19,7 +19,7 @@ MOST_COLUMNS = 2_000
 
 
 @dataclass(frozen=True)
-class Equation:
+class ChainedEquation:
     """An incomplete variable, its own columns of the model matrix, and the columns that predict it."""
 
     variable: Variable
@@ -36,7 +36,7 @@ class Equation:
 class Equations:
     """What all chains share. ``matrix`` has a row for the intercept and for each column, with zeros in the gaps."""
 
-    incomplete: Sequence[Equation]
+    incomplete: Sequence[ChainedEquation]
     matrix: Array
     gram: Array
 
@@ -62,11 +62,11 @@ class Equations:
             matrix[start:stop, variable.observed] = variable.as_predictor(variable.observed)
             if len(variable.missing):
                 predictors = np.r_[:start, end_of_pattern[variable.missing.tobytes()] : len(matrix)]
-                incomplete.append(Equation(variable, slice(start, stop), predictors))
+                incomplete.append(ChainedEquation(variable, slice(start, stop), predictors))
         return cls(incomplete, matrix, matrix @ matrix.T)
 
 
-class Chain:
+class ImputationChain:
     """The completed model matrix as it stands, and its cross-products."""
 
     def __init__(self, equations: Equations, random: np.random.Generator) -> None:
@@ -76,7 +76,7 @@ class Chain:
         variables = [equation.variable for equation in equations.incomplete]
         self.models = {variable.name: LevelModel(len(variable.levels)) for variable in variables if variable.levels}
 
-    def impute(self, equation: Equation, is_first: bool) -> Array:
+    def impute(self, equation: ChainedEquation, is_first: bool) -> Array:
         """Draw one variable's missing values, and return their donors."""
         variable = equation.variable
         predictors = equation.first_predictors if is_first else equation.predictors
@@ -91,7 +91,7 @@ class Chain:
         self.gram = observed_gram + np.dot(gaps, gaps.T)
         return donors
 
-    def _match(self, equation: Equation, predictors: Array, observed_gram: Array, wanted: Array) -> Array:
+    def _match(self, equation: ChainedEquation, predictors: Array, observed_gram: Array, wanted: Array) -> Array:
         observed = equation.variable.observed
         columns = np.append(predictors, equation.own.start)
         estimate, drawn = draw_regression(observed_gram[columns][:, columns], len(observed), self.random)

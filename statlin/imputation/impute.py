@@ -12,7 +12,7 @@ from statlin.data.sources import as_source
 from statlin.errors import StatlinError, agreeing, check_number, warn
 from statlin.formula.syntax import clean_name
 from statlin.formula.values import Dates
-from statlin.imputation.chain import Chain, Equations
+from statlin.imputation.chain import Equations, ImputationChain
 from statlin.imputation.imputations import Imputations, ImputedColumn, snapshot
 from statlin.imputation.variables import choose_variables
 from statlin.numerics.blocks.block import Array
@@ -108,7 +108,7 @@ def _run_chains(
     interrupted = threading.Event()
 
     def run(seed: np.random.SeedSequence) -> list[tuple[list[Array], Array]]:
-        chain = Chain(equations, np.random.default_rng(seed))
+        chain = ImputationChain(equations, np.random.default_rng(seed))
         means = np.empty((len(equations.incomplete), iterations))
         for iteration in range(iterations):
             donors = []

@@ -29,7 +29,7 @@ def residuals(model: RegressionModel, kind: str, seed: int) -> Any:
 
     def label(values: Array, index: pd.Index) -> Any:
         if len(values) > 1:
-            return pd.DataFrame(values[np.argsort(response.order)].T, index, pd.Index(response.classes))
+            return pd.DataFrame(values[response.data_order].T, index, pd.Index(response.classes))
         return pd.Series(values[0], index, name=kind)
 
     if kind == "studentized":

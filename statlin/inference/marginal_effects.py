@@ -131,7 +131,7 @@ def _table(population: Population, columns: Inference, labels: pd.Index, noun: s
         labels = pd.MultiIndex.from_tuples([(a, b) for a in labels for b in groups], names=[labels.name, groups.name])
     response = model.design.response
     by_class = model.estimates.outcome.by_class
-    order = np.argsort(response.order) if by_class else [0]
+    order = response.data_order if by_class else [0]
     ordered = {name: np.moveaxis(values, 2, 0)[order] for name, values in columns.items()}
     return table_by_class(ordered, labels, pd.Index(response.classes, name="class") if by_class else None)
 

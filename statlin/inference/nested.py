@@ -120,7 +120,7 @@ def _fingerprint(model: RegressionModel) -> int:
     def hashed(frame: Frame, rows: Rows) -> int:
         y = rows.data.y[rows.selector]
         if response.has_class_counts:  # one number that changes with any share
-            y = y[:, np.argsort(response.order)] @ np.sqrt(np.arange(len(response.classes)) + 2)
+            y = y[:, response.data_order] @ np.sqrt(np.arange(len(response.classes)) + 2)
         elif response.classes:
             y = np.abs(y - response.order[0]) if response.kind == "binary" else np.take(response.order, y.astype(int))
         columns = {"y": np.round(y, 12), "weights": rows.row_weights}

@@ -22,7 +22,7 @@ def mean_with_interval(model: RegressionModel, block: Block, level: float) -> Ar
     """The means and their confidence limits in the shape (3, means, rows), with classes in the data's order."""
     estimates = model.estimates
     values = estimates.mean_with_interval(block, critical_value(level, estimates.covariance.df))
-    return values[:, np.argsort(model.design.response.order)] if estimates.outcome.by_class else values
+    return values[:, model.design.response.data_order] if estimates.outcome.by_class else values
 
 
 def augment(model: RegressionModel, new: Any, level: float, interval: str, unseen: str) -> pd.DataFrame:
@@ -37,9 +37,9 @@ def augment(model: RegressionModel, new: Any, level: float, interval: str, unsee
 
     def columns(values: Array, frame: Frame) -> dict[str, Array]:
         if variance:  # a new response also varies about its mean, by less the more it weighs
-            own = variance if weights is None else ratio(variance, as_numbers(frame.column(weights)))
-            reach = np.hypot(values[2] - values[0], multiple * np.sqrt(own + values[3]))
-            values = np.array([values[0], values[0] - reach, values[0] + reach])
+            of_row = variance if weights is None else ratio(variance, as_numbers(frame.column(weights)))
+            half_width = np.hypot(values[2] - values[0], multiple * np.sqrt(of_row + values[3]))
+            values = np.array([values[0], values[0] - half_width, values[0] + half_width])
         return dict(zip(names, values))
 
     def work(block: Block) -> Array:
@@ -60,7 +60,7 @@ def augment_without_interval(model: Model, new: Any, unseen: str) -> pd.DataFram
         scores = estimates.scores(block)
         values = outcome.decision(scores) if noun == "score" else outcome.mean(scores)
         if len(classes) > 2:
-            return values[np.argsort(response.order)]
+            return values[response.data_order]
         return event_score(values)[None] if noun == "score" else values[-1:]
 
     return _beside_data(model, new, work, lambda values, frame: dict(zip(names, values)), unseen)

@@ -24,7 +24,7 @@ class Wording:
         known += [f"{design.response.name}[{label}]" for label in design.response.classes]
         for predictor in scenarios.predictors:
             known += [predictor.name, *(f"{predictor.name}[{level}]" for level in predictor.levels or ())]
-        return cls(scenarios, checked_labels(labels, known, columns_of(scenarios.model)))
+        return cls(scenarios, checked_labels(labels, known, data_columns(scenarios.model)))
 
     @property
     def response(self) -> str:
@@ -94,7 +94,7 @@ class Wording:
         return plain.replace(response.name, self.response, 1)
 
 
-def columns_of(model: Model) -> tuple[str, ...] | None:
+def data_columns(model: Model) -> tuple[str, ...] | None:
     """All the columns of the training data; None if the model no longer knows them."""
     training = model.members[0].optional_training
     return None if training is None or training.source.pickled else training.source.names

@@ -10,10 +10,10 @@ from statlin.models.family_likelihood import FamilyLikelihood
 
 def outcome_of_counts(training: Training, link: str) -> Mean:
     """A rate; or a risk, if the response is 0 or 1 and there is no exposure."""
-    design, seen = training.design, training.summary.response
-    assert seen is not None
+    design, observed = training.design, training.summary.response
+    assert observed is not None
     has_exposure = bool(design.terms.offsets) or is_weighted_by_exposure(training)
-    is_event = seen.high == 1 and not seen.fractional and not has_exposure
+    is_event = observed.high == 1 and not observed.fractional and not has_exposure
     return Mean(link, "risk" if is_event else "rate", least=0.0)
 
 
@@ -30,8 +30,8 @@ class CountLikelihood(FamilyLikelihood):
 
     def announce(self) -> None:
         super().announce()
-        design, seen = self.training.design, self.training.summary.response
-        is_count = design.roles.weight_kind == "totals" or (seen is not None and not seen.fractional)
+        design, observed = self.training.design, self.training.summary.response
+        is_count = design.roles.weight_kind == "totals" or (observed is not None and not observed.fractional)
         if not (is_count or self.has_dispersion or in_sub_fit.get()) and self.errors == Classical():
             warn(
                 f"{design.response.name!r} is not a count, so these standard errors do not hold. "

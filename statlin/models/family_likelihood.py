@@ -135,10 +135,10 @@ class FamilyLikelihood(Likelihood):
 
     @property
     def perfect_value(self) -> float:
-        seen = self.training.summary.response
-        if not self.family.has_dispersion or seen is None:
+        observed = self.training.summary.response
+        if not self.family.has_dispersion or observed is None:
             return 0.0
-        size = max(abs(seen.low), abs(seen.high)) ** (1 - self.family.power / 2)
+        size = max(abs(observed.low), abs(observed.high)) ** (1 - self.family.power / 2)
         return self.training.summary.total_weight * (1e-14 * size) ** 2
 
     @property

@@ -73,17 +73,17 @@ class NegativeBinomialFit(GlmFit):
 
 def _check_range(training: Training, family: Family, family_name: str) -> None:
     """Refuse a response that the family cannot have."""
-    seen = training.summary.response
-    assert seen is not None
-    if isinstance(family, Gamma) and seen.low <= 0:
+    observed = training.summary.response
+    assert observed is not None
+    if isinstance(family, Gamma) and observed.low <= 0:
         needs = "above zero"
-    elif isinstance(family, Poisson) and (seen.low < 0 or seen.high == 0):
+    elif isinstance(family, Poisson) and (observed.low < 0 or observed.high == 0):
         needs = "of zero or more, and not all zero"
     else:
         return
     name = training.design.response.name
     raise StatlinError(
-        f"The {family_name} family needs values {needs}; {name!r} runs from {seen.low:g} to {seen.high:g}."
+        f"The {family_name} family needs values {needs}; {name!r} runs from {observed.low:g} to {observed.high:g}."
     )
 
 

@@ -44,7 +44,7 @@ class LeastSquaresLikelihood(FamilyLikelihood):
         }
 
     def test_of(self, smaller: Submodel, larger: Submodel | None = None, name: str = "") -> TestResult:
-        return as_f_test(name and "Overall", super().test_of(smaller, larger), self.df_resid)
+        return as_f_test("Overall" if name else "", super().test_of(smaller, larger), self.df_resid)
 
     def columns_for(self, tests: Sequence[TestResult]) -> dict[str, Array]:
         mean_squares = np.array([test.statistic for test in tests]) * self.dispersion
@@ -88,7 +88,7 @@ class OlsFit(Regression, Regressor):
 
     def _closing(self) -> list[Part]:
         test = self.f_test
-        overall = test and Text("; {}", test.words())
+        overall = None if test is None else Text("; {}", test.words())
         name = "R-squared" if self._model.design.layout.intercept else "Uncentred R-squared"
         likelihood = Text("Log-likelihood {}   AIC {}   BIC {}", *map(Figure, (self.loglik, self.aic, self.bic)))
         return [

@@ -58,22 +58,26 @@ class OneVsRestEstimates(Estimates):
             yield estimates, estimates.coordinates.block(self._centred_for(member, block))
 
     def scores(self, block: Block) -> Array:
-        decisions = (estimates.outcome.decision(estimates.scores(own)) for estimates, own in self._each(block))
+        decisions = (
+            estimates.outcome.decision(estimates.scores(of_member)) for estimates, of_member in self._each(block)
+        )
         return np.array([event_score(each) for each in decisions])
 
     def written_scores(self, writer: Writer) -> list[Node]:
         scores = []
         for label, model in zip(writer.design.response.coded_classes, map(model_of, self.members)):
-            own = replace(writer, design=model.design, coordinates=model.estimates.coordinates, suffix=f"_{label}")
-            scores.append(written_event_score(model.estimates.written_scores(own)))
+            of_member = replace(
+                writer, design=model.design, coordinates=model.estimates.coordinates, suffix=f"_{label}"
+            )
+            scores.append(written_event_score(model.estimates.written_scores(of_member)))
         return scores
 
     def likeliest(self, block: Block, scores: Array) -> Array:
         # Infinite scores tie. Between them, the distance from each one's separating plane decides.
         ranks = scores.copy()
-        for rank, (estimates, own) in zip(ranks, self._each(block)):
+        for rank, (estimates, of_member) in zip(ranks, self._each(block)):
             if estimates.is_limit:
-                distance = np.abs(event_score(estimates.movement(own, estimates.separation.direction)))
+                distance = np.abs(event_score(estimates.movement(of_member, estimates.separation.direction)))
                 rank[np.isinf(rank)] = (1e100 * np.sign(rank) * (1 + distance))[np.isinf(rank)]
         return ranks.argmax(axis=0)
 

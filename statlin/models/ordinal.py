@@ -119,15 +119,15 @@ class OrdinalEstimates(RegressionEstimates):
         def under(matrix: Array) -> Array:
             """The variance of upper * d(threshold above) - lower * d(threshold below) - (upper - lower) * d(x'b)."""
             thresholds = np.pad(matrix[size:, size:], (2, 1))
-            own, beside = thresholds.diagonal()[:, None], thresholds.diagonal(1)[:, None]
+            variances, covariances = thresholds.diagonal()[:, None], thresholds.diagonal(1)[:, None]
             with_eta = np.pad(block.times(matrix[size:, :size]), [(2, 1), (0, 0)])
-            variance = upper**2 * own[1:] + lower**2 * own[:-1] - 2 * upper * lower * beside
+            variance = upper**2 * variances[1:] + lower**2 * variances[:-1] - 2 * upper * lower * covariances
             variance -= 2 * (upper - lower) * (upper * with_eta[1:] - lower * with_eta[:-1])
             return variance + (upper - lower) ** 2 * block.quadratic(matrix[:size, :size])
 
         with np.errstate(all="ignore"):
-            reach = level_multiple * np.sqrt(self.covariance.checked(under)) / (mean * (1 - mean))
-            return np.array([mean, *(special.expit(special.logit(mean) + side * reach) for side in (-1, 1))])
+            half_width = level_multiple * np.sqrt(self.covariance.checked(under)) / (mean * (1 - mean))
+            return np.array([mean, *(special.expit(special.logit(mean) + side * half_width) for side in (-1, 1))])
 
 
 class OrdinalLikelihood(Likelihood):
@@ -254,7 +254,8 @@ def ordinal(
     check_choice("link", link, CUMULATIVE_LINKS)
     training = prepare(formula, data, "ordered", order=order, force_intercept=True, **options)
     errors = errors_for(training, cov, has_leverage=False)
-    classes = training.summary.response.levels  # type: ignore[union-attr]
-    minimum = estimate(Objective(training.blocks(), Cumulative(link, classes.weights)))  # type: ignore[union-attr]
+    observed = training.summary.response
+    assert observed is not None and observed.levels is not None
+    minimum = estimate(Objective(training.blocks(), Cumulative(link, observed.levels.weights)))
     likelihood = OrdinalLikelihood(training, minimum, OrderedClasses(link), errors, remedies="fewer terms")
     return OrdinalFit(RegressionModel.of(f"Ordinal {NAMES[link]} regression", likelihood, OrdinalEstimates))

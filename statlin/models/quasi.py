@@ -30,7 +30,7 @@ class QuasiLikelihood(FamilyLikelihood):
         raise StatlinError('A quasi family has no distribution, and so no quantile residuals. Use kind="pearson".')
 
     def test_of(self, smaller: Submodel, larger: Submodel | None = None, name: str = "") -> TestResult:
-        return as_f_test(name and "Overall", super().test_of(smaller, larger), self.df_resid)
+        return as_f_test("Overall" if name else "", super().test_of(smaller, larger), self.df_resid)
 
 
 class QuasiCountLikelihood(QuasiLikelihood, CountLikelihood):

@@ -32,18 +32,18 @@ def prepare_training(formula: str, data: Any, family: str | None = None, **optio
         family = family_of(prepare_training(formula, frame.whole, **options).design.response).name
     data = data if isinstance(data, Training) else frame
     training = prepare(formula, data, RESPONSE_KINDS[family], most_columns=MOST_COLUMNS, **options)
-    response, seen = training.design.response, training.summary.response
-    assert seen is not None
+    response, observed = training.design.response, training.summary.response
+    assert observed is not None
     check_varies(training, family)
     if response.kind == "numbers" and options.get("event") is not None:
         raise StatlinError(f"event= needs two classes, and {response.name!r} is modelled as a number.")
     if response.kind == "classes":
         refuse_offset(training.design)
-    if response.is_count and seen.low < 0:
+    if response.is_count and observed.low < 0:
         raise StatlinError(
-            f"The Poisson family needs counts or rates, and {response.name!r} goes down to {seen.low:g}."
+            f"The Poisson family needs counts or rates, and {response.name!r} goes down to {observed.low:g}."
         )
-    if response.is_count and seen.high == 0:
+    if response.is_count and observed.high == 0:
         raise OneClassError(f"{response.name!r} is zero in every row that is used, so it has no rate to estimate.")
     return training
 

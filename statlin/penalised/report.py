@@ -32,7 +32,7 @@ def coefficients_of(model: Model, standardised: bool) -> tuple[Array, pd.Index]:
     first = int(standardised and layout.intercept)
     coef = estimates.coef * estimates.spread if standardised else estimates.coefficients
     if response.kind == "classes":
-        coef = coef[..., np.argsort(response.order), :]
+        coef = coef[..., response.data_order, :]
     return coef[..., first:], layout.index[first:]
 
 

@@ -72,13 +72,13 @@ class Plane:
         ):
             raise StatlinError("This model has no two canonical coordinates. Name two predictors, as x= and y=.")
         options = {name: value for name, value in model.recipe.options.items() if name in DataOptions.__annotations__}
-        own = fit if isinstance(fit, LdaFit) else lda(model.design.terms.text(), model.training.source, **options)
-        scaling = own.scaling.fillna(0).to_numpy()
+        lda_fit = fit if isinstance(fit, LdaFit) else lda(model.design.terms.text(), model.training.source, **options)
+        scaling = lda_fit.scaling.fillna(0).to_numpy()
         for axis in (x, y):
             check_number("A canonical coordinate", axis, 1, scaling.shape[1], whole=True)
         scaling = scaling[:, [x - 1, y - 1]]
-        middle = np.r_[1, own.priors @ own.means] - model.design.centre
-        view, steps = (np.vstack([np.zeros(2), each]) for each in (scaling, own.covariance.to_numpy() @ scaling))
+        middle = np.r_[1, lda_fit.priors @ lda_fit.means] - model.design.centre
+        view, steps = (np.vstack([np.zeros(2), each]) for each in (scaling, lda_fit.covariance.to_numpy() @ scaling))
         labels = f"Canonical coordinate {x}", f"Canonical coordinate {y}"
         points = view.T @ (columns - middle[:, None])
         return cls(labels, points, classes, view.T, -middle @ view, np.column_stack([middle, steps]))

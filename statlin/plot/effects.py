@@ -149,7 +149,7 @@ def _means(model: Model, centred: Block, level: float) -> Array:
         values = outcome.probabilities(scores) if outcome.has_probabilities else outcome.mean(scores)
         if len(values) == 2 and not outcome.has_probabilities:
             values = event_score(values)[None]
-        curves = np.array([values[np.argsort(response.order)] if len(values) > 1 else values] * 3)
+        curves = np.array([values[response.data_order] if len(values) > 1 else values] * 3)
     if curves.shape[1] == 2:
         curves = curves[:, [response.order[-1]]]
     return np.where(model.undetermined(centred), np.nan, curves)
@@ -194,8 +194,8 @@ def _draw(
     ax = canvas(ax, xlabel=sweep.axis_label, ylabel=ylabel)
     entries: list[tuple[Any, str]] = []
     count = len(curves) * curves[0].shape[1]
-    for group, own in zip(sweep.groups, curves):
-        for k, (middle, lower, upper) in enumerate(own.transpose(1, 0, 2)):
+    for group, of_group in zip(sweep.groups, curves):
+        for k, (middle, lower, upper) in enumerate(of_group.transpose(1, 0, 2)):
             words = [sweep.value_words(model.design.response.name, classes[k])] if classes else []
             words += [] if sweep.by is None else [sweep.value_words(sweep.by, group)]
             shade = colour(len(entries))

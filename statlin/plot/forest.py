@@ -18,7 +18,7 @@ from statlin.inference.wording import Wording
 from statlin.numerics.blocks.block import Array
 from statlin.plot.canvas import GUIDE, Axes, canvas, colour, expect, literal, ratio_axis
 from statlin.reports import format_cell
-from statlin.tables.lines import INDENT, Comparison, Line, comparison_name, lines_of, short_heading
+from statlin.tables.lines import INDENT, EffectEstimate, Line, comparison_name, lines_of, short_heading
 from statlin.tables.subgroups import Subgroups
 
 MOST_RATIOS = 200
@@ -72,8 +72,8 @@ def odds_ratios(
     lines = by_equation[0]
     if model.equations is not None:
         lines = []
-        for k, own in enumerate(by_equation):
-            lines += [Line(wording.subject(k)), *(replace(line, words=INDENT + line.words) for line in own)]
+        for k, of_equation in enumerate(by_equation):
+            lines += [Line(wording.subject(k)), *(replace(line, words=INDENT + line.words) for line in of_equation)]
     columns = _count_column(lines) | {
         short_heading(model, level, is_first=True): [_comparison_cell(line) for line in lines]
     }
@@ -137,7 +137,7 @@ def _width(texts: Sequence[str]) -> float:
     return max(text_to_path.get_text_width_height_descent(words, font, ismath=False)[0] for words in longest)
 
 
-def _draw_intervals(ax: Axes, comparisons: Mapping[int, Comparison]) -> None:
+def _draw_intervals(ax: Axes, comparisons: Mapping[int, EffectEstimate]) -> None:
     """A square for each estimate, hollow for a reference. An arrow shows what runs off the axis."""
     rows = np.array(list(comparisons))
     values, lower, upper, _, nulls, is_reference = np.array(list(comparisons.values()), dtype=float).T

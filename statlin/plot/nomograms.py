@@ -116,7 +116,9 @@ def _draw(ax: Axes, row: int, ruler: Ruler) -> None:
     for place, words in ruler.ticks:
         words = literal(words, 24)
         reach = CHARACTER * (len(words) + 0.6) / 2
-        free = [side for side, own in taken.items() if all(abs(place - at) >= reach + other for at, other in own)]
+        free = [
+            side for side, on_side in taken.items() if all(abs(place - at) >= reach + other for at, other in on_side)
+        ]
         side = free[0] if free else -1
         ax.plot([place, place], [row, row + 0.09 * side], color=ruler.colour, linewidth=0.9)
         if free:

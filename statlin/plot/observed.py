@@ -46,12 +46,12 @@ def observations(sweep: Sweep) -> Observations:
     return Observations(*(values[inside] for values in (places, rows.data.y[rows.selector], rows.row_weights, groups)))
 
 
-def draw_rug(ax: Axes, sweep: Sweep, seen: Observations) -> None:
+def draw_rug(ax: Axes, sweep: Sweep, observations: Observations) -> None:
     """A tick for each value of a number. With two classes, the events are at the top and the others at the bottom."""
     if sweep.is_factor:
         return
-    few = spread_evenly(len(seen.y), MOST_POINTS, run=1)
-    places, y = seen.places[few], seen.y[few]
+    few = spread_evenly(len(observations.y), MOST_POINTS, run=1)
+    places, y = observations.places[few], observations.y[few]
     response, rugs = sweep.scenarios.design.response, [(places, 0.0)]
     if len(response.classes) == 2:
         others, events = response.shares(y) > 0
@@ -62,15 +62,15 @@ def draw_rug(ax: Axes, sweep: Sweep, seen: Observations) -> None:
     ax.dataLim.set(limits)
 
 
-def draw_points(ax: Axes, sweep: Sweep, seen: Observations) -> None:
+def draw_points(ax: Axes, sweep: Sweep, observations: Observations) -> None:
     """The rows themselves for a number, and for classes their shares."""
-    if not len(seen.y):
+    if not len(observations.y):
         return
     if sweep.scenarios.design.response.classes:
-        _draw_shares(ax, sweep, seen)
+        _draw_shares(ax, sweep, observations)
         return
-    few = spread_evenly(len(seen.y), MOST_POINTS, run=1)
-    places, y, groups = seen.places[few].astype(float), seen.y[few], seen.groups[few]
+    few = spread_evenly(len(observations.y), MOST_POINTS, run=1)
+    places, y, groups = observations.places[few].astype(float), observations.y[few], observations.groups[few]
     if sweep.is_factor:
         jitter = np.random.default_rng(0).uniform(-0.04, 0.04, len(few))
         places += sweep.shift(groups.clip(0), len(sweep.groups)) + jitter
@@ -85,12 +85,12 @@ def draw_points(ax: Axes, sweep: Sweep, seen: Observations) -> None:
             )
 
 
-def _draw_shares(ax: Axes, sweep: Sweep, seen: Observations) -> None:
+def _draw_shares(ax: Axes, sweep: Sweep, observations: Observations) -> None:
     response = sweep.scenarios.design.response
-    outcomes = response.shares(seen.y)[[1] if len(response.classes) == 2 else np.argsort(response.order)]
-    for group in np.unique(seen.groups):
-        own = seen.groups == group
-        places, weights = seen.places[own], seen.weights[own]
+    outcomes = response.shares(observations.y)[[1] if len(response.classes) == 2 else response.data_order]
+    for group in np.unique(observations.groups):
+        in_group = observations.groups == group
+        places, weights = observations.places[in_group], observations.weights[in_group]
         bins = places
         if not sweep.is_factor:
             bins = np.searchsorted(np.quantile(places, np.arange(1, BINS) / BINS), places)
@@ -100,5 +100,5 @@ def _draw_shares(ax: Axes, sweep: Sweep, seen: Observations) -> None:
         for k, outcome in enumerate(outcomes):
             curve = max(group, 0) * len(outcomes) + k
             shift = sweep.shift(curve, len(sweep.groups) * len(outcomes)) if sweep.is_factor else 0
-            shares = np.bincount(bins, weights * outcome[own]) / totals
+            shares = np.bincount(bins, weights * outcome[in_group]) / totals
             ax.scatter(centres + shift, shares, 24, "none", edgecolors="0.5" if group < 0 else colour(curve))

@@ -59,7 +59,8 @@ def _tabulate(frame: pd.DataFrame) -> Table:
     for j, joint_cells in _estimates(keys, numbers).items():
         cells[j] = joint_cells
     cells = [
-        [None if absent else cell for cell, absent in zip(own, column.isna())] for own, column in zip(cells, columns)
+        [None if absent else cell for cell, absent in zip(of_column, column.isna())]
+        for of_column, column in zip(cells, columns)
     ]
 
     index = frame.index

@@ -65,10 +65,10 @@ class Comparison(Results):
     def _report(self) -> Report:
         table = self._table.dropna(axis=1, how="all")
         errors = ["training_error", "training_errors", "test_error", "cv_error", "errors", "log_loss", "auc"]
-        own = [] if self.metric in ("error_rate", "mse") else [_column_of(self.metric)]
+        metric = [] if self.metric in ("error_rate", "mse") else [_column_of(self.metric)]
         if self.metric == "log_loss" and np.allclose(table["log_loss"], table["clipped_log_loss"], rtol=1e-3):
-            own = []
-        shown = [column for column in dict.fromkeys(errors + own) if column in table]
+            metric = []
+        shown = [column for column in dict.fromkeys(errors + metric) if column in table]
         rows = []
         for name, row in self._table.iterrows():
             cells = [None if np.isnan(row[c]) else count(row[c]) if c.endswith("errors") else row[c] for c in shown]

@@ -8,6 +8,7 @@ import numpy as np
 
 from statlin.design.response import OneClassError
 from statlin.errors import StatlinError, counted
+from statlin.evaluation.performance import LEAST_PROBABILITY
 from statlin.numerics.blocks.block import Array, Block
 from statlin.numerics.losses.families import Family
 from statlin.numerics.losses.loss import Loss
@@ -15,7 +16,6 @@ from statlin.records import record
 from statlin.reports import Part, Text
 from statlin.resampling.driver import Failure
 
-LEAST_PROBABILITY = 1e-5  # as in cv.glmnet, so that one separated fold does not decide
 RULES = ("cv", "cv_1se")
 
 

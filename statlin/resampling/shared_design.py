@@ -7,6 +7,7 @@ A resample that lacks a level or a class, or is near separation, gets None here 
 import itertools
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -47,7 +48,7 @@ def quick_folds(model: Model, resampler: Resampler, folds: Sequence[Fold]) -> li
         return quick_refits(model, resampler, [fold.training_counts(resampler.entries) for fold in folds])
     models: list[Model | None] = [None] * len(folds)
     for k, training in _trainings_from_moments(model.training, resampler, folds).items():
-        fit = attempt(lambda training=training: model.recipe.fit(training), "")  # type: ignore[misc]
+        fit = attempt(partial(model.recipe.fit, training), "")
         if not isinstance(fit, Failure) and model_of(fit).optional_training is training:
             models[k] = model_of(fit)
     return models
@@ -72,8 +73,8 @@ def _trainings_from_moments(whole: Training, resampler: Resampler, folds: Sequen
         return {}
     classes = len(moments.counts)
     detail: Detail = "each" if len(moments.scatter) > 1 else "pooled"
-    own = resampler.each_held(folds, lambda rows: rows.reduce(lambda block: Moments.of(block, classes, detail)))
-    before, after = ([None, *itertools.accumulate(each[:-1])] for each in (own, own[::-1]))
+    by_fold = resampler.each_held(folds, lambda rows: rows.reduce(lambda block: Moments.of(block, classes, detail)))
+    before, after = ([None, *itertools.accumulate(each[:-1])] for each in (by_fold, by_fold[::-1]))
     trainings = {}
     for k, others in enumerate(map(add, before, after[::-1])):
         if others.counts.all() and well_conditioned(others.gram(), whole.design.centre):

@@ -92,7 +92,7 @@ def _search(models: Candidates, max_size: int) -> Winners:
     check_reach(*extent)
     margins = _margins(terms)
     # A factor's coding lies between what it is beside its margins alone and what it is in the whole formula.
-    smallest = ([terms[m] for m in sorted({*own, t})] for t, own in enumerate(margins))
+    smallest = ([terms[m] for m in sorted({*of_term, t})] for t, of_term in enumerate(margins))
     shares_design = all(map(models.shares_design, smallest))
     check_reach(*extent, recoded=not shares_design)
 

@@ -102,8 +102,8 @@ class Candidates:
     def _recoded(self, model: Sequence[Term]) -> Submodel:
         """A model that needs a design of its own. It is of no use as a start for others."""
         with sub_fits():
-            own = regression_of(self.recipe.with_formula(self.terms_of(model)).fit(self.source), "A search")
-        return Submodel(np.arange(0), own.likelihood.value, own.likelihood.rank, None, own.estimates.is_limit)
+            refit = regression_of(self.recipe.with_formula(self.terms_of(model)).fit(self.source), "A search")
+        return Submodel(np.arange(0), refit.likelihood.value, refit.likelihood.rank, None, refit.estimates.is_limit)
 
     def terms_of(self, model: Sequence[Term]) -> Terms:
         """A model as the terms of a formula of its own."""

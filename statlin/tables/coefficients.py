@@ -14,7 +14,7 @@ from statlin.inference.large_factor import factor_name
 from statlin.inference.nested import comparable
 from statlin.inference.regression import RegressionModel
 from statlin.inference.scenarios import Scenarios
-from statlin.inference.wording import Wording, columns_of
+from statlin.inference.wording import Wording, data_columns
 from statlin.reports import Coefficient, Figure, Report, StandardError, Table, Text, count
 from statlin.reports.labels import checked_labels
 from statlin.tables.paper import PaperTable
@@ -62,7 +62,7 @@ def coef_table(fits: Mapping[Any, Any], *, labels: Mapping[str, str] | None = No
             figures.append(_figures(models[name]) if k == coef.columns[0] else {})
     numbers = pd.concat(columns, axis=1)
     numbers = numbers.sort_index(key=lambda names: names != "(Intercept)", kind="stable")
-    labels = checked_labels(labels, numbers.index, columns_of(next(iter(models.values()))))
+    labels = checked_labels(labels, numbers.index, data_columns(next(iter(models.values()))))
     words = dict(labels)
     for model in models.values() if labels else ():
         words |= Wording(Scenarios(model), labels).coefficients()

@@ -10,7 +10,7 @@ import numpy as np
 from statlin.data.frames import Frame
 from statlin.design.cases import amounts, in_subset
 from statlin.design.levels import Levels
-from statlin.design.prepare import meet_data
+from statlin.design.prepare import bind_to_data
 from statlin.design.reader import Reader
 from statlin.errors import StatlinError
 from statlin.formula.syntax import Name, Node, label
@@ -22,7 +22,7 @@ MOST_LEVELS = 200
 
 
 @dataclass(frozen=True)
-class Variable:
+class CohortVariable:
     """A variable of the formula, on the cohort's rows."""
 
     name: str
@@ -54,8 +54,8 @@ class Variable:
 class Cohort:
     """The rows of the subset that have a group and a weight above zero."""
 
-    variables: list[Variable]
-    by: Variable | None
+    variables: list[CohortVariable]
+    by: CohortVariable | None
     counts: Array  # how many observations each row stands for
     weights: Array  # those times the sampling weights
     is_weighted: bool
@@ -65,7 +65,7 @@ class Cohort:
     @classmethod
     def read(cls, formula: str, data: Any, **options: Any) -> Cohort:
         """Evaluate a formula's variables, each by itself."""
-        source, terms, reader, roles, _ = meet_data(formula, data, **options)
+        source, terms, reader, roles, _ = bind_to_data(formula, data, **options)
         frame = source.in_memory("A descriptive table")
         if not terms.terms or terms.offsets or any(len(term) > 1 for term in terms.terms):
             raise StatlinError(
@@ -134,12 +134,12 @@ def _values(frame: Frame, reader: Reader, node: Node, used: Array) -> Column:
     return values
 
 
-def _variable(frame: Frame, reader: Reader, node: Node, used: Array) -> Variable:
+def _variable(frame: Frame, reader: Reader, node: Node, used: Array) -> CohortVariable:
     name, values = label(node), _values(frame, reader, node, used)[used]
     if not isinstance(values, Factor):
         numbers, is_date = as_numbers(values), isinstance(values, Dates)
         if is_date or not _is_indicator(numbers):
-            return Variable(name, numbers, is_date)
+            return CohortVariable(name, numbers, is_date)
     factor = _present_levels(as_factor(values), name)
     if len(factor.levels) > min(MOST_LEVELS, max(0.9 * len(factor), 20)):
         raise StatlinError(
@@ -149,7 +149,7 @@ def _variable(frame: Frame, reader: Reader, node: Node, used: Array) -> Variable
     return _factor_variable(reader, node, factor)
 
 
-def _groups(frame: Frame, reader: Reader, node: Node, used: Array) -> Variable:
+def _groups(frame: Frame, reader: Reader, node: Node, used: Array) -> CohortVariable:
     name = label(node)
     factor = _present_levels(as_factor(_values(frame, reader, node, used)[used]), name)
     if len(factor.levels) > MOST_GROUPS:
@@ -160,9 +160,11 @@ def _groups(frame: Frame, reader: Reader, node: Node, used: Array) -> Variable:
     return _factor_variable(reader, node, factor)
 
 
-def _factor_variable(reader: Reader, node: Node, factor: Factor) -> Variable:
+def _factor_variable(reader: Reader, node: Node, factor: Factor) -> CohortVariable:
     columns = reader.columns_in(node)
-    return Variable(label(node), factor, column=columns[0] if len(columns) == 1 and not factor.is_logical else None)
+    return CohortVariable(
+        label(node), factor, column=columns[0] if len(columns) == 1 and not factor.is_logical else None
+    )
 
 
 def _is_indicator(numbers: Array) -> bool:

@@ -70,7 +70,7 @@ def difference_of_shares(groups: Sequence[Array]) -> float:
     """
     differences = []
     for p, q in combinations(groups, 2):
-        seen = p + q != 0
-        s = np.sum((p - q)[seen] ** 2 / (p + q)[seen]) / 2 if seen.any() else np.nan
+        occurs = p + q != 0
+        s = np.sum((p - q)[occurs] ** 2 / (p + q)[occurs]) / 2 if occurs.any() else np.nan
         differences.append(np.inf if s > 1 - 1e-12 else np.sqrt(4 * s / (1 - s)))
     return float(np.mean(differences))

@@ -17,7 +17,7 @@ from statlin.tables.counts import count_cases
 INDENT = "  "
 
 
-class Comparison(NamedTuple):
+class EffectEstimate(NamedTuple):
     """A ratio or a difference, with its interval and p-value. ``null`` is its value under no effect."""
 
     value: float
@@ -45,7 +45,7 @@ class Comparison(NamedTuple):
         return None if np.isnan(self.p) else P(self.p)
 
 
-REFERENCE = Comparison(1.0, is_reference=True)
+REFERENCE = EffectEstimate(1.0, is_reference=True)
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ class Line:
     words: str
     key: str | None = None  # its label in a frame
     counts: dict[str, float] = field(default_factory=dict)
-    comparison: Comparison | None = None
+    comparison: EffectEstimate | None = None
     change: Effect | None = None  # what a crude ratio on this line would be of
 
     def count_cell(self, name: str) -> Any:
@@ -85,13 +85,13 @@ class Line:
 
 def compared(
     model: RegressionModel, scenarios: Scenarios, effects: list[Effect], level: float, method: str | None
-) -> list[list[Comparison]]:
+) -> list[list[EffectEstimate]]:
     """For each equation, each effect: as a ratio if the link gives one, and else as a difference."""
     inferred = infer_effects(model, scenarios, effects, level, method)
     sizes = np.array([inferred[name] for name in ("estimate", "lower", "upper")])
     is_ratio = model.estimates.outcome.ratio_name is not None
     numbers = np.stack([*(exponentiated(sizes) if is_ratio else sizes), inferred["p"]], axis=-1)
-    return [[Comparison(*row)._replace(null=float(is_ratio)) for row in equation] for equation in numbers.tolist()]
+    return [[EffectEstimate(*row)._replace(null=float(is_ratio)) for row in equation] for equation in numbers.tolist()]
 
 
 def comparison_name(model: RegressionModel) -> str:
@@ -115,18 +115,18 @@ def lines_of(
     lines: list[list[Line]] = [[] for _ in comparisons]
     for predictor in dict.fromkeys(effect.predictor for effect in effects):
         counts = count_cases(scenarios, [predictor]) if counted and predictor.levels else everyone
-        for k, own in enumerate(comparisons):
-            pairs = [pair for pair in zip(effects, own) if pair[0].predictor == predictor]
+        for k, of_equation in enumerate(comparisons):
+            pairs = [pair for pair in zip(effects, of_equation) if pair[0].predictor == predictor]
             lines[k] += _predictor_lines(wording, pairs, {name: values[k] for name, values in counts.items()})
     return lines
 
 
 def _predictor_lines(
-    wording: Wording, pairs: list[tuple[Effect, Comparison]], counts: dict[str, Any]
+    wording: Wording, pairs: list[tuple[Effect, EffectEstimate]], counts: dict[str, Any]
 ) -> Iterator[Line]:
     """A factor's heading and reference, then each change, and that change wherever its partners are held."""
     predictor, dates = pairs[0][0].predictor, wording.scenarios.model.calendar_dates
-    by_change: dict[Any, list[tuple[Effect, Comparison]]] = {}
+    by_change: dict[Any, list[tuple[Effect, EffectEstimate]]] = {}
     for effect, comparison in pairs:
         by_change.setdefault(effect.high, []).append((effect, comparison))
 

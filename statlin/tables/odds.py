@@ -17,7 +17,7 @@ from statlin.inference.scenarios import Scenarios
 from statlin.inference.wording import Wording
 from statlin.reports import Part, Report, Table
 from statlin.tables.counts import HEADINGS, notes_on_counts
-from statlin.tables.lines import REFERENCE, Comparison, Line, compared, comparison_name, lines_of, short_heading
+from statlin.tables.lines import REFERENCE, EffectEstimate, Line, compared, comparison_name, lines_of, short_heading
 from statlin.tables.paper import PaperTable
 
 RATIOS = ["crude", "crude_lower", "crude_upper", "crude_p", "adjusted", "lower", "upper", "p"]
@@ -79,34 +79,36 @@ def odds_table(
 
 def _crude_ratios(
     model: RegressionModel, lines: list[list[Line]], level: float, method: str | None
-) -> list[list[Comparison | None]]:
+) -> list[list[EffectEstimate | None]]:
     """For each equation, the crude ratio of each line that has one."""
-    crude: list[list[Comparison | None]] = [
-        [REFERENCE if line.comparison is REFERENCE else None for line in own] for own in lines
+    crude: list[list[EffectEstimate | None]] = [
+        [REFERENCE if line.comparison is REFERENCE else None for line in of_predictor] for of_predictor in lines
     ]
     changes = {i: line.change for i, line in enumerate(lines[0]) if line.change is not None}
     for predictor in dict.fromkeys(change.predictor for change in changes.values()):
-        own = {i: change for i, change in changes.items() if change.predictor == predictor}
-        for k, comparisons in enumerate(_alone(model, list(own.values()), level, method)):
-            for i, comparison in zip(own, comparisons):
+        of_predictor = {i: change for i, change in changes.items() if change.predictor == predictor}
+        for k, comparisons in enumerate(_alone(model, list(of_predictor.values()), level, method)):
+            for i, comparison in zip(of_predictor, comparisons):
                 crude[k][i] = comparison
     return crude
 
 
-def _alone(model: RegressionModel, changes: list[Effect], level: float, method: str | None) -> list[list[Comparison]]:
+def _alone(
+    model: RegressionModel, changes: list[Effect], level: float, method: str | None
+) -> list[list[EffectEstimate]]:
     """Some changes in one predictor, in a model of that predictor alone."""
     predictor, terms = changes[0].predictor, model.design.terms
     alone = revise(replace(terms, terms=tuple((v,) for v in predictor.variables), intercept=True), ". ~ .")
     with sub_fits():
         small: Any = model_of(model.recipe.with_formula(alone).fit(model.training_data.requiring(terms.variables)))
         scenarios = Scenarios(small)
-        own = scenarios.named(predictor.name)
-        own = own.as_number() if predictor.levels is None else own
-        effects = list(effects_for(scenarios, own, [Change(each.low, each.high, each.units) for each in changes]))
+        in_refit = scenarios.named(predictor.name)
+        in_refit = in_refit.as_number() if predictor.levels is None else in_refit
+        effects = list(effects_for(scenarios, in_refit, [Change(each.low, each.high, each.units) for each in changes]))
         return compared(small, scenarios, effects[: len(changes)], level, method)
 
 
-def _cells(line: Line, crude: Comparison | None, counts: list[str]) -> list[Any]:
+def _cells(line: Line, crude: EffectEstimate | None, counts: list[str]) -> list[Any]:
     cells = [line.words, *map(line.count_cell, counts)]
     for comparison in (crude, line.comparison):
         cells += [None, None] if comparison is None else [comparison.cell, comparison.p_cell]
@@ -114,13 +116,13 @@ def _cells(line: Line, crude: Comparison | None, counts: list[str]) -> list[Any]
 
 
 def _frame(
-    model: RegressionModel, lines: list[list[Line]], crude: list[list[Comparison | None]], counts: list[str]
+    model: RegressionModel, lines: list[list[Line]], crude: list[list[EffectEstimate | None]], counts: list[str]
 ) -> pd.DataFrame:
-    names, absent = list(dict.fromkeys(["n", "events", *counts])), Comparison(np.nan)
+    names, absent = list(dict.fromkeys(["n", "events", *counts])), EffectEstimate(np.nan)
     rows = [
         [*(line.counts.get(name, np.nan) for name in names), *(ratio or absent)[:4], *(line.comparison or absent)[:4]]
-        for own, ratios in zip(lines, crude)
-        for line, ratio in zip(own, ratios)
+        for of_equation, ratios in zip(lines, crude)
+        for line, ratio in zip(of_equation, ratios)
         if line.key is not None
     ]
     keys = [line.key for line in lines[0] if line.key is not None]

@@ -23,7 +23,7 @@ from statlin.tables.paper import PaperTable
 OPPOSITES = {">": "<=", ">=": "<", "<": ">=", "<=": ">"}
 
 
-class Layout(NamedTuple):
+class ForestLines(NamedTuple):
     """What the report and the forest plot both show."""
 
     lines: list[Line]
@@ -42,7 +42,7 @@ class Subgroups(PaperTable):
     [290.0, 172.0]
     """
 
-    layout: Layout
+    layout: ForestLines
 
     _internal = frozenset({"layout"})
 
@@ -123,8 +123,12 @@ def _overall(model: RegressionModel, wording: Wording, changes: list[Effect], le
     treatment = changes[0].predictor
     counts = count_cases(wording.scenarios, [treatment] if treatment.levels else [])
     return [
-        list(_group_rows(wording, "Overall", None, changes, own, {name: values[k] for name, values in counts.items()}))
-        for k, own in enumerate(compared(model, wording.scenarios, changes, level, None))
+        list(
+            _group_rows(
+                wording, "Overall", None, changes, of_equation, {name: values[k] for name, values in counts.items()}
+            )
+        )
+        for k, of_equation in enumerate(compared(model, wording.scenarios, changes, level, None))
     ]
 
 
@@ -150,9 +154,9 @@ def _within(
     for k, comparisons in enumerate(compared(model, scenarios, effects, level, None)):
         rows = [Row(Line(heading), p_interaction=p)]
         for i, group in enumerate(levels):
-            own = comparisons[i * len(changes) : (i + 1) * len(changes)]
+            of_level = comparisons[i * len(changes) : (i + 1) * len(changes)]
             tallies = {key: values[k, i] for key, values in counts.items()}
-            group_rows = _group_rows(wording, INDENT + level_words[i], (name, group), changes, own, tallies)
+            group_rows = _group_rows(wording, INDENT + level_words[i], (name, group), changes, of_level, tallies)
             rows += [row._replace(p_interaction=p) if row.key else row for row in group_rows]
         blocks.append(rows)
     return blocks
@@ -164,8 +168,10 @@ def _subgroup_words(wording: Wording, name: str, factor: Predictor) -> tuple[str
     if threshold is None or name in wording.labels:
         levels = [wording.value(factor, level) for level in factor.levels or ()]
         return wording.labels.get(name, wording.name(factor)), levels
-    column, sign, number = threshold.groups()
-    return wording.column(column), [f"{sign if met else OPPOSITES[sign]} {number}" for met in factor.levels or ()]
+    column, comparison, number = threshold.groups()
+    return wording.column(column), [
+        f"{comparison if holds else OPPOSITES[comparison]} {number}" for holds in factor.levels or ()
+    ]
 
 
 def _group_rows(
@@ -194,7 +200,9 @@ def _contrast_words(wording: Wording, changes: list[Effect]) -> str:
     return f"{wording.name(change.predictor)} (vs {wording.value(change.predictor, change.low)})"
 
 
-def _layout(model: RegressionModel, wording: Wording, changes: list[Effect], rows: list[Row], level: float) -> Layout:
+def _layout(
+    model: RegressionModel, wording: Wording, changes: list[Effect], rows: list[Row], level: float
+) -> ForestLines:
     lines, treatment = [row.line for row in rows], changes[0].predictor
     counted = next(line for line in lines if line.counts).fraction_heading
     columns: dict[str, list[Any]] = {counted: [line.fraction for line in lines]}
@@ -208,7 +216,7 @@ def _layout(model: RegressionModel, wording: Wording, changes: list[Effect], row
     columns[short_heading(model, level, is_first=True)] = [line.comparison and line.comparison.cell for line in lines]
     tested = [not row.line.counts and not np.isnan(row.p_interaction) for row in rows]
     columns["p interaction"] = [P(row.p_interaction) if shown else None for row, shown in zip(rows, tested)]
-    return Layout(lines, columns, f"{comparison_name(model)} for {_contrast_words(wording, changes)}")
+    return ForestLines(lines, columns, f"{comparison_name(model)} for {_contrast_words(wording, changes)}")
 
 
 def _frame(model: RegressionModel, rows: list[Row]) -> pd.DataFrame:

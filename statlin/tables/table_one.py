@@ -12,7 +12,7 @@ from statlin.formula.values import Factor, date_words
 from statlin.numerics.blocks.block import Array
 from statlin.reports import Measurement, Percent, Report, Table, Text, count
 from statlin.reports.labels import checked_labels
-from statlin.tables.cohort import Cohort, Variable
+from statlin.tables.cohort import Cohort, CohortVariable
 from statlin.tables.descriptive import NumberSummary, difference_of_means, difference_of_shares, skewness
 from statlin.tables.paper import PaperTable
 
@@ -21,7 +21,7 @@ SKEWED = 1.0  # beyond this skewness, the median describes a variable better tha
 
 
 @dataclass(frozen=True)
-class Line:
+class Characteristic:
     """A row of the table, with a cell and some statistics for all rows and then for each group."""
 
     words: str
@@ -72,7 +72,7 @@ def table_one(
     with_median = _with_median(cohort, median)
 
     sizes = [{"n": cohort.counts[rows].sum(), "share": cohort.share(rows)} for rows in cohort.columns]
-    lines = [Line("n", [count(size["n"]) for size in sizes], "(all)", sizes)]
+    lines = [Characteristic("n", [count(size["n"]) for size in sizes], "(all)", sizes)]
     for variable in cohort.variables:
         if isinstance(variable.values, Factor):
             lines += _factor_lines(cohort, variable, labels)
@@ -80,7 +80,7 @@ def table_one(
             lines.append(_number_line(cohort, variable, labels, variable.name in with_median))
         missing = [count(cohort.counts[rows][variable.missing[rows]].sum()) for rows in cohort.columns]
         if missing[0]:
-            lines.append(Line("  Missing", missing))
+            lines.append(Characteristic("  Missing", missing))
     return PaperTable(_frame(cohort, lines), _report(cohort, lines, labels))
 
 
@@ -98,12 +98,14 @@ def _with_median(cohort: Cohort, median: Any) -> list[str]:
     return names
 
 
-def _is_skewed(variable: Variable, weights: Array) -> bool:
+def _is_skewed(variable: CohortVariable, weights: Array) -> bool:
     known = ~variable.missing
     return abs(skewness(np.asarray(variable.values)[known], weights[known])) > SKEWED
 
 
-def _number_line(cohort: Cohort, variable: Variable, labels: Mapping[str, str], with_median: bool) -> Line:
+def _number_line(
+    cohort: Cohort, variable: CohortVariable, labels: Mapping[str, str], with_median: bool
+) -> Characteristic:
     summaries, statistics = [], []
     for rows in cohort.columns:
         known = rows[~variable.missing[rows]]
@@ -127,10 +129,12 @@ def _number_line(cohort: Cohort, variable: Variable, labels: Mapping[str, str], 
 
     shown = "median (Q1 to Q3)" if with_median or variable.is_date else "mean (SD)"
     smd = difference_of_means(summaries[1:]) if cohort.has_comparison else np.nan
-    return Line(f"{variable.words(labels)}, {shown}", list(map(cell, summaries)), variable.name, statistics, smd)
+    return Characteristic(
+        f"{variable.words(labels)}, {shown}", list(map(cell, summaries)), variable.name, statistics, smd
+    )
 
 
-def _factor_lines(cohort: Cohort, variable: Variable, labels: Mapping[str, str]) -> list[Line]:
+def _factor_lines(cohort: Cohort, variable: CohortVariable, labels: Mapping[str, str]) -> list[Characteristic]:
     """A heading, then a line for each level. Shares are among the rows that have a value."""
     factor = variable.values
     assert isinstance(factor, Factor)
@@ -145,13 +149,13 @@ def _factor_lines(cohort: Cohort, variable: Variable, labels: Mapping[str, str])
         shares = weights / weights.sum(axis=1, keepdims=True)
     smd = difference_of_shares(list(shares[1:])) if cohort.has_comparison else np.nan
     totals = [{"n": row[1:].sum(), "missing": row[0]} for row in counts]
-    lines = [Line(f"{variable.words(labels)}, n (%)", [None] * len(totals), variable.name, totals, smd)]
+    lines = [Characteristic(f"{variable.words(labels)}, n (%)", [None] * len(totals), variable.name, totals, smd)]
     for k, level in enumerate(factor.levels):
         pairs = list(zip(counts[:, k + 1], shares[:, k]))
         cells = [None if np.isnan(share) else Text("{} ({})", count(n), Percent(share)) for n, share in pairs]
         key = f"{variable.name}[{level}]"
         lines.append(
-            Line(
+            Characteristic(
                 f"  {variable.level_words(level, labels) or level}",
                 cells,
                 key,
@@ -161,7 +165,7 @@ def _factor_lines(cohort: Cohort, variable: Variable, labels: Mapping[str, str])
     return lines
 
 
-def _frame(cohort: Cohort, lines: list[Line]) -> pd.DataFrame:
+def _frame(cohort: Cohort, lines: list[Characteristic]) -> pd.DataFrame:
     keyed = [line for line in lines if line.statistics]
     index = [line.key for line in keyed]
     by_column = zip(*(line.statistics or () for line in keyed))
@@ -172,7 +176,7 @@ def _frame(cohort: Cohort, lines: list[Line]) -> pd.DataFrame:
     return frame
 
 
-def _report(cohort: Cohort, lines: list[Line], labels: Mapping[str, str]) -> Report:
+def _report(cohort: Cohort, lines: list[Characteristic], labels: Mapping[str, str]) -> Report:
     header = ["", *cohort.headings(labels)]
     rows = [[line.words, *line.cells] for line in lines]
     notes = []

@@ -7,14 +7,14 @@ from scipy import optimize, special, stats
 
 from statlin.numerics.losses.families import family_named
 from statlin.numerics.mixed import profile
-from statlin.numerics.mixed.design import Factor, RandomDesign, longest_nesting
+from statlin.numerics.mixed.design import RandomDesign, RandomFactor, longest_nesting
 from statlin.numerics.mixed.elimination import Elimination
 from statlin.numerics.mixed.estimation import maximise
-from statlin.numerics.mixed.gaussian import Gaussian
+from statlin.numerics.mixed.gaussian import GaussianIntegral
 from statlin.numerics.mixed.groups import Groups
 from statlin.numerics.mixed.laplace import Laplace
 from statlin.numerics.mixed.quadrature import Quadrature
-from statlin.numerics.mixed.responses import OverdispersedCounts, Response
+from statlin.numerics.mixed.responses import OverdispersedCounts, ResponseFamily
 from statlin.numerics.mixed.search import search
 
 # For each factor: its groups, its effects, and whether it holds the factor before it.
@@ -36,7 +36,7 @@ def simulated(structure, seed=0):
     factors, codes = [], None
     for size, width, holds in STRUCTURES[structure]:
         codes = codes % size if holds else random.integers(size, size=N)
-        factors.append(Factor(Groups.of(codes, size)[0], columns[:width], (width,)))
+        factors.append(RandomFactor(Groups.of(codes, size)[0], columns[:width], (width,)))
     nested = longest_nesting(factors)
     crossed = [factor for f, factor in enumerate(factors) if f not in nested]
     return columns, RandomDesign([factors[f] for f in nested] + crossed, len(nested)), random
@@ -55,14 +55,14 @@ def generalised(structure, name):
         family, y = family_named("poisson"), random.poisson(random.gamma(1, 9, N)) * 1.0
         saturated = stats.poisson.logpmf(y, y)
         if name == "poisson":
-            response = Response(family, y, weights)
+            response = ResponseFamily(family, y, weights)
             density = lambda eta: weights * (stats.poisson.logpmf(y, np.exp(eta)) - saturated)  # noqa: E731
         else:
             response, parameters = OverdispersedCounts(family, y, weights), np.append(parameters, 0.5)
             density = lambda eta: weights * (stats.nbinom.logpmf(y, 4, 4 / (4 + np.exp(eta))) - saturated)  # noqa: E731
     else:
         family, y = family_named("binomial", name), random.binomial(weights.astype(int), 0.5) / weights
-        response = Response(family, y, weights)
+        response = ResponseFamily(family, y, weights)
         distribution = {"logit": stats.logistic, "probit": stats.norm, "cloglog": stats.gumbel_l}[name]
         density = lambda eta: weights * (y * distribution.logcdf(eta) + (1 - y) * distribution.logsf(eta))  # noqa: E731
     kind = Quadrature if structure == "intercept" else Laplace
@@ -74,7 +74,7 @@ def gaussian(structure, reml):
     y = columns[1] + design.times(design.columns, random.normal(size=design.size)) + random.normal(size=N)
     weights, plain = random.uniform(0.5, 1.5, N), np.array([0.1, 0.9, 0.0])
     parameters = np.concatenate([[0.3, 0.4, -0.2], random.uniform(0.2, 0.6, len(design.entries[0])), [0.2]])
-    return Gaussian(columns, y - plain @ columns, weights, N, design, plain, reml), parameters, y, weights
+    return GaussianIntegral(columns, y - plain @ columns, weights, N, design, plain, reml), parameters, y, weights
 
 
 def check_derivatives(likelihood, parameters):

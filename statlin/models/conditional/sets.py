@@ -114,8 +114,8 @@ class MatchedTraining(Training):
         pieces = []
         for start, sizes in zip(sets.starts[first_sets], np.split(sets.sizes, first_sets[1:])):
             block = rows.block(start, start + sizes.sum())
-            own = Sets(sizes, block.y, block.freq)
-            pieces.append(replace(within_sets(block, own), y=own, weights=self._set_weights(block, own)))
+            of_block = Sets(sizes, block.y, block.freq)
+            pieces.append(replace(within_sets(block, of_block), y=of_block, weights=self._set_weights(block, of_block)))
 
         def run(work: Callable[[Block], Any], merge: Callable[[Any, Any], Any]) -> Any:
             return map_reduce(lambda i: work(pieces[i]), range(len(pieces)), merge)

@@ -34,7 +34,7 @@ class MomentFit(Classifier):
 
     @property
     def counts(self) -> pd.Series:
-        return by_class(self._model, self._model.estimates.moments.counts.round().astype(int), "count")
+        return class_series(self._model, self._model.estimates.moments.counts.round().astype(int), "count")
 
     @property
     def means(self) -> pd.DataFrame:
@@ -48,10 +48,10 @@ def predictor_names(model: Model) -> pd.Index:
 
 def in_data_order(model: Model, values: Array) -> Array:
     """A copy of an array with a row for each class, taken from the solver's order to the data's."""
-    return values[np.argsort(model.design.response.order)]
+    return values[model.design.response.data_order]
 
 
-def by_class(model: Model, values: Array, name: str) -> pd.Series:
+def class_series(model: Model, values: Array, name: str) -> pd.Series:
     """A value for each class, labelled."""
     return pd.Series(in_data_order(model, values), pd.Index(model.design.response.classes), name=name)
 
@@ -98,7 +98,7 @@ def training_confusions(
     tables = estimates.coordinates.blocks(blocks).reduce(
         lambda block: np.array([table(block, scorer(block)) for scorer in scorers])
     )
-    order = np.argsort(model.design.response.order)
+    order = model.design.response.data_order
     return [Confusion(Tally(counts, counts, counts.sum()), classes) for counts in tables[:, order][:, :, order]], title
 
 

@@ -16,7 +16,7 @@ from statlin.data.frames import Source
 from statlin.design.summary import DataSummary
 from statlin.errors import StatlinError, check_number, counted
 from statlin.fits.predictors import Classifier
-from statlin.models.discriminant.base import SHOWN, by_class, class_table, predictor_names
+from statlin.models.discriminant.base import SHOWN, class_series, class_table, predictor_names
 from statlin.models.discriminant.estimates import KnownParameters
 from statlin.models.discriminant.inputs import class_priors
 from statlin.models.discriminant.known import NormalClasses
@@ -75,7 +75,7 @@ class BayesClassifier(Classifier):
 
     @property
     def priors(self) -> pd.Series:
-        return by_class(self._model, self._model.estimates.rule.priors, "prior")
+        return class_series(self._model, self._model.estimates.rule.priors, "prior")
 
     def simulate(self, n: int, seed: int | None = 0) -> pd.DataFrame:
         """Draw ``n`` rows: the predictors, and the class ``y``.

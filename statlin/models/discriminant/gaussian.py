@@ -13,7 +13,7 @@ from statlin.evaluation.scoring import evaluate, rule_for, score_block
 from statlin.models.discriminant.base import (
     SHOWN,
     MomentFit,
-    by_class,
+    class_series,
     class_table,
     error_words,
     in_data_order,
@@ -62,7 +62,7 @@ class GaussianFit(MomentFit):
 
     @property
     def priors(self) -> pd.Series:
-        return by_class(self._model, self._model.estimates.rule.priors, "prior")
+        return class_series(self._model, self._model.estimates.rule.priors, "prior")
 
     @property
     def covariance(self) -> pd.DataFrame:
@@ -109,7 +109,7 @@ class GaussianFit(MomentFit):
         moments, coordinates = model.estimates.moments, model.estimates.coordinates
         classes, kept = model.design.response.coded_classes, coordinates.kept[1:] - 1
         df, p = moments.counts - 1, len(kept)
-        if small := [label for label, own in zip(classes, df) if own < p]:
+        if small := [label for label, class_df in zip(classes, df) if class_df < p]:
             raise _singular_in(small)
         if len(moments.scatter) == 1:
             moments = class_moments(coordinates.blocks(model.training.blocks()), len(classes), "each")

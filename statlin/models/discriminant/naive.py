@@ -22,7 +22,7 @@ from statlin.formula import algebra
 from statlin.formula.syntax import Node
 from statlin.models.discriminant.base import (
     SHOWN,
-    by_class,
+    class_series,
     class_table,
     error_words,
     means_table,
@@ -103,11 +103,11 @@ class NaiveBayesFit(Classifier):
 
     @property
     def counts(self) -> pd.Series:
-        return by_class(self._model, self._model.estimates.counts.round().astype(int), "count")
+        return class_series(self._model, self._model.estimates.counts.round().astype(int), "count")
 
     @property
     def priors(self) -> pd.Series:
-        return by_class(self._model, self._model.estimates.priors, "prior")
+        return class_series(self._model, self._model.estimates.priors, "prior")
 
     @property
     def means(self) -> pd.DataFrame:

@@ -4,7 +4,7 @@ import numpy as np
 
 from statlin.errors import SeparationError, StatlinError, listing
 from statlin.models.mixed.problem import Problem
-from statlin.numerics.mixed.gaussian import Gaussian
+from statlin.numerics.mixed.gaussian import GaussianIntegral
 from statlin.numerics.mixed.identification import among_fixed, unidentified
 from statlin.numerics.mixed.likelihood import Integral
 from statlin.numerics.optimisation.minimum import Minimum
@@ -58,7 +58,7 @@ def check_variation(problem: Problem, plain: Minimum, integral: Integral) -> Non
             f"The fixed terms already give each group of {name} its own {effect.strip('()').lower()}, so the data "
             f"cannot identify a variance for it. Keep {name} among the fixed terms or the random ones, not both."
         )
-    if isinstance(integral, Gaussian):
+    if isinstance(integral, GaussianIntegral):
         size = float(np.abs(block.y).max())
         if np.sqrt(integral.plain_variance) <= 1e-14 * size:
             raise StatlinError(f"The fixed terms fit {response.name} perfectly, so no variance is left to estimate.")

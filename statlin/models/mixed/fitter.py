@@ -114,9 +114,9 @@ def mixed(
 
 def _settle_family(training: Training, family: str | None, event: Any) -> str:
     """The family, once the response and the weights are known to suit it."""
-    design, seen = training.design, training.summary.response
+    design, observed = training.design, training.summary.response
     response = design.response
-    assert seen is not None
+    assert observed is not None
     if not design.terms.groupings:
         raise StatlinError("The formula has no random effects. Add a term such as (1 | group), or use sl.glm.")
     if design.roles.weight_kind == "sampling":
@@ -132,11 +132,11 @@ def _settle_family(training: Training, family: str | None, event: Any) -> str:
         )
     if event is not None and not response.classes:
         raise StatlinError('event= needs family="binomial".')
-    is_fractional = seen.fractional and design.roles.weight_kind != "totals"
-    if response.is_count and (seen.low < 0 or seen.high == 0 or is_fractional):
+    is_fractional = observed.fractional and design.roles.weight_kind != "totals"
+    if response.is_count and (observed.low < 0 or observed.high == 0 or is_fractional):
         raise StatlinError(
             f"The {family} family needs whole counts of zero or more, not all zero; {response.name!r} runs from "
-            f"{seen.low:g} to {seen.high:g}. For a rate, model its count and add offset(log(exposure))."
+            f"{observed.low:g} to {observed.high:g}. For a rate, model its count and add offset(log(exposure))."
         )
     if family == "negative_binomial" and design.roles.weights and training.summary.largest_prior != 1:
         raise StatlinError("A negative binomial mixed model takes its exposure as offset(log(...)), not as weights=.")

@@ -12,7 +12,7 @@ from statlin.models.mixed.problem import Problem, Solution
 from statlin.models.mixed.satterthwaite import Satterthwaite
 from statlin.numerics.blocks.block import Array
 from statlin.numerics.mixed.estimation import inverse_information
-from statlin.numerics.mixed.gaussian import Gaussian
+from statlin.numerics.mixed.gaussian import GaussianIntegral
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,7 +126,7 @@ class Parameters:
         integral, axes, (given_others, root) = self.solution.integral, self.solution.axes, self._inverse
         fixed = integral.fixed
         by_others = integral.covariance_jacobian(self._values)[(slice(None), *self._entries)].T @ root[fixed:]
-        if not isinstance(integral, Gaussian):
+        if not isinstance(integral, GaussianIntegral):
             whole_root = np.concatenate([axes @ root[:fixed], by_others])
             matrix = whole_root @ whole_root.T
             matrix[: len(axes), : len(axes)] += axes @ given_others @ axes.T

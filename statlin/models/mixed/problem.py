@@ -12,15 +12,15 @@ from statlin.errors import ConvergenceError, SeparationError, StatlinError, list
 from statlin.models.mixed.factors import GroupingFactor, Membership, learn_factors
 from statlin.numerics.blocks.block import Array, Block
 from statlin.numerics.losses.families import Family
-from statlin.numerics.mixed.design import Factor, RandomDesign, longest_nesting
+from statlin.numerics.mixed.design import RandomDesign, RandomFactor, longest_nesting
 from statlin.numerics.mixed.estimation import maximise, maximise_by_quadrature, value_without_effects
-from statlin.numerics.mixed.gaussian import Gaussian
+from statlin.numerics.mixed.gaussian import GaussianIntegral
 from statlin.numerics.mixed.groups import Groups
 from statlin.numerics.mixed.laplace import Laplace
 from statlin.numerics.mixed.likelihood import Integral
 from statlin.numerics.mixed.quadrature import Quadrature
-from statlin.numerics.mixed.responses import OverdispersedCounts, Response
-from statlin.numerics.mixed.search import Optimum
+from statlin.numerics.mixed.responses import OverdispersedCounts, ResponseFamily
+from statlin.numerics.mixed.search import SearchResult
 from statlin.numerics.optimisation.minimum import Minimum, estimate
 from statlin.numerics.optimisation.objective import Objective
 from statlin.progress import progress
@@ -50,7 +50,7 @@ class Solution(NamedTuple):
     """A `Setup` with its maximum."""
 
     integral: Integral
-    optimum: Optimum
+    optimum: SearchResult
     plain: Minimum
     axes: Array
     constant: float
@@ -91,7 +91,7 @@ class Problem:
     @cached_property
     def _arranged(self) -> tuple[list[int], RandomDesign, Array | None]:
         parts = zip(self.groups, self.membership.columns, self.factors)
-        factors = [Factor(groups, columns, factor.blocks) for groups, columns, factor in parts]
+        factors = [RandomFactor(groups, columns, factor.blocks) for groups, columns, factor in parts]
         nested = longest_nesting(factors)
         crossed = [f for f in range(len(factors)) if f not in nested]
         if (size := sum(factors[f].size for f in crossed)) > MOST_CROSSED:
@@ -154,11 +154,13 @@ class Problem:
             if reml and coordinates.whitening is not None:  # the restricted likelihood depends on the columns' units
                 constant -= np.log(np.abs(coordinates.whitening.diagonal()[coordinates.kept])).sum()
             nobs = self.training.summary.nobs
-            return Setup(Gaussian(columns, residuals, weights, nobs, self.random, start, reml), plain, axes, constant)
+            return Setup(
+                GaussianIntegral(columns, residuals, weights, nobs, self.random, start, reml), plain, axes, constant
+            )
         if plain.limit is not None:
             is_perfect = plain.objective(self.training.blocks()).apart(block).any(axis=0)
             columns, weights = columns * ~is_perfect, np.where(is_perfect, NEGLIGIBLE_WEIGHT, block.row_weights)
-        response = (OverdispersedCounts if self.is_overdispersed else Response)(self.family, block.y, weights)
+        response = (OverdispersedCounts if self.is_overdispersed else ResponseFamily)(self.family, block.y, weights)
         kind = Quadrature if self.takes_quadrature else Laplace
         constant = -float(self.family.loglik_constant(block).sum())
         return Setup(kind(columns, block.offset, response, self.random, start), plain, axes, constant)
@@ -193,7 +195,7 @@ class Problem:
         """Minus the greatest log-likelihood of the same columns with every variance at zero."""
         return value_without_effects(solution.integral) + solution.constant
 
-    def _failure(self, integral: Integral, optimum: Optimum) -> StatlinError:
+    def _failure(self, integral: Integral, optimum: SearchResult) -> StatlinError:
         parameters, response = optimum.point.parameters, self.training.design.response.name
         if not integral.diverges(parameters):
             return ConvergenceError(

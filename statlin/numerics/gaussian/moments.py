@@ -34,13 +34,13 @@ class Moments:
         scatter = np.zeros((classes if detail == "each" else 1, width, width))
         for k in np.flatnonzero(sizes):
             rows = slice(ends[k] - sizes[k], ends[k])
-            own = points[rows]
-            means[k] = np.dot(weights[rows], own) / counts[k]
-            own -= means[k]
+            of_class = points[rows]
+            means[k] = np.dot(weights[rows], of_class) / counts[k]
+            of_class -= means[k]
             if block.weights is not None:
-                own *= np.sqrt(weights[rows, None])
+                of_class *= np.sqrt(weights[rows, None])
             if detail == "each":
-                np.dot(own.T, own, out=scatter[k])
+                np.dot(of_class.T, of_class, out=scatter[k])
         if detail == "pooled":
             np.dot(points.T, points, out=scatter[0])
         return cls(counts, means, scatter)

@@ -183,8 +183,8 @@ class NegativeBinomial(Poisson):
         return mean + mean**2 / self.theta
 
     def half_deviance(self, mean: Array, y: Array) -> Array:
-        own = y * np.log(np.where(y > 0, y / mean, 1.0))
-        return own - (y + self.theta) * np.log1p((y - mean) / (mean + self.theta))
+        log_term = y * np.log(np.where(y > 0, y / mean, 1.0))
+        return log_term - (y + self.theta) * np.log1p((y - mean) / (mean + self.theta))
 
     def rowwise(self, eta: Array, y: Array) -> tuple[Array, Array, Array]:
         mean = np.exp(eta)

@@ -156,15 +156,15 @@ class Softmax(Loss):
 
     def rowwise(self, eta: Array, y: Array) -> tuple[Array, Array, Array]:
         eta = self.complete(eta)
-        own = y.astype(np.intp) * len(y) + np.arange(len(y))
+        actual = y.astype(np.intp) * len(y) + np.arange(len(y))
         shifted = eta - eta.max(axis=0)
-        loss = -shifted.ravel()[own]
+        loss = -shifted.ravel()[actual]
         probability = np.exp(shifted, out=shifted)
         total = probability.sum(axis=0)
         probability /= total
         score = -probability
-        score.ravel()[own] = 0.0
-        score.ravel()[own] = -score.sum(axis=0)  # 1 − p as the sum of the others, which does not cancel
+        score.ravel()[actual] = 0.0
+        score.ravel()[actual] = -score.sum(axis=0)  # 1 − p as the sum of the others, which does not cancel
         return (loss + np.log(total))[None], score[-self.predictors :], probability
 
     def gram(self, block: Block, curvature: Array) -> Array:

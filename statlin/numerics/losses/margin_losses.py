@@ -88,12 +88,12 @@ def minimise_penalised(problem: Objective, ridge: Array, lam: float) -> Minimum:
     final = replace(problem, ridge=ridge)
     too_slight = ConvergenceError(f"The fit did not converge, as lam = {lam:g} is too slight. Use a larger lam.")
 
-    def checked(found: Minimum) -> Minimum:
+    def checked(minimum: Minimum) -> Minimum:
         """Under a slight penalty, Newton's last step can carry rows over a corner and lose what it promised."""
-        value = final.at(found.coef[0]).value
-        if not value <= found.value * (1 + 1e-10):
+        value = final.at(minimum.coef[0]).value
+        if not value <= minimum.value * (1 + 1e-10):
             raise too_slight
-        return replace(found, value=value)
+        return replace(minimum, value=value)
 
     if lam >= SLIGHT:
         return estimate(final)
@@ -102,13 +102,13 @@ def minimise_penalised(problem: Objective, ridge: Array, lam: float) -> Minimum:
     if lam < 1e-30:
         raise too_slight
     # On separable rows a slight penalty puts the minimum far out, at the end of a flat valley. Lower it by stages.
-    found = estimate(replace(problem, ridge=ridge * SLIGHT / lam))
+    minimum = estimate(replace(problem, ridge=ridge * SLIGHT / lam))
     for stage in np.geomspace(SLIGHT, lam, int(np.log2(SLIGHT / lam)) + 2)[1:]:
         nearer = replace(problem, ridge=ridge * (stage / lam))
-        point = nearer.at(found.coef[0], hessian=True)
+        point = nearer.at(minimum.coef[0], hessian=True)
         assert point.hessian is not None
         solution = minimise(nearer, point, point.hessian, tolerance=TOLERANCE * min(1, point.value / nearer.unit(0)))
-        found = replace(found, coef=solution.coef[None], value=solution.value)
+        minimum = replace(minimum, coef=solution.coef[None], value=solution.value)
     if not solution.converged:
         raise too_slight
-    return checked(found)
+    return checked(minimum)

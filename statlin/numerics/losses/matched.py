@@ -157,8 +157,8 @@ class Matched(Loss):
             deviations = columns - sets.each(sets.total(columns * sets.counted(chance)))
             return block.with_columns(deviations).gram(block.weighted(sets.counted(chance)))
         set_weights = 1.0 if block.weights is None else block.weights[sets.starts]
-        own = (sets.each(weights) * by_frequency * (1 - by_frequency)).real.sum(axis=0)
-        hessian = np.dot(columns * block.weighted(sets.counted(own)), columns.T)
+        variances = (sets.each(weights) * by_frequency * (1 - by_frequency)).real.sum(axis=0)
+        hessian = np.dot(columns * block.weighted(sets.counted(variances)), columns.T)
         for weight, turned in zip(weights, by_frequency):
             deviations = sets.total(columns * sets.counted(turned - chance))
             hessian += np.dot(deviations * (weight * set_weights), deviations.T).real

@@ -14,7 +14,7 @@ from statlin.numerics.mixed.groups import Groups
 
 
 @dataclass(frozen=True)
-class Factor:
+class RandomFactor:
     """A grouping factor, with a row of ``columns`` for each effect that varies between its groups."""
 
     groups: Groups
@@ -31,12 +31,12 @@ class Factor:
         """The number of effects of all groups."""
         return self.width * self.groups.size
 
-    def rows(self, rows: Array) -> Factor:
+    def rows(self, rows: Array) -> RandomFactor:
         """The same factor on some of the rows."""
         return replace(self, groups=Groups(self.groups.codes[rows], self.groups.size), columns=self.columns[:, rows])
 
 
-def longest_nesting(factors: Sequence[Factor]) -> list[int]:
+def longest_nesting(factors: Sequence[RandomFactor]) -> list[int]:
     """The positions of the factors, each within the next, that have the most effects together."""
     finest_first = sorted(range(len(factors)), key=lambda f: -factors[f].groups.size)
     chains: dict[int, list[int]] = {}
@@ -57,7 +57,7 @@ class RandomDesign:
     The vector u has a run of values, one for each group, for each effect in turn.
     """
 
-    def __init__(self, factors: Sequence[Factor], nested: int) -> None:
+    def __init__(self, factors: Sequence[RandomFactor], nested: int) -> None:
         self.factors = tuple(factors)
         self.nested = nested
         self.columns = np.concatenate([factor.columns for factor in factors])

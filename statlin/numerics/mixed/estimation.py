@@ -7,11 +7,11 @@ import numpy as np
 from statlin.numerics.blocks.block import Array
 from statlin.numerics.linalg import inverse, solve
 from statlin.numerics.mixed.design import RandomDesign
-from statlin.numerics.mixed.gaussian import Gaussian
+from statlin.numerics.mixed.gaussian import GaussianIntegral
 from statlin.numerics.mixed.laplace import Laplace
-from statlin.numerics.mixed.likelihood import Evaluation, Integral
+from statlin.numerics.mixed.likelihood import Integral, LikelihoodPoint
 from statlin.numerics.mixed.quadrature import Quadrature
-from statlin.numerics.mixed.search import Optimum, positive_definite, search
+from statlin.numerics.mixed.search import SearchResult, positive_definite, search
 
 FEW_GROUPS = 200
 LADDER = (5, 7, 11, 15, 21, 31, 45, 67, 101, 151, 227, 341, 511, 767)
@@ -19,14 +19,14 @@ ROUGH_NODES = 5
 LARGEST_START = 8.0  # a rough standard deviation is scaled down to this, and the coefficients with it
 
 
-def _search_from(likelihood: Integral, start: Array, exact: bool) -> Optimum:
+def _search_from(likelihood: Integral, start: Array, exact: bool) -> SearchResult:
     point = likelihood.at(start, precise=True)
     if not np.isfinite(point.value):
-        return Optimum(point, np.eye(len(start)), [], False)
+        return SearchResult(point, np.eye(len(start)), [], False)
     return search(likelihood, point, likelihood.hessian(point, exact=False), exact=exact)
 
 
-def maximise(likelihood: Integral, start: Array | None = None) -> Optimum:
+def maximise(likelihood: Integral, start: Array | None = None) -> SearchResult:
     """The estimates, from rough ones."""
     optimum = _on_boundary(likelihood, _search_from(likelihood, likelihood.start() if start is None else start, True))
     parameters = optimum.point.parameters
@@ -36,7 +36,7 @@ def maximise(likelihood: Integral, start: Array | None = None) -> Optimum:
     return optimum
 
 
-def _best_of_restarts(likelihood: Integral, optimum: Optimum) -> Optimum:
+def _best_of_restarts(likelihood: Integral, optimum: SearchResult) -> SearchResult:
     """With few groups, a maximum on the boundary may be only local. Start again from large variances."""
     rows, columns = likelihood.design.entries
     starts = {tuple(2.0 * correlation ** (rows - columns)) for correlation in (0.0, 1.0, -1.0)}
@@ -52,7 +52,7 @@ def _best_of_restarts(likelihood: Integral, optimum: Optimum) -> Optimum:
 
 def value_without_effects(likelihood: Integral) -> float:
     """The least value of the full likelihood with Λ held at zero."""
-    if isinstance(likelihood, Gaussian):
+    if isinstance(likelihood, GaussianIntegral):
         return likelihood.n / 2 * (np.log(2 * np.pi * likelihood.plain_variance) + 1)
     assert isinstance(likelihood, Laplace)
     design = RandomDesign(likelihood.design.factors[:1], nested=1)  # any design would do, and this one is quick
@@ -66,7 +66,7 @@ def value_without_effects(likelihood: Integral) -> float:
     return search(plain, point, plain.hessian(point, exact=False), free, exact=False).point.value
 
 
-def inverse_information(likelihood: Integral, optimum: Optimum) -> tuple[Array, Array]:
+def inverse_information(likelihood: Integral, optimum: SearchResult) -> tuple[Array, Array]:
     """The covariance of β̂ if the other parameters were known, and R such that RRᵀ is what they add to that of all.
 
     On the boundary some directions of θ leave ΛΛᵀ as it is. They have no curvature, and are left out.
@@ -96,7 +96,7 @@ def boundary_places(likelihood: Integral, parameters: Array) -> Array:
     return np.append(places, len(parameters) - 1) if likelihood.has_overdispersion else places
 
 
-def _on_boundary(likelihood: Integral, optimum: Optimum) -> Optimum:
+def _on_boundary(likelihood: Integral, optimum: SearchResult) -> SearchResult:
     """Set to exactly zero what the search has brought next to it."""
     parameters, fixed = optimum.point.parameters, likelihood.fixed
     negligible = np.abs(parameters[fixed:]) < 1e-2 * likelihood.scales(parameters)
@@ -110,7 +110,7 @@ def _on_boundary(likelihood: Integral, optimum: Optimum) -> Optimum:
     return optimum._replace(point=point) if point.value < optimum.point.value + 1e-7 else optimum
 
 
-def maximise_by_quadrature(laplace: Quadrature, nodes: int | None) -> tuple[Quadrature, Optimum]:
+def maximise_by_quadrature(laplace: Quadrature, nodes: int | None) -> tuple[Quadrature, SearchResult]:
     """The estimates by a rule with this many nodes, or with enough that more would change nothing that is printed."""
     if nodes == 1:
         return laplace, maximise(laplace)
@@ -139,8 +139,8 @@ def maximise_by_quadrature(laplace: Quadrature, nodes: int | None) -> tuple[Quad
 
 
 def _enough_nodes(
-    laplace: Quadrature, ladder: Sequence[int], near: Evaluation, hessian: Array
-) -> tuple[Quadrature, Evaluation]:
+    laplace: Quadrature, ladder: Sequence[int], near: LikelihoodPoint, hessian: Array
+) -> tuple[Quadrature, LikelihoodPoint]:
     """The first rule that the next agrees with: to 10⁻⁴ in the log-likelihood, and as closely in standard errors."""
     rule = laplace.with_nodes(ladder[0], accurate=True)
     point = rule.at(near.parameters, near)

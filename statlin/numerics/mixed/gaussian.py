@@ -14,7 +14,7 @@ from statlin.numerics.linalg import inverse
 from statlin.numerics.mixed.design import RandomDesign
 from statlin.numerics.mixed.elimination import Elimination
 from statlin.numerics.mixed.groups import Groups
-from statlin.numerics.mixed.likelihood import Evaluation, Integral, moment_variances
+from statlin.numerics.mixed.likelihood import Integral, LikelihoodPoint, moment_variances
 
 REFINED_FROM = 100.0  # beyond this θ the effects cancel so much of the response that the residuals need a second solve
 LARGEST_ALONE, LARGEST_AMONG_SEVERAL = 1e7, 3e4  # the θ beyond which rounding hides the residual variance
@@ -32,7 +32,7 @@ class Products(NamedTuple):
     precision: Elimination
 
 
-class Gaussian(Integral):
+class GaussianIntegral(Integral):
     """The full or the restricted (REML) likelihood, for ``n`` observations with these precision weights.
 
     The response comes as its residuals from ``plain``, the coefficients of least squares, so that nothing cancels.
@@ -115,7 +115,7 @@ class Gaussian(Integral):
         """The combination of [X y] that is y − Xβ."""
         return np.append(self.plain - parameters[: self.fixed], 1.0)
 
-    def _at(self, parameters: Array, near: Evaluation | None, precise: bool) -> Evaluation:
+    def _at(self, parameters: Array, near: LikelihoodPoint | None, precise: bool) -> LikelihoodPoint:
         theta = parameters[self.theta]
         products = near.state if near and np.array_equal(near.state.theta, theta) else self._products(theta)
         contrast, variance = self._contrast(parameters), self.residual_sd(parameters) ** 2
@@ -126,21 +126,23 @@ class Gaussian(Integral):
         if self.reml:
             inverted = inverse(products.gram[:-1, :-1])
             if inverted is None:
-                return Evaluation(parameters, math.inf, np.full(len(parameters), np.nan), None)
+                return LikelihoodPoint(parameters, math.inf, np.full(len(parameters), np.nan), None)
             value += np.linalg.slogdet(products.gram[:-1, :-1])[1] / 2
             by_theta += (products.gram_slopes[:, :-1, :-1] * inverted).sum(axis=(1, 2)) / 2
-        return Evaluation(parameters, value, np.concatenate([-pulls[:-1], by_theta, [self._df - squares]]), products)
+        return LikelihoodPoint(
+            parameters, value, np.concatenate([-pulls[:-1], by_theta, [self._df - squares]]), products
+        )
 
-    def fixed_block(self, point: Evaluation) -> Array:
+    def fixed_block(self, point: LikelihoodPoint) -> Array:
         return point.state.gram[:-1, :-1] / self.residual_sd(point.parameters) ** 2
 
-    def modes(self, point: Evaluation) -> tuple[Array, Elimination]:
+    def modes(self, point: LikelihoodPoint) -> tuple[Array, Elimination]:
         return self._contrast(point.parameters) @ point.state.modes, point.state.precision
 
-    def mode_slopes(self, point: Evaluation) -> Array:
+    def mode_slopes(self, point: LikelihoodPoint) -> Array:
         return -point.state.modes[:-1]
 
-    def covariance_slopes(self, point: Evaluation, covariance: Array) -> Array:
+    def covariance_slopes(self, point: LikelihoodPoint, covariance: Array) -> Array:
         """The derivative of the covariance of β̂, σ²(XᵀV⁻¹X)⁻¹, by each θ and by log σ."""
         slopes = point.state.gram_slopes[:, :-1, :-1] / self.residual_sd(point.parameters) ** 2
         return np.concatenate([-covariance @ slopes @ covariance, [2 * covariance]])

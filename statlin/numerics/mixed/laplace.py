@@ -11,8 +11,8 @@ import numpy as np
 from statlin.numerics.blocks.block import Array
 from statlin.numerics.mixed.design import RandomDesign
 from statlin.numerics.mixed.elimination import Elimination
-from statlin.numerics.mixed.likelihood import Evaluation, Integral, moment_variances
-from statlin.numerics.mixed.responses import Response, RowTerms
+from statlin.numerics.mixed.likelihood import Integral, LikelihoodPoint, moment_variances
+from statlin.numerics.mixed.responses import ResponseFamily, RowTerms
 from statlin.numerics.threads import map_reduce
 
 GRAM_ROWS = 8192
@@ -39,7 +39,7 @@ class Laplace(Integral):
     """The likelihood for the fixed columns X, given as rows, that starts from the coefficients of a plain fit."""
 
     def __init__(
-        self, columns: Array, offset: Array | None, response: Response, design: RandomDesign, plain: Array
+        self, columns: Array, offset: Array | None, response: ResponseFamily, design: RandomDesign, plain: Array
     ) -> None:
         self.columns = columns
         self.offset = offset
@@ -77,10 +77,10 @@ class Laplace(Integral):
         sds = np.sqrt(np.minimum(variances, 4.0))
         return np.concatenate([self.plain, np.diag(sds)[self.design.entries], own])
 
-    def modes(self, point: Evaluation) -> tuple[Array, Elimination]:
+    def modes(self, point: LikelihoodPoint) -> tuple[Array, Elimination]:
         return point.state.u + point.state.step, point.state.precision
 
-    def mode_slopes(self, point: Evaluation) -> Array:
+    def mode_slopes(self, point: LikelihoodPoint) -> Array:
         mode = point.state
         return -mode.precision.solve(self.design.sums(mode.columns * mode.terms.curvature, self.columns))
 
@@ -93,7 +93,7 @@ class Laplace(Integral):
             precision = Elimination(design.pattern, columns, curvature)
         return near.u + precision.solve(design.sums(columns, score - curvature * moved) - near.u)
 
-    def find_mode(self, parameters: Array, near: Evaluation | None, precise: bool) -> Mode | None:
+    def find_mode(self, parameters: Array, near: LikelihoodPoint | None, precise: bool) -> Mode | None:
         """Newton's method, with steps that are shortened until they gain. None if the loss overflows."""
         design, own = self.design, self.own(parameters)
         base, root = self.fixed_part(parameters), self.root(parameters)
@@ -125,16 +125,16 @@ class Laplace(Integral):
             u, eta, value = trial_u, trial_eta, trial_value
         return None if near is None else self.find_mode(parameters, None, precise)
 
-    def _at(self, parameters: Array, near: Evaluation | None, precise: bool) -> Evaluation:
+    def _at(self, parameters: Array, near: LikelihoodPoint | None, precise: bool) -> LikelihoodPoint:
         mode = self.find_mode(parameters, near, precise)
         if mode is None:
-            return Evaluation(parameters, math.inf, np.full(len(parameters), np.nan), None)
+            return LikelihoodPoint(parameters, math.inf, np.full(len(parameters), np.nan), None)
         value, gradient = self.integrate(mode, self.own(parameters))
         if self.response.ancillary:
             own_value, own_gradient = self.response.own_loss(self.own(parameters))
             value += own_value
             gradient[self.theta.stop :] += own_gradient
-        return Evaluation(parameters, value, gradient, mode)
+        return LikelihoodPoint(parameters, value, gradient, mode)
 
     def integrate(self, mode: Mode, own: Array) -> tuple[float, Array]:
         """The value and the gradient, given the mode."""
@@ -158,7 +158,7 @@ class Laplace(Integral):
         last_step = (skew_sums - mode.pull / 2) @ mode.step
         return mode.value + mode.precision.log_determinant / 2 + float(last_step), np.concatenate(gradient)
 
-    def fixed_block(self, point: Evaluation) -> Array:
+    def fixed_block(self, point: LikelihoodPoint) -> Array:
         mode = point.state
         sums = self.design.sums(mode.columns * mode.terms.curvature, self.columns)
         return self.gram(mode.terms.curvature) - sums @ mode.precision.solve(sums).T if self.fixed else np.zeros((0, 0))

@@ -18,7 +18,7 @@ DIFFERENCE = 1e-6  # the step of a forward difference, as a share of a parameter
 STIFF_FROM = 10.0  # beyond this scale, curvatures differ so much that only central differences tell the small ones
 
 
-class Evaluation(NamedTuple):
+class LikelihoodPoint(NamedTuple):
     """Minus the log-likelihood at some parameters."""
 
     parameters: Array
@@ -42,25 +42,25 @@ class Integral:
     has_overdispersion = False  # whether the last parameter is the negative binomial's κ
     on_evaluation: Callable[[], Any] | None = None  # for a progress bar
 
-    def at(self, parameters: Array, near: Evaluation | None = None, precise: bool = False) -> Evaluation:
+    def at(self, parameters: Array, near: LikelihoodPoint | None = None, precise: bool = False) -> LikelihoodPoint:
         """The value and gradient. Differences of gradients need them ``precise``."""
         if self.on_evaluation is not None:
             self.on_evaluation()
         with np.errstate(all="ignore"):  # a trial step may overflow, and is then shortened
             return self._at(parameters, near, precise)
 
-    def _at(self, parameters: Array, near: Evaluation | None, precise: bool) -> Evaluation:
+    def _at(self, parameters: Array, near: LikelihoodPoint | None, precise: bool) -> LikelihoodPoint:
         raise NotImplementedError
 
     def start(self) -> Array:
         """Rough estimates."""
         raise NotImplementedError
 
-    def fixed_block(self, point: Evaluation) -> Array:
+    def fixed_block(self, point: LikelihoodPoint) -> Array:
         """The Hessian in β; unless ``exact_fixed_block``, without the part that comes from log det H."""
         raise NotImplementedError
 
-    def rough_fixed_block(self, point: Evaluation) -> Array:
+    def rough_fixed_block(self, point: LikelihoodPoint) -> Array:
         """The same or a cheaper one, to start a search with."""
         return self.fixed_block(point)
 
@@ -68,11 +68,11 @@ class Integral:
         """A quadratic form in β that is 1 for a change that moves the linear predictor by a typical amount."""
         raise NotImplementedError
 
-    def modes(self, point: Evaluation) -> tuple[Array, Elimination]:
+    def modes(self, point: LikelihoodPoint) -> tuple[Array, Elimination]:
         """The most likely u, and its precision H, both on the scale on which the effects are Λu."""
         raise NotImplementedError
 
-    def mode_slopes(self, point: Evaluation) -> Array:
+    def mode_slopes(self, point: LikelihoodPoint) -> Array:
         """The derivative of the most likely u by each fixed coefficient."""
         raise NotImplementedError
 
@@ -129,7 +129,7 @@ class Integral:
             return reduce(merge, map(work, items))
         return map_reduce(work, items, merge)
 
-    def hessian(self, point: Evaluation, exact: bool = True) -> Array:
+    def hessian(self, point: LikelihoodPoint, exact: bool = True) -> Array:
         """The Hessian at a precise evaluation. If it need not be exact, the fixed coefficients cost no differences."""
         size, fixed = len(point.parameters), self.fixed
         axes, scales = np.eye(size), self.scales(point.parameters)
@@ -157,7 +157,7 @@ class Integral:
             hessian[:fixed, :fixed] = self.fixed_block(point) if exact else self.rough_fixed_block(point)
         return (hessian + hessian.T) / 2
 
-    def conditional_covariances(self, point: Evaluation) -> Array:
+    def conditional_covariances(self, point: LikelihoodPoint) -> Array:
         """The covariance of each row's effects given the data, with the design's rows along the last axis."""
         precision, shape = self.modes(point)[1], self.design.columns.shape
         root = self.root(point.parameters) * self.residual_sd(point.parameters)

@@ -15,8 +15,8 @@ lazy from scipy.optimize import brentq
 from statlin.errors import ConvergenceError
 from statlin.numerics.blocks.block import Array
 from statlin.numerics.mixed.estimation import off_boundary
-from statlin.numerics.mixed.likelihood import Evaluation, Integral
-from statlin.numerics.mixed.search import Optimum, positive_definite, search
+from statlin.numerics.mixed.likelihood import Integral, LikelihoodPoint
+from statlin.numerics.mixed.search import SearchResult, positive_definite, search
 
 Quantity = Callable[[Array], tuple[float, Array]]  # its value and its gradient
 STIFFNESS = 300.0  # of the spring, against that of the profile at its minimum
@@ -55,7 +55,7 @@ def overdispersion(parameters: Array) -> tuple[float, Array]:
 
 
 def correlation_limits(
-    likelihood: Integral, optimum: Optimum, first: Array, second: Array, height: float
+    likelihood: Integral, optimum: SearchResult, first: Array, second: Array, height: float
 ) -> tuple[float, float]:
     """The profile limits of the correlation of two linear combinations of a row's effects."""
     sds = [standard_deviation(likelihood, each) for each in (first, second)]
@@ -97,14 +97,14 @@ class _Sprung:
     target: float
     stiffness: float
 
-    def at(self, parameters: Array, near: Evaluation | None = None, precise: bool = False) -> Evaluation:
+    def at(self, parameters: Array, near: LikelihoodPoint | None = None, precise: bool = False) -> LikelihoodPoint:
         return self.stretched(self.likelihood.at(parameters, near and near.state, precise))
 
-    def stretched(self, point: Evaluation) -> Evaluation:
+    def stretched(self, point: LikelihoodPoint) -> LikelihoodPoint:
         value, gradient = self.quantity(point.parameters)
         force = self.stiffness * (value - self.target)
         energy = force * (value - self.target) / 2
-        return Evaluation(point.parameters, point.value + energy, point.gradient + force * gradient, point)
+        return LikelihoodPoint(point.parameters, point.value + energy, point.gradient + force * gradient, point)
 
     def stiffened(self, hessian: Array, parameters: Array) -> Array:
         """A Hessian of the likelihood, with that of the spring added."""
@@ -114,7 +114,7 @@ class _Sprung:
         bend[self.likelihood.fixed :] = [(self.quantity(parameters + move)[1] - gradient) / 1e-7 for move in moves]
         return hessian + self.stiffness * (np.outer(gradient, gradient) + (value - self.target) * (bend + bend.T) / 2)
 
-    def hessian(self, point: Evaluation, exact: bool = True) -> Array:
+    def hessian(self, point: LikelihoodPoint, exact: bool = True) -> Array:
         return self.stiffened(self.likelihood.hessian(point.state, exact), point.parameters)
 
     def length(self, parameters: Array, step: Array) -> float:
@@ -125,7 +125,7 @@ class _Sprung:
 
 
 def profile_limits(
-    likelihood: Integral, optimum: Optimum, quantity: Quantity, height: float, least: float = -math.inf
+    likelihood: Integral, optimum: SearchResult, quantity: Quantity, height: float, least: float = -math.inf
 ) -> tuple[float, float]:
     """The values of a quantity, which cannot be below ``least``, at which the profile has risen by ``height``."""
     hessian = positive_definite(optimum.hessian)
@@ -166,7 +166,7 @@ def profile_limits(
         return limit(-1) if centre > least else least, limit(1)
 
 
-def _at_rest(sprung: _Sprung, near: Evaluation, hessian: Array) -> Evaluation:
+def _at_rest(sprung: _Sprung, near: LikelihoodPoint, hessian: Array) -> LikelihoodPoint:
     """The evaluation of the likelihood at which it balances the spring."""
     start = off_boundary(sprung.likelihood, near.parameters)
     gradient = sprung.quantity(start)[1]

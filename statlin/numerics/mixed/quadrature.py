@@ -15,7 +15,7 @@ from scipy.special import roots_hermitenorm
 from statlin.numerics.blocks.block import Array
 from statlin.numerics.blocks.reduction import add
 from statlin.numerics.mixed.laplace import Laplace, Mode
-from statlin.numerics.mixed.likelihood import DIFFERENCE, Evaluation
+from statlin.numerics.mixed.likelihood import DIFFERENCE, LikelihoodPoint
 from statlin.numerics.mixed.responses import RowTerms
 
 MOST_NODES = 301
@@ -138,10 +138,10 @@ class Quadrature(Laplace):
         last_step = (by_centre + mode.pull / 2) @ mode.step if self.nodes == 1 else by_centre @ mode.step
         return value + float(last_step), np.concatenate(gradient)
 
-    def rough_fixed_block(self, point: Evaluation) -> Array:
+    def rough_fixed_block(self, point: LikelihoodPoint) -> Array:
         return super().fixed_block(point)
 
-    def fixed_block(self, point: Evaluation) -> Array:
+    def fixed_block(self, point: LikelihoodPoint) -> Array:
         mode, own = point.state, self.own(point.parameters)
         if self.nodes > 1 and self.exact_fixed_block:
             return self._true_block(mode, own)

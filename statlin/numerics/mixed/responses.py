@@ -20,7 +20,7 @@ class RowTerms(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Response:
+class ResponseFamily:
     """A binomial or Poisson response."""
 
     family: Family
@@ -28,7 +28,7 @@ class Response:
     weights: Array | None
     ancillary = 0  # the number of parameters of its own
 
-    def rows(self, rows: Array) -> Response:
+    def rows(self, rows: Array) -> ResponseFamily:
         """The response on some of the rows."""
         return replace(self, y=self.y[rows], weights=None if self.weights is None else self.weights[rows])
 
@@ -75,7 +75,7 @@ class Response:
         return np.zeros(0)
 
 
-class OverdispersedCounts(Response):
+class OverdispersedCounts(ResponseFamily):
     """Negative binomial counts of variance μ + κ²μ², whose ``family`` is the Poisson.
 
     The usual θ is 1/κ². In κ, the Poisson limit is an ordinary point, as a variance of zero is in Λ.

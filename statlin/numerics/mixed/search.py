@@ -7,7 +7,7 @@ import numpy as np
 
 from statlin.numerics.blocks.block import Array
 from statlin.numerics.linalg import restricted, solve
-from statlin.numerics.mixed.likelihood import Evaluation
+from statlin.numerics.mixed.likelihood import LikelihoodPoint
 
 NEARLY, DONE = 1e-6, 1e-11  # bounds on gᵀH⁻¹g, the squared distance to the minimum in standard errors
 MOST_STEPS = 400
@@ -16,24 +16,24 @@ MOST_STEPS = 400
 class Surface(Protocol):
     """What the search needs of a likelihood."""
 
-    def at(self, parameters: Array, near: Evaluation | None = None, precise: bool = False) -> Evaluation: ...
-    def hessian(self, point: Evaluation, exact: bool = True) -> Array: ...
+    def at(self, parameters: Array, near: LikelihoodPoint | None = None, precise: bool = False) -> LikelihoodPoint: ...
+    def hessian(self, point: LikelihoodPoint, exact: bool = True) -> Array: ...
     def length(self, parameters: Array, step: Array) -> float: ...
     def diverges(self, parameters: Array) -> bool: ...
 
 
-class Optimum(NamedTuple):
+class SearchResult(NamedTuple):
     """Where the search ended."""
 
-    point: Evaluation
+    point: LikelihoodPoint
     hessian: Array  # exact if that was asked for, and otherwise the one that the search was given
     history: list[float]  # the value at each step
     converged: bool
 
 
 def search(
-    surface: Surface, point: Evaluation, hessian: Array, free: Array | None = None, exact: bool = True
-) -> Optimum:
+    surface: Surface, point: LikelihoodPoint, hessian: Array, free: Array | None = None, exact: bool = True
+) -> SearchResult:
     """Minimise from a point, with a first guess at the Hessian, moving only in the span of the columns of ``free``.
 
     If ``exact``, the end is a minimum by the true Hessian. Otherwise only its value is accurate.
@@ -46,12 +46,12 @@ def search(
     for steps in range(MOST_STEPS if math.isfinite(point.value) else 0):
         history.append(point.value)
         if surface.diverges(point.parameters):
-            return Optimum(point, hessian, history, False)
+            return SearchResult(point, hessian, history, False)
         gradient = point.gradient @ axes
         step = _newton_step(curvature, gradient)
         decrement = -float(gradient @ step)
         if not exact and decrement < 1e-9:
-            return Optimum(point, hessian, history, True)
+            return SearchResult(point, hessian, history, True)
         if exact and decrement < NEARLY:
             point = _descend(surface, point, axes @ step, precise=True) or surface.at(point.parameters, point, True)
             hessian = surface.hessian(point)
@@ -65,10 +65,10 @@ def search(
             if decrement < NEARLY / 10:
                 if decrement > DONE:
                     point = _descend(surface, point, axes @ step) or point
-                return Optimum(point, hessian, [*history, point.value], True)
+                return SearchResult(point, hessian, [*history, point.value], True)
         trial = _descend(surface, point, axes @ step)
         if trial is None and not stale and steps:
-            return Optimum(point, surface.hessian(point) if exact else hessian, history, decrement < 1e-3)
+            return SearchResult(point, surface.hessian(point) if exact else hessian, history, decrement < 1e-3)
         stale += 1
         if trial is not None:
             taken = step * _share_taken(point, trial, axes @ step)
@@ -82,10 +82,10 @@ def search(
         point = surface.at(point.parameters, point, precise=True)
         renewals += 1  # if rough Hessians have not been enough, pay for exact ones
         curvature, stale = positive_definite(restricted(surface.hessian(point, exact=renewals > 2), free)), 0
-    return Optimum(point, hessian, history, False)
+    return SearchResult(point, hessian, history, False)
 
 
-def _share_taken(point: Evaluation, trial: Evaluation, step: Array) -> float:
+def _share_taken(point: LikelihoodPoint, trial: LikelihoodPoint, step: Array) -> float:
     return float((trial.parameters - point.parameters) @ step / (step @ step))
 
 
@@ -94,7 +94,7 @@ def _newton_step(curvature: Array, gradient: Array) -> Array:
     return np.linalg.solve(positive_definite(curvature), -gradient) if step is None else step
 
 
-def _descend(surface: Surface, point: Evaluation, step: Array, precise: bool = False) -> Evaluation | None:
+def _descend(surface: Surface, point: LikelihoodPoint, step: Array, precise: bool = False) -> LikelihoodPoint | None:
     """A lower point along a step, which is shortened as far as need be."""
     step = step / max(surface.length(point.parameters, step), 1.0)
     rounding = 1e-9 + 1e-12 * abs(point.value)
@@ -128,7 +128,7 @@ def positive_definite(hessian: Array) -> Array:
     return (vectors * np.maximum(np.abs(values), 1e-8)) @ vectors.T
 
 
-def _leave_saddle(surface: Surface, point: Evaluation, hessian: Array, axes: Array) -> Evaluation | None:
+def _leave_saddle(surface: Surface, point: LikelihoodPoint, hessian: Array, axes: Array) -> LikelihoodPoint | None:
     """A lower point in the direction in which the surface bends down the most, if there is one."""
     if solve(hessian, np.zeros(len(hessian))) is not None:
         return None

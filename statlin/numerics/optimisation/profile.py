@@ -34,29 +34,29 @@ class Profile:
     flat: bool = False  # the same rows can be separated at any value
 
     @classmethod
-    def of(cls, objective: Objective, found: Minimum, row: Array, finite: bool) -> Profile:
+    def of(cls, objective: Objective, minimum: Minimum, row: Array, finite: bool) -> Profile:
         """Set up a profile. That of an infinite combination starts from zero, in the limit that is left to it."""
-        free, metric, coef = found.free, found.hessian, found.parameters
+        free, metric, coef = minimum.free, minimum.hessian, minimum.parameters
         row = np.concatenate([row, np.zeros(len(coef) - len(row))])  # it may leave out the ancillary parameters
         if not finite:
-            free, metric = found.coordinates.free(found.loss.predictors, found.loss.ancillary), found.metric
-        if found.loss.bounded:  # the Hessian is stiff against the walls, which a profile may leave
-            metric = found.metric
+            free, metric = minimum.coordinates.free(minimum.loss.predictors, minimum.loss.ancillary), minimum.metric
+        if minimum.loss.bounded:  # the Hessian is stiff against the walls, which a profile may leave
+            metric = minimum.metric
         axes = np.eye(len(row)) if free is None else free
         spread = np.sqrt(restricted(metric, free).diagonal())
-        covariance = found.covariance if finite and not found.loss.bounded else inverse(metric, free)
+        covariance = minimum.covariance if finite and not minimum.loss.bounded else inverse(metric, free)
         assert covariance is not None
         variance = float(row @ covariance @ row)
         others = axes / spread @ complement((row @ axes / spread)[:, None])
         along, flat = covariance @ row / variance, False
-        if found.limit is not None and not finite:
+        if minimum.limit is not None and not finite:
             left = find_limit(objective, coef, metric, others)
             objective, coef = replace(objective, limit=left), np.zeros(len(row))
             if not math.isfinite(objective.at(coef).value):  # as where thresholds must differ
                 coef = first_point(replace(objective, limit=None)).point.coef
             if left is not None:
-                others, flat = finite_axes(left, others), left.size == found.limit.size
-        return cls(objective, row, found.value, metric, others, along, coef, variance**0.5, not finite, flat)
+                others, flat = finite_axes(left, others), left.size == minimum.limit.size
+        return cls(objective, row, minimum.value, metric, others, along, coef, variance**0.5, not finite, flat)
 
     def rise(self, value: float) -> tuple[float, float]:
         """How far the loss lies above its minimum at this value, and the slope there."""

@@ -31,11 +31,13 @@ class Submodel:
         return np.concatenate([np.ravel(np.asarray(self.coef)), self.ancillary])
 
     @classmethod
-    def of(cls, found: Minimum, columns: Array) -> Submodel:
+    def of(cls, minimum: Minimum, columns: Array) -> Submodel:
         """An estimate on those columns as a submodel."""
-        if found.limit is None and found.coordinates.are_centred_columns:
-            return cls(columns, found.value, found.rank, found.coef, hessian=found.hessian, ancillary=found.ancillary)
-        return cls(columns, found.value, found.rank, None, found.limit is not None)
+        if minimum.limit is None and minimum.coordinates.are_centred_columns:
+            return cls(
+                columns, minimum.value, minimum.rank, minimum.coef, hessian=minimum.hessian, ancillary=minimum.ancillary
+            )
+        return cls(columns, minimum.value, minimum.rank, None, minimum.limit is not None)
 
 
 @dataclass(kw_only=True)
@@ -97,10 +99,12 @@ class Submodels:
                 point = objective.at(np.append(near.coef[:, at] * shared, near.ancillary), hessian=True)
                 curvature = np.asarray(point.hessian)
             if point is not None and well_conditioned(curvature[:k, :k], objective.blocks.centre):
-                found = minimise(objective, point, curvature, tolerance=tolerance, exact=False, steps=14)
-                if found.converged:  # under separation it would have needed more steps
-                    coef, ancillary = objective.loss.split(found.coef)
-                    return Submodel(columns, found.value, objective.size, coef, False, found.point.hessian, ancillary)
+                solution = minimise(objective, point, curvature, tolerance=tolerance, exact=False, steps=14)
+                if solution.converged:  # under separation it would have needed more steps
+                    coef, ancillary = objective.loss.split(solution.coef)
+                    return Submodel(
+                        columns, solution.value, objective.size, coef, False, solution.point.hessian, ancillary
+                    )
         return Submodel.of(estimate(objective), columns)
 
     def hessian(self, model: Submodel) -> Array:

@@ -58,27 +58,27 @@ class Search:
         def marks(sizes: range, value: float, rank: int) -> dict[int, float]:
             return dict.fromkeys(sizes, value) | {-1 - c: score for c, score in enumerate(criteria(value, rank))}
 
-        def record(terms: Sequence[int], found: Submodel) -> None:
-            for row, score in marks(range(len(terms), len(terms) + 1), found.value, found.rank).items():
+        def record(terms: Sequence[int], submodel: Submodel) -> None:
+            for row, score in marks(range(len(terms), len(terms) + 1), submodel.value, submodel.rank).items():
                 if (row not in scores or score < scores[row]) and len(terms) <= self.max_size:
-                    scores[row], self.best[row] = score, Subset(tuple(sorted(terms)), found.value, found.rank)
+                    scores[row], self.best[row] = score, Subset(tuple(sorted(terms)), submodel.value, submodel.rank)
 
         def promising(size: int, more: int, value: float, rank: int) -> bool:
             sizes = range(size, min(size + more, self.max_size) + 1)
             return bool(sizes) and any(s < scores.get(row, np.inf) for row, s in marks(sizes, value, rank).items())
 
-        def visit(fixed: list[int], own: Submodel, free: list[int], whole: Submodel | None) -> Iterator[int]:
+        def visit(fixed: list[int], of_fixed: Submodel, free: list[int], whole: Submodel | None) -> Iterator[int]:
             """The subsets that add some of the free terms to the fixed. ``whole`` fits at least all of them."""
             size, have = len(fixed) + 1, set(fixed)
             # With few subsets left below, bounds would cost more than they save.
             bounded = submodels is not None and size < self.max_size
             while ready := [term for term in free if self.margins[term] <= have]:
                 bound = 0.0 if whole is None else whole.value
-                if not promising(size, len(free) - 1, bound, own.rank + 1):
+                if not promising(size, len(free) - 1, bound, of_fixed.rank + 1):
                     return
                 term = max(ready, key=self._evidence(whole, submodels).__getitem__) if submodels and whole else ready[0]
                 free = [other for other in free if other != term]
-                child = fit([*fixed, term], own)
+                child = fit([*fixed, term], of_fixed)
                 record([*fixed, term], child)
                 yield 1
                 yield from visit([*fixed, term], child, free, whole)
@@ -92,13 +92,13 @@ class Search:
         record([], null)
         yield from visit([], null, everything, fit(everything, None) if submodels and self.max_size > 1 else None)
 
-    def _evidence(self, found: Submodel, submodels: Submodels) -> list[float]:
+    def _evidence(self, submodel: Submodel, submodels: Submodels) -> list[float]:
         """How much a fit would miss each term, by its columns' Wald statistics. It only sets the order."""
         squares = np.zeros(self.spans[-1].stop)
-        if found.coef is not None:
-            hessian = submodels.hessian(found)
+        if submodel.coef is not None:
+            hessian = submodels.hessian(submodel)
             covariance = inverse(hessian + np.diag(1e-9 * hessian.diagonal() + 1e-300))  # some may be redundant
-            squares[found.columns] = 0.0 if covariance is None else found.coef[0] ** 2 / covariance.diagonal()
+            squares[submodel.columns] = 0.0 if covariance is None else submodel.coef[0] ** 2 / covariance.diagonal()
         totals = [0.0, *squares.cumsum().tolist()]
         return [totals[span.stop] - totals[span.start] for span in self.spans]
 
@@ -111,8 +111,8 @@ class Search:
         height, width = root.shape
         starts = np.array([*(span.start for span in self.spans), width - 1])
         margins = np.full((p, max(map(len, self.margins), default=0)), -1)
-        for row, own in zip(margins, self.margins):
-            row[: len(own)] = sorted(own)
+        for row, of_term in zip(margins, self.margins):
+            row[: len(of_term)] = sorted(of_term)
         # A fit calls a column redundant at this length.
         floors = 1e-7 * np.linalg.norm(root[:, :-1], axis=0) + ROUNDING * blocks.total_weight**0.5 * abs(blocks.centre)
         given = Given(
@@ -139,7 +139,7 @@ class Search:
         tree.x[0], tree.rank[0], tree.height[0], tree.link[0] = root.T, top, height, p
         coef = np.linalg.lstsq(root[:, :-1], root[:, -1])[0]
         each = given.stiffness * coef**2
-        costs = [-1.0 if own else float(each[span].sum()) for own, span in zip(self.margins, self.spans)]
+        costs = [-1.0 if of_term else float(each[span].sum()) for of_term, span in zip(self.margins, self.spans)]
         tree.chain[0, :p], tree.waiting[0] = np.argsort(costs), sum(map(bool, self.margins))
         rows = [*range(depths), *range(-1, -1 - len(prices), -1)]
         null = max(float(root[top:, -1] @ root[top:, -1]), given.perfect)

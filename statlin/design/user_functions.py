@@ -23,7 +23,7 @@ def as_constant(value: Any) -> Any:
 
 
 @dataclass(frozen=True)
-class OwnFunction:
+class UserFunction:
     """A function from ``env``. It gets NumPy arrays, and must work row by row, or new rows would be wrong."""
 
     name: str
