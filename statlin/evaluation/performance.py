@@ -30,7 +30,8 @@ def performance(model: Model, scored: Scored, weightings: Array) -> list[dict[st
     columns: dict[str, Array] = {"auc": _areas(scored, weightings)} if classes == 2 else {}
     columns |= {name: shares @ losses[name] for name in sorted(losses)}
     if not classes:
-        spreads = shares @ scored.actual**2 - (shares @ scored.actual) ** 2
+        centred = scored.actual - scored.actual.mean()
+        spreads = shares @ centred**2 - (shares @ centred) ** 2
         columns["r2"] = 1 - ratio(columns["mse"], spreads)
     if classes > 2 and outcome.has_probabilities:
         columns["calibration_slope"] = np.array([_common_slope(scored, weights) for weights in weightings])

@@ -56,7 +56,7 @@ class Stability(Reportable, float):
         parts.append(Text("Samples of these sizes from one population give about {}.", by_chance))
         if empty := (table[["Expected n", "Actual n"]] == 0).any(axis=1).sum():
             parts.append(f"In {counted(empty, 'group')} one sample has no rows, and is given half a row.")
-        return Report("Population stability", [*parts, Table.of(table, most=(50, 5))])
+        return Report("Population stability", [*parts, Table.of(table.round({"PSI": 3}), most=(50, 5))])
 
 
 def psi(expected: Any, actual: Any, *, groups: int = 10) -> Any:
@@ -111,7 +111,8 @@ def _counts(before: Column, after: Column, groups: int) -> pd.DataFrame:
         numbers = {name: np.asarray(as_array(column), dtype=float) for name, column in present.items()}
         edges = _edges(numbers["expected"], numbers["actual"], groups)
         by_group = {name: np.bincount(edges.searchsorted(x), minlength=len(edges) + 1) for name, x in numbers.items()}
-        ends = [f"{end:.6g}" for end in (-np.inf, *edges, np.inf)]
+        digits = next(digits for digits in range(6, 18) if len({f"{edge:.{digits}g}" for edge in edges}) == len(edges))
+        ends = [f"{end:.{digits}g}" for end in (-np.inf, *edges, np.inf)]
         counts = pd.DataFrame(by_group, [f"({low}, {high}]" for low, high in zip(ends, ends[1:])])
     missing = {name: len(samples[name]) - len(present[name]) for name in samples}
     return pd.concat([counts, pd.DataFrame(missing, [MISSING])])

@@ -19,6 +19,8 @@ from statlin.reports import Figure, Part, Report, Reportable, Table, Text
 WIDEST = 100.0  # points
 CURVE_POINTS = 201
 MOST_SCALES = 200
+BEND = 0.01  # the share of a scale's points by which interpolating between two listed values may be off
+HALVINGS = 5  # of the gap between two listed values, to that end
 MOST_ROWS = 2_000
 
 
@@ -207,20 +209,35 @@ class _Tabulator:
         inner = np.arange(math.ceil(low / step + 0.25), high / step - 0.25) * step
         return [low, *(float(f"{value:.12g}") for value in inner), high]
 
+    def filled_in(self, main: Predictor, values: Sequence[Any], held: Mapping[Any, Any]) -> Sequence[Any]:
+        """A number's values, and more between those from which a straight line would miss its curve."""
+        if main.levels or main.name in self.at or len(values) < 3:
+            return values
+        for _ in range(HALVINGS):
+            middles = [_round_middle(low, high) for low, high in itertools.pairwise(values)]
+            known, eta = np.split(self.along(main, [*values, *middles], held), [len(values)])
+            span = np.fmax.reduce(known) - np.fmin.reduce(known)
+            is_missed = np.abs(eta - np.interp(middles, values, known)) > BEND * span + 1e-9
+            values = sorted([*values, *itertools.compress(middles, is_missed)])
+        return values
+
+    def along(self, main: Predictor, values: Sequence[Any], held: Mapping[Any, Any]) -> Array:
+        """The linear predictor at some values of one predictor, with some others held."""
+        return self.predictor_at({main.key: values} | {key: [value] * len(values) for key, value in held.items()})
+
     def scales(self, group: list[Predictor]) -> list[Scale]:
         """A scale for the group's first number, at each combination of the others' values."""
         main = next((each for each in group if each.levels is None), group[0])
         others = [each for each in group if each is not main]
-        held = [self.values(other, 4) for other in others]
-        if math.prod(map(len, held)) > MOST_SCALES:
+        others_values = [self.values(other, 4) for other in others]
+        if math.prod(map(len, others_values)) > MOST_SCALES:
             raise _too_large()
-        values = self.values(main, 10)
-        grid = [] if main.levels else np.union1d(values, np.linspace(values[0], values[-1], CURVE_POINTS)).tolist()
         scales = []
-        for cell in itertools.product(*held):
-            both = [*values, *grid]
-            setting = {main.key: both} | {other.key: [value] * len(both) for other, value in zip(others, cell)}
-            eta, on_grid = np.split(self.predictor_at(setting), [len(values)])
+        for cell in itertools.product(*others_values):
+            held = {other.key: value for other, value in zip(others, cell)}
+            values = self.filled_in(main, self.values(main, 10), held)
+            grid = [] if main.levels else np.union1d(values, np.linspace(values[0], values[-1], CURVE_POINTS)).tolist()
+            eta, on_grid = np.split(self.along(main, [*values, *grid], held), [len(values)])
             given = [f"{self.wording.name(other)} = {self.wording.value(other, v)}" for other, v in zip(others, cell)]
             words = [self.wording.value(main, value) for value in values]
             curve = (np.array(grid), on_grid) if grid else None
@@ -232,6 +249,12 @@ class _Tabulator:
                 f"Take out the {counted(len(aliased), 'redundant column')}: {listing(aliased)}."
             )
         return scales
+
+
+def _round_middle(low: float, high: float) -> float:
+    """A round number near the middle of two."""
+    step = round_step(high - low, 5)
+    return float(f"{round((low + high) / 2 / step) * step:.12g}")
 
 
 def _extremes(scales: list[Scale]) -> tuple[float, float]:

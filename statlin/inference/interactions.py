@@ -21,7 +21,10 @@ MOST_SUBGROUPS = 50  # of one variable
 def _as_variable(model: RegressionModel, name: str) -> Node:
     """One of ``by`` as a variable of a formula."""
     if model.training_data.has(clean_name(name)):
-        return Name(clean_name(name))
+        column, design = clean_name(name), model.design
+        users = [v for v, node in enumerate(design.terms.variables) if design.reader.columns_in(node) == [column]]
+        is_factor_in_model = len(users) == 1 and design.levels[users[0]]  # as in factor(race)
+        return design.terms.variables[users[0]] if is_factor_in_model else Name(column)
     node = parse_expression(name)
     return node if isinstance(node, Name | Call) else parse_expression(f"I({name})")
 

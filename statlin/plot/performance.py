@@ -27,12 +27,20 @@ DIFFERENT_ROWS = (
 
 def curves_by_name(results: Any, prevalence: float | None = None) -> dict[str, PrecisionRecall]:
     """Curves by name, from curves, evaluations or fits, each at its own prevalence unless another is given."""
-    found = {}
+    found, events = {}, {}
     for name, result in _comparable(by_name(results)).items():
         for label, curve in by_name(result.roc if isinstance(result, Evaluation) else result).items():
             expect(curve, Roc | PrecisionRecall, "curves, evaluations or classifiers")
             share = curve.prevalence if prevalence is None else prevalence
             found[f"{name} {label}".strip()] = as_roc(curve).to_precision_recall(share)
+        if isinstance(result, Evaluation) and len(result.response.classes) == 2:
+            response = result.response
+            other, event = events.setdefault((response.name, frozenset(response.classes)), (name, response.event))
+            if event != response.event:
+                raise StatlinError(
+                    f"The event of {other!r} is {event!r}, and that of {name!r} is {response.event!r}, so their curves "
+                    f"cannot be compared. Fit {name!r} with event={event!r}."
+                )
     return found
 
 

@@ -26,6 +26,8 @@ def binned_residuals(fit: Any, x: str | None = None, *, bins: int | None = None,
     """
     model = regression_of(fit, "This plot")
     likelihood, estimates = model.likelihood_by_row("This plot", leverage=False), model.estimates
+    if estimates.outcome.by_class:
+        raise StatlinError("This plot needs one fitted value for each row. Use sl.plot.calibration for many classes.")
     frame = model.training.source.in_memory("This plot")
 
     def work(block: Block) -> Array:
@@ -92,10 +94,12 @@ def diagnostics(fit: Any, *, labelled: int = 3, ax: Any = None) -> Any:
     model = regression_of(fit, "This plot")
     check_number("labelled", labelled, 0, 100, whole=True)
     table, labelled = _row_table(model), int(labelled)
-    raw, standardised, names = table["residual"], table["std_residual"], ("Residual", "standardised residual")
     if "quantile" in table:
         raw = standardised = table["quantile"]
         names = ("Quantile residual", "quantile residual")
+    else:
+        raw, standardised = table["residual"], table["std_residual"]
+        names = ("Residual", "standardised residual")
     axes = plt.subplots(2, 2, figsize=(8.4, 6.6), layout="constrained")[1] if ax is None else ax
     panels = list(axes.flat) if isinstance(axes, np.ndarray) else axes
     expect(panels if isinstance(panels, list | tuple) and len(panels) == 4 else None, list | tuple, "four Axes as ax=")
@@ -124,18 +128,21 @@ def _row_table(model: RegressionModel) -> pd.DataFrame:
     """The fitted value, the residuals and any influence of each row that has a residual."""
     likelihood = model.likelihood_by_row("This plot", leverage=False)
     frame, estimates = model.training.source.in_memory("This plot"), model.estimates
-    pearson = by_row.residuals(model, "pearson", 0)
-    if likelihood.has_leverage:
-        table = by_row.influence(model, dfbetas=False)
-    else:
-        table = pd.DataFrame({"std_residual": pearson / np.sqrt(likelihood.dispersion)})
-    table["residual"] = pearson.to_numpy()
-    table["fitted"] = model.per_row(
-        None, lambda block: estimates.outcome.mean(estimates.scores(block)), lambda means, _: means[0]
-    )
+
+    def fitted(block: Block) -> Array:
+        """The mean. That of ordered classes is of their numbers, from 0."""
+        means = estimates.outcome.mean(estimates.scores(block))
+        return np.arange(len(means)) @ means if estimates.outcome.by_class else means[0]
+
+    table = by_row.influence(model, dfbetas=False) if likelihood.has_leverage else pd.DataFrame(index=frame.index)
+    table["fitted"] = model.per_row(None, fitted, lambda means, _: means)
     is_discrete = bool(model.design.response.classes) or model.design.response.is_count
     if is_discrete and not likelihood.has_dispersion:
         table["quantile"] = by_row.residuals(model, "quantile", 0).to_numpy().clip(-8.0, 8.0)
+    else:
+        table["residual"] = by_row.residuals(model, "pearson", 0).to_numpy()
+        if not likelihood.has_leverage:
+            table["std_residual"] = table["residual"] / np.sqrt(likelihood.dispersion)
     table = table[model.training.rows(frame).mask].dropna()
     if table.empty:
         raise StatlinError("The fit passes through every row, so it has no residuals to plot.")

@@ -44,7 +44,7 @@ def write_with_error(value: float, se: float, digits: int) -> tuple[str, str]:
 
 
 def write_with_limits(value: float, lower: float, upper: float, null: float, digits: int) -> list[str]:
-    """An estimate and its limits, with enough decimals to tell them from each other and from ``null``."""
+    """An estimate and its limits, with enough decimals to tell them from each other, and the limits from ``null``."""
     numbers = [value, lower, upper]
     finite = [number for number in numbers if math.isfinite(number)]
     gaps = [abs(a - b) for a, b in combinations(finite, 2) if a != b]
@@ -54,6 +54,8 @@ def write_with_limits(value: float, lower: float, upper: float, null: float, dig
 
     marks = [*finite, null]
     different = [(a, b) for a, b in combinations(marks, 2) if not math.isclose(a, b, rel_tol=ROUNDING_ERROR)]
+    if lower < null < upper:  # an estimate that the data cannot tell from no effect may read as it
+        different = [pair for pair in different if pair != (value, null)]
     for decimals in range(fewest, fewest + 12):
         shown = {mark: float(_write_precisely(mark, decimals, digits)) for mark in marks}
         if all(shown[a] != shown[b] for a, b in different):

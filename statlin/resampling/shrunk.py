@@ -1,6 +1,7 @@
 """A fit whose slopes are all shrunk by one factor."""
 
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any, NoReturn
 
 import numpy as np
@@ -36,7 +37,7 @@ class ShrunkFit(Fit):
     def coef(self) -> Any:
         estimates, design = self._model.estimates, self._model.design
         table = pd.DataFrame(estimates.coefficients.T, design.layout.index.view(), copy=True)
-        table = table if estimates.outcome.has_intercept else table[design.layout.intercept :]
+        table = table if estimates.outcome.has_intercept else table.iloc[1:]
         classes = estimates.outcome.equations(design.response)
         return table.set_axis(classes, axis=1) if classes else table[0].rename(None)
 
@@ -54,7 +55,17 @@ class ShrunkFit(Fit):
         coef = self.coef
         table = Table.of(coef.to_frame("Coefficient") if coef.ndim == 1 else coef, most=(200, 20))
         opening = "The slopes are shrunk, and the intercept is estimated again. There are no standard errors."
-        return Report(self._model.title(), [*self._model.facts(opening), table])
+        return Report(self._model.title(), [*self._model.facts(opening), table, *_thresholds(self._model)])
+
+
+def _thresholds(model: Model) -> list[Table]:
+    """Those of ordered classes. The first is minus the intercept, and the ancillary parameters are added to that."""
+    estimates = model.estimates
+    if not estimates.outcome.by_class or not len(estimates.ancillary):
+        return []
+    names = [f"{lower}|{upper}" for lower, upper in pairwise(model.design.response.classes)]
+    values = np.r_[0, estimates.ancillary] - estimates.coefficients[0, 0]
+    return [Table.of(pd.DataFrame({"Threshold": values}, names))]
 
 
 @record("shrunk_classifier")
@@ -74,16 +85,14 @@ def shrunk_fit(model: Model, factor: float) -> ShrunkFit:
         raise StatlinError(f"This model ({model.name}) has more than a linear predictor, so it cannot be shrunk.")
     if whole.is_limit or not np.isfinite(factor):
         raise StatlinError("Shrinking needs finite coefficients and a calibration slope. Use sl.ridge instead.")
-    factor = max(factor, 0.0)
-    equations = len(whole.coef) if design.layout.intercept else 0
-    unit = 1 / whole.coordinates.coefficient_rows[0, 0] if equations else 0.0
+    if not design.layout.intercept:
+        raise StatlinError("Shrinking estimates the intercept again, and this model has none. Put it in the formula.")
+    factor, equations = max(factor, 0.0), len(whole.coef)
+    blocks = whole.coordinates.blocks(model.training.blocks())
 
     def with_constants(constants: Array) -> LinearEstimates:
-        coef = factor * whole.coef
-        coef[:equations, 0] = unit * constants[:equations]
+        coef = factor * whole.coef + np.outer(constants[:equations], whole.coordinates.constant)
         return LinearEstimates(whole.outcome, whole.coordinates, coef, constants[equations:])
-
-    blocks = whole.coordinates.blocks(model.training.blocks())
 
     def mean_residuals(constants: Array) -> Array:
         estimates = with_constants(constants)
@@ -94,9 +103,9 @@ def shrunk_fit(model: Model, factor: float) -> ShrunkFit:
 
         return blocks.reduce(sums) / blocks.total_weight
 
-    constants = np.r_[whole.coef[:equations, 0] / (unit or 1), whole.ancillary]
-    if len(constants):
-        constants = least_squares(mean_residuals, constants, x_scale="jac", xtol=1e-12, ftol=1e-14, gtol=None).x
+    centres = blocks.reduce(lambda block: block.weighted(block.times(whole.coef)).sum(axis=1)) / blocks.total_weight
+    start = np.r_[(1 - factor) * centres, whole.ancillary]  # which keeps the mean of each linear predictor
+    constants = least_squares(mean_residuals, start, x_scale="jac", xtol=1e-12, ftol=1e-14, gtol=None).x
     name = f"{model.name}, shrunk by {factor:.3f}"
     kind = ShrunkClassifier if design.response.classes else ShrunkRegressor
     return kind(replace(Model.trained(name, model.training, with_constants(constants)), choice=model.choice))

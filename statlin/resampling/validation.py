@@ -69,6 +69,9 @@ class Validation(Reportable):
 
     def _report(self) -> Report:
         table = self._table.rename(index=NAMES, columns=str.capitalize).rename(columns={"N": "n"})
+        measures = table.columns.drop("n")
+        sizes = table[measures].abs()
+        table[measures] = table[measures].mask(sizes.lt(1e-4 * sizes.max(axis=1), axis=0), 0.0)  # not "-2.02e-16"
         units = "groups" if self._model.design.terms.groupings else "cases"
         advice = f"The corrected values are what to expect on new {units} from the same population."
         return Report(self._model.title("Validation"), [*self._notes, Table.of(table), advice])

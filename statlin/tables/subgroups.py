@@ -113,7 +113,7 @@ def subgroups(
 
     layout = _layout(model, wording, changes, rows, level)
     cells = zip((line.words for line in layout.lines), *layout.columns.values())
-    parts = [Table(["", *layout.columns], list(cells)), *_notes(model, wording, refits)]
+    parts = [Table(["", *layout.columns], list(cells)), *_notes(model, wording, refits, rows)]
     title = f"{comparison_name(model)}s of {wording.response} for {_contrast_words(wording, changes)}, by subgroup"
     return Subgroups(_frame(model, rows), Report(title, parts), layout)
 
@@ -236,13 +236,15 @@ def _frame(model: RegressionModel, rows: list[Row]) -> pd.DataFrame:
 
 
 def _notes(
-    model: RegressionModel, wording: Wording, refits: Mapping[str, tuple[RegressionModel, Predictor]]
+    model: RegressionModel, wording: Wording, refits: Mapping[str, tuple[RegressionModel, Predictor]], rows: list[Row]
 ) -> list[Part]:
     test = "the likelihood ratio" if uses_likelihood(model) else "Wald's statistic"
     notes: list[Part] = [
         f"Each variable's subgroups come from {model.recipe.formula}, with that variable and its interaction added.",
         f"The test of interaction is by {test}. It is not adjusted for the number of variables.",
     ]
+    if any(np.isnan(row.p_interaction) for row in rows if row.key):
+        notes.append("There is no test where the data leave a subgroup's effect infinite or open.")
     notes += notes_on_counts(model)
     for name, (larger, _) in refits.items():
         if lost := model.summary.nobs - larger.summary.nobs:

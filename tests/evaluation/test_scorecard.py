@@ -86,3 +86,8 @@ def test_the_clustered_variance_of_the_auc_is_obuchowskis(heart):
     others = np.bincount(clusters[~is_event], wins.mean(axis=0) - wins.mean())
     expected = (events @ events / 160**2 + others @ others / 302**2 + 2 * events @ others / (160 * 302)) * 14 / 13
     assert Ranking(is_event, scores, clusters=clusters).auc_variance == approx(expected)
+
+
+def test_psi_of_numbers_that_differ_only_in_late_digits(heart):
+    before, after = heart.age[:231], heart.age[231:]
+    assert sl.psi(before + 1.7e9, after + 1.7e9) == approx(sl.psi(before, after))

@@ -44,3 +44,10 @@ def test_the_totals_of_a_rate(heart):
 @pytest.mark.parametrize("fitter", [sl.qda, partial(sl.one_vs_rest, sl.logit)])
 def test_a_model_without_one_linear_predictor_is_refused(fitter, heart):
     assert "equation()" in message(fitter("cut(sbp, 3) ~ age", heart).points)
+
+
+def test_interpolating_between_the_listed_values_is_accurate(heart):
+    fit = sl.logit("chd ~ log(alcohol + 0.5)", heart)
+    score = fit.points()
+    by_hand = np.interp(heart.alcohol, score.table["value"], score.table["points"])
+    assert_allclose(by_hand, (fit.decision_function() - score.intercept) / score.slope, atol=1.5)

@@ -294,3 +294,16 @@ def test_bad_options_are_named_and_leave_no_figure(heart, train):
     ]:
         assert words in message(call)
     assert not plt.get_fignums()
+
+
+def test_curves_of_different_events_are_refused(heart):
+    fits = {"a": sl.logit("chd ~ age", heart), "b": sl.lda("chd ~ age", heart, event=0)}
+    assert "Fit 'b' with event=1" in message(plot.lift, fits)
+    assert len(plot.lift(fits | {"b": fits["b"].update(event=1)}).lines) == 3
+
+
+def test_the_diagnostics_of_an_ordinal_fit_run_along_the_mean_class(heart):
+    fit = sl.ordinal("cut(sbp, c(0, 125, 145, 300)) ~ age", heart)
+    points = plot.diagnostics(fit)[0, 0].collections[0].get_offsets()
+    assert_allclose(points, np.c_[fit.predict_proba() @ [0, 1, 2], fit.residuals("quantile")])
+    assert "calibration" in message(plot.binned_residuals, fit)

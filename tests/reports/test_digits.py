@@ -67,7 +67,9 @@ def test_the_written_numbers_keep_their_order(log_se, z, sign, digits, as_ratio)
         numbers, null = np.exp(numbers / max(1, 10**log_se)), 1.0
     cells = [Estimate(*numbers, null), Limits(*numbers, null)]
     read = [float(word) for cell in cells for word in format_cell(cell, digits).split(" to ")]
-    assert np.array_equal(np.argsort([*read, null]), np.argsort([*numbers, null])) and len({*read, null}) == 4
+    estimate, lower, upper = read
+    assert lower < estimate < upper and np.sign(estimate - null) in (sign, 0)
+    assert np.array_equal(np.sign([lower - null, upper - null]), np.sign(numbers[1:] - null))
 
 
 def test_pandas_shows_no_p_value_as_zero():
@@ -86,3 +88,7 @@ def test_a_report_is_rebuilt_from_its_fields():
     row = [pd.Timestamp("2020-01-02"), np.int8(3), Limits(2.0, 1.0, 3.0), Text("{} {}", np.float32(0.5), P(0.2))]
     report = Report("t", ["line", Table(list("abcd"), [row])])
     assert rebuilt(report) == report and "parts" not in dir(report)
+
+
+def test_an_estimate_well_within_its_limits_may_read_as_no_effect():
+    assert format_cell(Estimate(0.99997, 0.66, 1.51, null=1), 2) == "1.00"

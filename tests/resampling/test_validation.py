@@ -97,3 +97,30 @@ def test_resamples_that_separate_or_fail_are_counted():
     assert (found.n_separated, found.n_failed, found.table["upper"]["x"]) == (1, 1, np.inf)
     with pytest.warns(sl.StatlinWarning, match="1 resample failed"):
         assert "1 had separation" in str(sl.validate(sl.logit("y ~ x", data), draws))
+
+
+def test_a_large_factor_is_shrunk_towards_its_mean():
+    data = pd.concat([HEART] * 4, ignore_index=True).assign(ward=np.arange(1848) % 310)
+    fit = sl.ols("sbp ~ age + factor(ward)", data)
+    validation = sl.validate(fit, 3)
+    slope, mean = validation.table["corrected"]["calibration_slope"], data.sbp.mean()
+    assert_allclose(validation.shrunk.predict(), mean + slope * (fit.predict() - mean))
+
+
+def test_an_ordinal_fit_is_shrunk_and_one_without_an_intercept_is_not():
+    fit = sl.ordinal("cut(sbp, c(0, 125, 145, 300)) ~ age + ldl", HEART)
+    validation = sl.validate(fit, DRAWS)
+    assert_allclose(validation.shrunk.coef, validation.table["corrected"]["calibration_slope"] * fit.coef)
+    assert_allclose(validation.shrunk.predict_proba().mean(), np.bincount(np.digitize(HEART.sbp, [126, 146])) / 462)
+    at_zero = validation.shrunk.predict_proba({"age": [0], "ldl": [0]}).iloc[0].cumsum()[:2]
+    assert all(f"{threshold:.3f}" in str(validation.shrunk) for threshold in np.log(at_zero / (1 - at_zero)))
+    assert "has none" in message(lambda: sl.validate(sl.logit("chd ~ 0 + famhist", HEART), 3).shrunk)
+
+
+@pytest.mark.parametrize(("origin", "unit"), [(1e10, 1), (0, 1e9), (0, 1e-9)])
+def test_a_validation_does_not_depend_on_the_units(origin, unit):
+    fits = (sl.ols("y ~ age + ldl", HEART.assign(y=y)) for y in (HEART.sbp, origin + unit * HEART.sbp))
+    plain, moved = (sl.validate(fit, DRAWS) for fit in fits)
+    assert_allclose(*(each.table["corrected"][["r2", "calibration_slope"]] for each in (moved, plain)), rtol=1e-5)
+    assert_allclose((moved.shrunk.predict() - origin) / unit, plain.shrunk.predict(), rtol=1e-5)
+    assert "e-1" not in str(plain)

@@ -113,3 +113,9 @@ def test_a_pooled_fit_is_refitted_to_every_imputation(trial):
     each = [by_hand("chd ~ band + band:treat + ldl", frame)[1][:, 0] for frame in completed]
     assert_allclose(table["odds_ratio"], stats.gmean(each), rtol=1e-6)
     assert_allclose(table["p_interaction"], sl.logit("chd ~ treat * band + ldl", completed).drop1()["p"].iloc[-1])
+
+
+def test_a_column_of_codes_is_found_as_the_factor_that_the_model_makes_of_it(heart):
+    fit = sl.logit("chd ~ famhist + factor(site)", heart.assign(site=heart.typea % 3))
+    by_name, in_full = (sl.subgroups(fit, "famhist", by=by).table for by in ("site", "factor(site)"))
+    assert by_name.to_numpy().tolist() == in_full.to_numpy().tolist()

@@ -60,6 +60,11 @@ class Coordinates:
         rows[:1] -= self.centre
         return self.rows(rows)
 
+    @property
+    def constant(self) -> Array:
+        """With an intercept: the solver's coefficients whose linear predictor is 1 in every row."""
+        return np.eye(1, len(self.centre))[0] / self.coefficient_rows[0, 0]
+
     def raw(self, coef: Array) -> Array:
         """Rows of the solver's coefficients as those of the raw columns; NaN for a redundant one."""
         raw = coef.copy() if self.whitening is None else coef @ self.whitening.T

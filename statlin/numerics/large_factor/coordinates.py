@@ -95,6 +95,10 @@ class FactorCoordinates(Coordinates):
         uncentring = sparse.csr_array((self.centre[centred], (np.zeros_like(centred), centred)), shape=(width, width))
         return self.rows(sparse.eye_array(width, format="csr") - uncentring)
 
+    @property
+    def constant(self) -> Array:
+        return np.r_[np.ones(self.factor.levels), np.zeros(len(self.others))]
+
     def raw(self, coef: Array) -> Array:
         raw = (self.coefficient_rows @ coef.T).T
         raw[:, self.aliased] = np.nan
