@@ -8,12 +8,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from statlin.design.layout import Layout
+from statlin.errors import StatlinError
 from statlin.numerics.blocks.block import Array, Block
 from statlin.numerics.blocks.reduction import add
 from statlin.numerics.threads import map_reduce
 
 BLOCK_CELLS = 400_000
 MOST_SUBSETS = 10
+MOST_WRITTEN_CELLS = 250_000_000  # in a model matrix whose indicators the blocks hold as codes
 CACHED_CELLS = 8_000_000  # a design this small keeps its blocks from one pass to the next
 
 
@@ -96,6 +98,16 @@ class Rows:
     def each(self, work: Callable[[Block], Array], missing: Any = np.nan) -> Array:
         """What ``work`` gives for each row along its last axis, with a place for the rows that are not used."""
         return self.placed(np.concatenate(self.reduce(lambda block: [work(block)]), axis=-1), missing)
+
+    def matrix(self) -> Array:
+        """The design's columns as they are, not centred, with a row for each column."""
+        width = len(self.centre)
+        if self.layout.coded_terms and self.size * width > MOST_WRITTEN_CELLS:
+            raise StatlinError(
+                f"With a column for each level, the matrix of {self.size:,} rows and {width:,} columns would take "
+                f"{8e-9 * self.size * width:,.1f} GB. Give fewer rows, as in model_matrix(data.head())."
+            )
+        return replace(self, centre=np.zeros(width)).each(lambda block: block.full())
 
     def placed(self, values: Array, missing: Any = np.nan) -> Array:
         """Values for the used rows, along the last axis, at their places among all the rows."""

@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, ClassVar, Self
 
-import numpy as np
 import pandas as pd
 
 from statlin.core.model import Model, is_lenient
@@ -180,7 +179,7 @@ class Fit(Reportable):
 
         def on_frame(frame: Frame) -> pd.DataFrame:
             rows = model.training_rows(frame) if new is None else design.rows(frame, is_lenient(unseen))
-            columns = replace(rows, centre=np.zeros_like(design.centre)).each(lambda block: block.full())
+            columns = rows.matrix()
             return pd.DataFrame(columns.T, frame.index.view(), design.layout.index.view(), copy=False)
 
         return model.source(new).per_row(on_frame)

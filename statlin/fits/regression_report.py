@@ -6,11 +6,12 @@ from statlin.core.recipe import sub_fits
 from statlin.inference.contrasts import exponentiated
 from statlin.inference.effects import undetermined_columns
 from statlin.inference.intervals import Inference, infer_coefficients
-from statlin.inference.large_factor import factor_name
 from statlin.inference.regression import RegressionModel
 from statlin.inference.scenarios import Scenarios
 from statlin.inference.term_tests import overall_test
 from statlin.reports import Coefficient, Estimate, Figure, Limits, P, Part, Report, StandardError, Table, Text, count
+
+MOST_PROFILED_LEVELS = 50  # a report lists no longer factor if each level needs a profile, which takes a dozen fits
 
 
 def regression_report(model: RegressionModel, closing: list[Part]) -> Report:
@@ -25,32 +26,43 @@ def regression_report(model: RegressionModel, closing: list[Part]) -> Report:
 def coefficient_tables(model: RegressionModel) -> list[Part]:
     """A table for each equation. A coefficient has a ratio only if that is the effect of its variable."""
     outcome, design = model.estimates.outcome, model.design
+    factors = _unlisted_factors(model)
+    unlisted = [j for term in factors for j in design.layout.spans[term]]
     with sub_fits():  # printing warns of nothing; the report itself says it
-        inferred = infer_coefficients(model, 0.95)
+        inferred = infer_coefficients(model, 0.95, unlisted=unlisted)
     statistic = "Z Score" if model.estimates.covariance.df is None else "t Value"
     header = ["", "Coefficient", "Std. Error", statistic, "p-value"]
-    with_ratio = _columns_with_ratios(model) if outcome.ratio_name else set()
+    with_ratio = _columns_with_ratios(model).difference(unlisted) if outcome.ratio_name else set()
     if outcome.ratio_name is None:
         header.append("95% CI")
     elif with_ratio:
         header += [outcome.ratio_name.capitalize(), "95% CI"]
-    columns = design.layout.listed_columns[model.reported].tolist()
+    listed = np.delete(np.arange(len(design.layout.names)), unlisted)
+    columns = listed[model.reported].tolist()
     parts: list[Part] = []
     for k in range(len(model.estimates.coef)):
         rows = [[design.layout.names[j], *_cells(model, inferred, k, j, with_ratio)] for j in columns]
         parts.append(Table(header, rows, "" if model.equations is None else outcome.subject(design.response, k)))
-    if factor := design.layout.large_factor:
-        parts += [
-            f"The {factor.levels:,} levels of {factor_name(design)} are not listed; coef and tidy() have them.",
-            "",
-        ]
-    slopes = len(design.layout.listed_columns) - design.layout.intercept
+    for term in factors:
+        levels = design.levels[design.terms.terms[term][0]] or ()
+        name = design.terms.labels[term]
+        parts += [f"The {len(levels):,} levels of {name} are not listed; coef and tidy() have them.", ""]
+    slopes = len(listed) - design.layout.intercept
     if outcome.ratio_name and len(with_ratio) < slopes - len(model.aliased):
         method = "odds_ratios" if outcome.ratio_name == "odds ratio" else "ratios"
         parts += [f"For variables in transforms or interactions, {method}() gives the {outcome.ratio_name}s.", ""]
     if model.estimates.covariance.model_based is not None and _lacks_errors(inferred, columns):
         parts += ["A blank standard error rests on rows or clusters that are fitted exactly, with no residual.", ""]
     return parts
+
+
+def _unlisted_factors(model: RegressionModel) -> list[int]:
+    """The terms whose levels are too many to print."""
+    design = model.design
+    if model.estimates.figures["interval_method"] == "profile":
+        levels = [design.levels[term[0]] if len(term) == 1 else None for term in design.terms.terms]
+        return [term for term, each in enumerate(levels) if len(each or ()) > MOST_PROFILED_LEVELS]
+    return [] if design.layout.large_term is None else [design.layout.large_term]
 
 
 def _columns_with_ratios(model: RegressionModel) -> set[int]:

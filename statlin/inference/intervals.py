@@ -1,5 +1,6 @@
 """Intervals and p-values for coefficients and their combinations: Wald's, or from the profile likelihood."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -43,13 +44,18 @@ def infer(
 
 
 def infer_coefficients(
-    model: RegressionModel, level: float | None, method: str | None = None, with_p: bool = True
+    model: RegressionModel,
+    level: float | None,
+    method: str | None = None,
+    with_p: bool = True,
+    unlisted: Sequence[int] = (),
 ) -> Inference:
-    """`infer` for the coefficients themselves, reported or not."""
+    """`infer` for the coefficients themselves, reported or not. The ``unlisted`` columns are not profiled."""
     estimates = model.estimates
     known = np.ones(estimates.coef.shape[1], dtype=bool)
     known[estimates.coordinates.aliased] = False
     known[: model.reported.start or 0] = False
+    known[list(unlisted)] = False
     rows = estimates.coordinates.coefficient_rows
     se = estimates.coefficient_errors()
     return _by_method(model, rows, known, estimates.coefficients, se, level, method, with_p)

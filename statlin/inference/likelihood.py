@@ -26,6 +26,7 @@ from statlin.numerics.optimisation.objective import Objective
 from statlin.numerics.optimisation.profile import Profile
 from statlin.numerics.optimisation.submodels import Submodel, Submodels
 from statlin.numerics.threads import one_blas_thread
+from statlin.progress import progress
 from statlin.records import record
 from statlin.reports import Text
 from statlin.significance import TestResult, ratio
@@ -436,7 +437,7 @@ class Likelihood:
         """Fit subsets of the columns, each from the whole fit or, if ``chained``, from the one before."""
         submodels, fits = self.submodels(), []
         near = Submodel.of(self.minimum, np.arange(self.minimum.coef.shape[1]))
-        for columns in subsets:
+        for columns in progress(subsets, len(subsets), "Refitting"):
             fits.append(submodels.fit(columns, near))
             if chained:
                 near = fits[-1]

@@ -5,7 +5,7 @@ import functools
 import os
 import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from typing import Any
 
 import scipy.linalg  # noqa: F401  (SciPy's own BLAS must be loaded before the controller looks for it)
@@ -122,8 +122,15 @@ def map_reduce[T](work: Callable[[Any], T], items: Sequence[Any], merge: Callabl
     size = -(-len(items) // STRIPES)
     stripes = [items[start : start + size] for start in range(0, len(items), size)]
 
+    abandoned = threading.Event()  # after an error or Ctrl-C, the other threads leave their stripes too
+
+    def unless_abandoned(item: Any) -> T:
+        if abandoned.is_set():
+            raise CancelledError
+        return work(item)
+
     def reduced(stripe: Sequence[Any]) -> T:
-        return on_this_thread(functools.reduce, merge, map(work, stripe))
+        return on_this_thread(functools.reduce, merge, map(unless_abandoned, stripe))
 
     with one_blas_thread:
         if CORES == 1 or getattr(_this_thread, "busy", False):
@@ -134,5 +141,6 @@ def map_reduce[T](work: Callable[[Any], T], items: Sequence[Any], merge: Callabl
             rest = (reduced(stripe) if task.cancel() else task.result() for stripe, task in zip(stripes[1:], tasks))
             return functools.reduce(merge, rest, reduced(stripes[0]))
         finally:
+            abandoned.set()
             for task in tasks:
                 task.cancel()

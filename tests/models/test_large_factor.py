@@ -220,3 +220,28 @@ def test_few_rows_for_each_level_are_said_to_bias_the_slopes():
     assert "sl.conditional_logit with strata(g), or sl.mixed with (1 | g)" in " ".join(str(few).split())
     assert few.check().table.attention["Cases per level"]
     assert "biased" not in str(many)
+
+
+def test_the_bootstrap_keeps_resamples_that_lack_the_first_level():
+    data = grouped(levels=320, size=4)
+    fit = sl.ols("amount ~ x + z + g", data, cluster="g")
+    boot = sl.bootstrap(fit, 40)
+    assert boot.n_failed == 0 and boot.table.index.tolist() == ["x", "z"]
+    assert_allclose(boot.table["se"], fit.se[["x", "z"]], rtol=0.4)
+
+
+def test_what_would_list_every_level_is_refused_at_once(monkeypatch):
+    data = grouped(levels=2_100, size=2)
+    fit = sl.ols("amount ~ x + g", data)
+    monkeypatch.setattr("statlin.design.rows.MOST_WRITTEN_CELLS", 1_000_000)
+    assert "Give fewer rows" in message(fit.model_matrix)
+    assert fit.model_matrix(data.head()).shape == (5, 2_101)
+    assert "2,000 rows" in message(fit.points)
+
+
+def test_a_firth_report_profiles_only_what_it_lists():
+    fit = sl.logit("y ~ x + g", grouped(levels=51, size=6), method="firth")
+    report = str(fit)
+    assert "The 51 levels of g are not listed" in report and "g[" not in report
+    lower, upper = np.exp(fit.confint().loc["x"])
+    assert f"{lower:.3f} to {upper:.3f}" in report

@@ -9,6 +9,8 @@ from statlin.numerics.blocks.block import Array, Block
 
 FAR = 1e100  # a linear predictor that stands for infinity, and can still be squared or multiplied by zero
 
+MOST_IN_ONE_PRODUCT = 16  # with so few columns, one product for all the classes beats one for each pair
+
 
 class Loss:
     """A loss with one linear predictor. A new one needs only ``rowwise``.
@@ -169,14 +171,9 @@ class Softmax(Loss):
 
     def gram(self, block: Block, curvature: Array) -> Array:
         # diag(p) − ppᵀ is the sum over pairs of classes of p_k p_l (e_k − e_l)(e_k − e_l)ᵀ.
-        pairs = list(combinations(range(self.classes), 2))
-        grams = [block.gram(block.weighted(curvature[a] * curvature[b])) for a, b in pairs]
-        width = len(grams[0])
-        hessian = np.zeros((self.classes, self.classes, width, width))
-        first, second = np.transpose(pairs)
-        hessian[first, second] = hessian[second, first] = np.negative(grams)
+        hessian = -_grams_of_pairs(block, curvature)
         hessian[np.diag_indices(self.classes)] = -hessian.sum(axis=1)
-        q = self.predictors
+        q, width = self.predictors, hessian.shape[-1]
         return hessian[-q:, -q:].transpose(0, 2, 1, 3).reshape(q * width, q * width)
 
     def margins(self, eta: Array, y: Array) -> Array:
@@ -195,6 +192,27 @@ class Softmax(Loss):
     def limit(self, eta: Array, drift: Array, tolerance: float) -> Array:
         drift = self.complete(drift)
         return np.where(drift < drift.max(axis=0) - tolerance, -np.inf, self.complete(eta))
+
+
+def _grams_of_pairs(block: Block, probabilities: Array) -> Array:
+    """Σ weight·p_k·p_l·xxᵀ for each two classes k and l, and zeros where they are the same."""
+    classes, width = len(probabilities), len(block.dense)
+    if type(block) is not Block or width > MOST_IN_ONE_PRODUCT:
+        pairs = list(combinations(range(classes), 2))
+        each = [block.gram(block.weighted(probabilities[a] * probabilities[b])) for a, b in pairs]
+        grams = np.zeros((classes, classes, *each[0].shape))
+        first, second = np.transpose(pairs)
+        grams[first, second] = grams[second, first] = each
+        return grams
+    rooted = probabilities if block.weights is None else probabilities * np.sqrt(block.weights)
+    products, step = np.zeros((classes * width, classes * width)), max(200_000 // (classes * width), 512)
+    for start in range(0, len(block), step):
+        rows = slice(start, start + step)
+        scaled = (rooted[:, None, rows] * block.dense[:, rows]).reshape(classes * width, -1)
+        products += np.dot(scaled, scaled.T)
+    grams = products.reshape(classes, width, classes, width).transpose(0, 2, 1, 3)
+    grams[np.diag_indices(classes)] = 0.0
+    return grams
 
 
 class GroupedSoftmax(Softmax):

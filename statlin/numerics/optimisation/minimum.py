@@ -1,12 +1,14 @@
 """From blocks and a loss to an estimate: redundancy, a start, Newton, and the limit under separation."""
 
+import contextlib
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from statlin.errors import ConvergenceError
-from statlin.numerics.blocks.block import Array
+from statlin.numerics.blocks.block import Array, Block
 from statlin.numerics.blocks.coordinates import Coordinates
 from statlin.numerics.blocks.reduction import Blocks
 from statlin.numerics.linalg import inverse, restricted
@@ -20,7 +22,10 @@ from statlin.numerics.optimisation.separation import (
     has_collapsed,
 )
 from statlin.numerics.optimisation.start import Start, first_point, pilot_point
+from statlin.progress import progress
 lazy from statlin.numerics.large_factor.minimum import estimate_with_factor
+
+LONG_HESSIAN = 5e9  # multiplications, from which a fit may take seconds
 
 
 @dataclass(frozen=True)
@@ -62,12 +67,29 @@ def estimate(objective: Objective, columns: Array | None = None) -> Minimum:
     """Minimise an objective on centred blocks, over the given columns or all of them."""
     if objective.blocks.large_factor is not None:
         return estimate_with_factor(objective, columns)
-    with np.errstate(all="ignore"):  # a step too far shows as a value that is not finite
+    # A step too far shows as a value that is not finite.
+    with np.errstate(all="ignore"), showing_progress(objective) as objective:
         pilot = pilot_point(objective) if columns is None else None
         minimum = (pilot and _finish(pilot)) or _finish(first_point(objective, columns))
     if minimum is None:
         raise not_converged()
     return minimum
+
+
+@contextlib.contextmanager
+def showing_progress(objective: Objective) -> Iterator[Objective]:
+    """The objective, with a bar that counts the blocks of rows that are read, if it is large."""
+    blocks, dense = objective.blocks, objective.blocks.dense_width * objective.loss.predictors
+    if blocks.remote or blocks.n * dense**2 + objective.size**3 < LONG_HESSIAN:
+        yield objective
+        return
+    with progress(None, None, "Fitting") as bar:
+
+        def counted(block: Block) -> Block:
+            bar.update()
+            return block
+
+        yield replace(objective, blocks=blocks.mapped(counted))
 
 
 def not_converged() -> ConvergenceError:
