@@ -170,7 +170,7 @@ class Mean(Outcome):
 
     def mean(self, scores: Array) -> Array:
         with np.errstate(over="ignore", divide="ignore"):  # far from the data it may be infinite
-            return LINKS[self.link][1](scores)
+            return LINKS[self.link].mean(scores)
 
     def written(self, scores: list[Node], writer: Writer) -> list[Node]:
         mean = WRITTEN_MEANS[self.link](scores[0])
@@ -182,10 +182,10 @@ class Mean(Outcome):
         return [mean]
 
     def slope(self, scores: Array) -> Array:
-        return LINKS[self.link][2](scores)
+        return LINKS[self.link].slope(scores)
 
     def second_derivative(self, scores: Array) -> Array:
-        return LINKS[self.link][3](scores)
+        return LINKS[self.link].second_derivative(scores)
 
     def jacobian(self, scores: Array) -> Array:
         return self.slope(np.where(np.isinf(scores), 0.0, scores))[None] * np.isfinite(scores)

@@ -96,9 +96,10 @@ class Design:
     ) -> tuple[list[Array], Array | None, Array | None]:
         """Variables as bare arrays, the sum of the offsets, and the usable rows less those of unseen levels."""
         arrays = [self.array_of(v, value, lenient, checked) for v, value in enumerate(values[: len(self.levels)])]
-        for codes, levels in zip(arrays, self.levels) if lenient or checked is not usable else ():
-            if levels is not None and codes.min(initial=0) < 0:
-                usable = product(usable, codes >= 0)
+        if lenient or checked is not usable:
+            for codes, levels in zip(arrays, self.levels):
+                if levels is not None and codes.min(initial=0) < 0:
+                    usable = product(usable, codes >= 0)
         offsets = [as_numbers(value) for value in values[len(arrays) :]]
         return arrays, functools.reduce(np.add, offsets) if offsets else None, usable
 

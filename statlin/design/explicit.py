@@ -15,7 +15,7 @@ from statlin.errors import StatlinError
 from statlin.formula import algebra
 from statlin.formula.algebra import FALSE, MISSING, TRUE, among, binary, both, call, either, opposite
 from statlin.formula.evaluate import COMPARISONS, listed_name
-from statlin.formula.factors import MISSING_LEVEL, Labels, combine
+from statlin.formula.factors import MISSING_LEVEL, Labels, combine, labels_for
 from statlin.formula.syntax import Call, Chain, Constant, Name, Node, Prefix, children, label
 from statlin.formula.transforms import Intervals, Scaling
 from statlin.formula.values import as_level, plain
@@ -250,9 +250,7 @@ class Explicit:
                 return []
             levels = combine(self._constant(given["levels"]))
             labels = combine(self._constant(given.get("labels", given["levels"])))
-        if len(labels) == 1 < len(levels):
-            labels = tuple(f"{labels[0]}{number}" for number in range(1, len(levels) + 1))
-        return list(zip(levels, map(plain, labels)))
+        return list(zip(levels, labels_for(levels, labels)))
 
     def _adds_missing_level(self, node: Call) -> bool:
         exclude = dict(node.keywords).get("exclude")

@@ -4,7 +4,7 @@ import functools
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
@@ -71,15 +71,17 @@ class Reader:
 
     def columns_in(self, *nodes: Node) -> list[str]:
         """The columns that some variables read."""
-        return [name for name in _mentions(nodes)[0] if name not in self.env and name not in self.constants]
+        return [name for name in _mentions(nodes).names if name not in self.env and name not in self.constants]
 
     def learn(self, nodes: tuple[Node, ...], source: Source, counts_of: Callable[[Frame], Array | None]) -> Reader:
         """Learn knots, centres and breaks, each from its variable's own values, in one pass per nesting.
 
         ``counts_of`` says how many rows each row of a frame stands for; None is one each.
         """
+        if not _mentions(nodes).functions:
+            return self
         reader = self
-        for calls in learning_rounds(nodes, self.functions) if _mentions(nodes)[2] else ():
+        for calls in learning_rounds(nodes, self.functions):
             reader = reader._learn_round(calls, source, counts_of)
         return reader
 
@@ -148,14 +150,22 @@ class Reader:
 
 
 @functools.lru_cache(maxsize=128)
-def _cached_mentions(nodes: _Same) -> tuple[tuple[str, ...], frozenset[str], frozenset[str]]:
+def _cached_mentions(nodes: _ByIdentity) -> _Mentions:
     names = tuple(dict.fromkeys(name for node in nodes.nodes for name in names_in(node)))
     bare = frozenset(node.name for node in nodes.nodes if isinstance(node, Name))
     calls = frozenset(each.function for node in nodes.nodes for each in walk(node) if isinstance(each, Call))
-    return names, bare, calls
+    return _Mentions(names, bare, calls)
 
 
-class _Same:
+class _Mentions(NamedTuple):
+    """What some variables refer to."""
+
+    names: tuple[str, ...]  # all that they look up
+    bare: frozenset[str]  # those that stand alone
+    functions: frozenset[str]
+
+
+class _ByIdentity:
     """A cache key for a tuple of trees by identity, since hashing them costs as much as walking them."""
 
     def __init__(self, nodes: tuple[Node, ...]) -> None:
@@ -165,12 +175,11 @@ class _Same:
         return hash(self.key)
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, _Same) and self.key == other.key
+        return isinstance(other, _ByIdentity) and self.key == other.key
 
 
-def _mentions(nodes: tuple[Node, ...]) -> tuple[tuple[str, ...], frozenset[str], frozenset[str]]:
-    """The names that some variables look up, those that stand alone, and the functions that they call."""
-    return _cached_mentions(_Same(nodes))
+def _mentions(nodes: tuple[Node, ...]) -> _Mentions:
+    return _cached_mentions(_ByIdentity(nodes))
 
 
 def _no_column(name: str) -> NoReturn:

@@ -87,9 +87,10 @@ def net_benefit(
         raise StatlinError("probability needs one column: the event's, as in fit.predict_proba(new)[fit.event].")
     paired, is_event, scores, _ = events_and_scores(actual, probability, event, freq)
     check_probabilities(scores)
-    for threshold in () if thresholds is None else np.ravel(thresholds).tolist():
+    cuts = np.arange(1, 100) / 100 if thresholds is None else np.ravel(thresholds)
+    for threshold in cuts.tolist():
         check_number("Each threshold", threshold, 0, 1 - 1e-12)
-    cuts = np.arange(1, 100) / 100 if thresholds is None else np.ravel(thresholds).astype(float)
+    cuts = cuts.astype(float)
     events, others = Ranking(is_event, scores, paired.weights).classes
     odds, n = cuts / (1 - cuts), events.total + others.total
     columns = {

@@ -2,10 +2,11 @@
 
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from statlin.core.model import Model
 from statlin.core.outcomes import event_score
@@ -73,7 +74,7 @@ def evaluate_groups(
     remote = source.remote
     ranges = model.ranges if kind == "test" else Ranges({})
 
-    def on_frame(frame: Frame) -> tuple[Any, ...]:
+    def on_frame(frame: Frame) -> _FrameScores:
         dropped, unscored = 0.0, 0.0
         if refit is not None:
             scored = score_held_out(refit, model, frame, rule)
@@ -81,34 +82,60 @@ def evaluate_groups(
             scored, dropped, unscored = score_rows(model, frame, kind, rule, scorer, lenient)
         scored = replace(scored, cluster=own_groups(design, frame, scored.row, is_whole=not remote))
         beyond = {name: rows[scored.row] for name, rows in ranges.beyond(frame).items()}
-        outside = Counter({name: scored.cases[rows].sum() for name, rows in beyond.items()})
-        n_outside = scored.cases[np.any([*beyond.values()], axis=0)].sum() if beyond else 0
         parts: dict[Any, Scored] = {None: scored} if by is None else _split(scored, frame, by)
-        totals = TotalsByLabel({label: totals_of(model, part, with_histograms=remote) for label, part in parts.items()})
-        lacking = [name for name in amounts if not has_column(frame, name)]
-        kept = (None, None) if remote else (parts, frame.index)
-        return totals, *kept, dropped, unscored, lacking, outside, n_outside, scored.cases.sum()
+        return _FrameScores(
+            totals=TotalsByLabel({label: totals_of(model, part, remote) for label, part in parts.items()}),
+            parts=None if remote else parts,
+            row_labels=None if remote else frame.index,
+            cases=scored.cases.sum(),
+            dropped=dropped,
+            unscored=unscored,
+            lacking=[name for name in amounts if not has_column(frame, name)],
+            outside=Counter({name: scored.cases[rows].sum() for name, rows in beyond.items()}),
+            n_outside=scored.cases[np.any([*beyond.values()], axis=0)].sum() if beyond else 0,
+        )
 
     merged = source.reduce(on_frame)
-    if merged is None or not merged[0]:
+    if merged is None or not merged.totals:
         raise StatlinError("No row could be scored: the frame is empty, or each row lacks a value.")
-    totals, parts, index, dropped, unscored, lacking, outside, n_outside, cases = merged
-    notes = [f"These rows are not weighted by {name.strip('()')}, which they lack." for name in dict.fromkeys(lacking)]
-    dropped = model.summary.dropped if new is None else dropped
-    whole = {"n_dropped": dropped, "n_unscored": unscored, "outside": outside, "n_outside": count(n_outside)}
-    if by is not None:
-        left_out = round(dropped + unscored + cases - sum(each.cases for each in totals.values()), 6)
-        notes += [f"{counted(left_out, 'case')} lack a value or could not be scored."] if left_out else []
-        notes += [f"{counted(n_outside, 'case')} beyond the training range of {listing(outside)}."] if n_outside else []
-        whole = {}
-    labels = totals if by is None or not remote else in_order(totals)
-    title, response = model.title(), design.response
-    return {
-        label: Evaluation(
-            title, kind, response, totals[label], parts and parts[label], index, notes=notes, rule=rule, **whole
+    lacking = dict.fromkeys(merged.lacking)
+    notes = [f"These rows are not weighted by {name.strip('()')}, which they lack." for name in lacking]
+    dropped = model.summary.dropped if new is None else merged.dropped
+
+    def evaluation(label: Any) -> Evaluation:
+        scored = None if merged.parts is None else merged.parts[label]
+        totals = merged.totals[label]
+        return Evaluation(
+            model.title(), kind, design.response, totals, scored, merged.row_labels, notes=notes, rule=rule
         )
-        for label in labels
-    }
+
+    if by is None:
+        whole = replace(evaluation(None), n_dropped=dropped, n_unscored=merged.unscored)
+        return {None: replace(whole, outside=merged.outside, n_outside=count(merged.n_outside))}
+    in_groups = sum(each.cases for each in merged.totals.values())
+    if in_no_group := round(dropped + merged.unscored + merged.cases - in_groups, 6):
+        notes.append(f"{counted(in_no_group, 'case')} lack a value or could not be scored.")
+    if merged.n_outside:
+        notes.append(f"{counted(merged.n_outside, 'case')} beyond the training range of {listing(merged.outside)}.")
+    return {label: evaluation(label) for label in (in_order(merged.totals) if remote else merged.totals)}
+
+
+@dataclass(frozen=True)
+class _FrameScores:
+    """What scoring a frame gives. Those of partitions add up, and keep no rows."""
+
+    totals: TotalsByLabel
+    parts: dict[Any, Scored] | None
+    row_labels: pd.Index | None
+    cases: float
+    dropped: float
+    unscored: float
+    lacking: list[str]  # the fit's columns of counts or weights that the frame does not have
+    outside: Counter[str]  # the cases beyond each column's training range
+    n_outside: float
+
+    def __add__(self, other: _FrameScores) -> _FrameScores:
+        return _FrameScores(*map(add, vars(self).values(), vars(other).values()))
 
 
 class TotalsByLabel(dict[Any, Totals]):
@@ -150,7 +177,7 @@ def score_rows(
         rows = model.estimates.completed(design, frame, model.training.rows(frame))
         return score_blocks(model, rows, rule, scorer), 0, 0.0
     # New rows need not carry counts or weights.
-    freq, weights = (name if has_column(frame, name) else None for name in design.roles[:2])
+    freq, weights = (name if has_column(frame, name) else None for name in (design.roles.freq, design.roles.weights))
     roles = design.roles._replace(freq=freq, weights=weights, cluster=None, strata=None, subset=None)
     cases = design.cases(frame, design.roles if in_fold else roles, in_fold or lenient)
     given = design.labelled(frame, cases, in_fold or lenient)

@@ -44,9 +44,7 @@ def factor(x: Any, levels: Any = None, labels: Any = None, ordered: bool = False
     if levels is None:
         return replace(x, ordered=True) if ordered and x.levels == in_order(x.levels) else x
     levels = tuple(map(printed, combine(levels)))
-    labels = levels if labels is None else tuple(map(plain, combine(labels)))
-    if len(labels) == 1 < len(levels):  # a prefix
-        labels = tuple(f"{labels[0]}{number}" for number in range(1, len(levels) + 1))
+    labels = levels if labels is None else labels_for(levels, combine(labels))
     if not len(set(levels)) == len(levels) == len(labels):
         raise StatlinError(
             f"it needs different levels and one label for each, and has {counted(len(labels), 'label')} "
@@ -54,6 +52,13 @@ def factor(x: Any, levels: Any = None, labels: Any = None, ordered: bool = False
         )
     codes = x.recoded([as_level(level, x.levels) for level in levels])
     return _merged(Factor(codes, levels, ordered=ordered), labels)
+
+
+def labels_for(levels: tuple[Any, ...], labels: tuple[Any, ...]) -> tuple[Any, ...]:
+    """The label of each level. As in R, one label for several levels is a prefix for their numbers."""
+    if len(labels) == 1 and len(levels) > 1:
+        return tuple(f"{plain(labels[0])}{number}" for number in range(1, len(levels) + 1))
+    return tuple(map(plain, labels))
 
 
 def _merged(x: Factor, labels: tuple[Any, ...]) -> Factor:

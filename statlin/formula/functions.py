@@ -57,8 +57,8 @@ def _compare(test: Callable[[Any, Any], Any], a: Any, b: Any) -> Any:
         a, b = (days_of(value) if isinstance(value, str) else value for value in (a, b))
     if not any(isinstance(v, str) or (isinstance(v, Factor) and not v.is_logical) for v in (a, b)):
         return _on_numbers(lambda a, b: logical(test(a, b), np.isnan(a) | np.isnan(b)), 2)(a, b)
-    for blank in filter(_is_blank, (a, b)):
-        return logical(np.zeros(len(blank), dtype=bool), True)
+    if _is_blank(a) or _is_blank(b):
+        return logical(np.zeros(len(a if _is_blank(a) else b), dtype=bool), True)
     factors = [value for value in (a, b) if isinstance(value, Factor)]
     if not factors or any(isinstance(value, np.ndarray | tuple) for value in (a, b)):
         raise StatlinError("it compares text with numbers")

@@ -6,7 +6,7 @@ from typing import Any
 from statlin.core.model import model_of
 from statlin.core.recipe import Recipe, sub_fits
 from statlin.data.frames import Source
-from statlin.design.prepare import sharing
+from statlin.design.binding import sharing
 from statlin.errors import StatlinError
 from statlin.imputation.alignment import check_alike
 from statlin.imputation.pooled import PooledModel

@@ -1,5 +1,6 @@
 """What all plots share: the axes, colours and markers, and text that stays text."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -69,7 +70,7 @@ def legend(
         columns = max(60 // max(len(str(words)) + 7 for _, words in entries), 1)
         place = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "borderaxespad": 4.2, "ncols": columns}
     elif outside or len(entries) > 7:
-        place = {"loc": "center left", "bbox_to_anchor": (1, 0.5), "ncols": 1 + (len(entries) > MOST_ENTRIES / 2)}
+        place = {"loc": "center left", "bbox_to_anchor": (1, 0.5), "ncols": 2 if len(entries) > MOST_ENTRIES / 2 else 1}
     key = ax.legend([artist for artist, _ in entries], [" "] * len(entries), frameon=False, fontsize="small", **place)
     for text, (_, words) in zip(key.get_texts(), entries):
         text.set_text(literal(words))
@@ -79,9 +80,9 @@ def legend(
 
 def name_ticks(ax: Axes, names: Sequence[Any], both: bool = False) -> None:
     """Name the places 0, 1, ... on the x axis, or on both axes. Of many names, every few are shown."""
-    ticks = range(0, len(names), -(-len(names) // 40))
+    ticks = range(0, len(names), math.ceil(len(names) / 40))
     shown = [literal(names[k], 24) for k in ticks]
-    ax.set_xticks(ticks, shown, rotation=90 * (max(map(len, shown)) * len(shown) > 40))
+    ax.set_xticks(ticks, shown, rotation=90 if max(map(len, shown)) * len(shown) > 40 else 0)
     if both:
         ax.set_yticks(ticks, shown)
 

@@ -59,6 +59,6 @@ def links(*, ax: Axes | None = None) -> Axes:
     """
     ax, eta = canvas(ax, xlabel="Linear predictor", ylabel="Probability"), np.linspace(-6, 6, 301)
     names = ("logit", "probit", "cloglog")
-    legend(ax, [(ax.plot(eta, LINKS[name][1](eta), color=colour(k))[0], name) for k, name in enumerate(names)])
+    legend(ax, [(ax.plot(eta, LINKS[name].mean(eta), color=colour(k))[0], name) for k, name in enumerate(names)])
     ax.axhline(0.5, **GUIDE)
     return ax

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from statlin.core.model import Model, model_of
-from statlin.design.prepare import sharing
+from statlin.design.binding import sharing
 from statlin.errors import StatlinError, check_level, counted
 from statlin.inference.large_factor import factor_name
 from statlin.numerics.blocks.block import Array

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from statlin.data.frames import Frame
+from statlin.design.binding import bind_to_data
 from statlin.design.cases import amounts, in_subset
 from statlin.design.levels import Levels
-from statlin.design.prepare import bind_to_data
 from statlin.design.reader import Reader
 from statlin.errors import StatlinError
 from statlin.formula.syntax import Name, Node, label

@@ -155,7 +155,7 @@ class Cumulative(Loss):
         return hessian
 
     def null_parameters(self, mean: float) -> Array:
-        thresholds = LINKS[self.link][0](np.cumsum(self.counts)[:-1] / np.sum(self.counts))
+        thresholds = LINKS[self.link].eta(np.cumsum(self.counts)[:-1] / np.sum(self.counts))
         return np.concatenate([-thresholds[:1], thresholds[1:] - thresholds[0]])
 
     def first_equations(self, block: Block) -> tuple[Array, Array]:

@@ -34,15 +34,11 @@ class Family(Loss):
     def mean(self, eta: Array) -> Array:
         """The mean of the response."""
         with np.errstate(over="ignore", divide="ignore"):  # far from the data it may be infinite
-            return LINKS[self.link][1](eta)
-
-    def jacobian(self, eta: Array) -> Array:
-        """The derivative of each mean by each linear predictor."""
-        return self.slopes(np.where(np.isinf(eta), 0.0, eta))[0][None] * np.isfinite(eta)
+            return LINKS[self.link].mean(eta)
 
     def slopes(self, eta: Array) -> tuple[Array, Array]:
         """The first and second derivatives of the mean."""
-        return LINKS[self.link][2](eta), LINKS[self.link][3](eta)
+        return LINKS[self.link].slope(eta), LINKS[self.link].second_derivative(eta)
 
     def variance(self, mean: Array) -> Array:
         """The variance of the response, apart from the dispersion."""
@@ -83,7 +79,7 @@ class Family(Loss):
         return self.slopes(eta)[0] ** 2 / np.maximum(self.variance(self.mean(eta)), least + TINY)
 
     def first_guess(self, y: Array) -> Array:
-        return LINKS[self.link][0](np.where(y > 0, y, np.abs(y).mean() / 10 or 0.1))[None]
+        return LINKS[self.link].eta(np.where(y > 0, y, np.abs(y).mean() / 10 or 0.1))[None]
 
 
 class Gaussian(Family):
@@ -153,7 +149,7 @@ class Poisson(Family):
         return np.full_like(eta, 4.0) if self.link == "sqrt" else super().information(eta, y)
 
     def first_guess(self, y: Array) -> Array:
-        return LINKS[self.link][0](y + 0.5)[None]
+        return LINKS[self.link].eta(y + 0.5)[None]
 
     def margins(self, eta: Array, y: Array) -> Array:
         return -eta * (y == 0)
@@ -327,7 +323,7 @@ class BoundedBinomial(Binomial):
         return Family.information(self, eta, y)
 
     def first_guess(self, y: Array) -> Array:
-        return LINKS[self.link][0]((y + 0.5) / 2)[None]
+        return LINKS[self.link].eta((y + 0.5) / 2)[None]
 
     def margins(self, eta: Array, y: Array) -> Array:
         return -eta * (y == 0)

@@ -56,7 +56,7 @@ class Standardised:
         mean = sum(block.y @ block.weights for block in self.blocks)
         offset = sum(block.offset @ block.weights for block in self.blocks if block.offset is not None)
         with np.errstate(divide="ignore"):
-            start = LINKS[self.loss.link][0](mean) - offset
+            start = LINKS[self.loss.link].eta(mean) - offset
         return start if np.isfinite(start) else 0.0
 
     def unrotated(self, coef: Array) -> Array:
