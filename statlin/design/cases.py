@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from statlin.data.frames import Frame
 from statlin.design.reader import Reader
@@ -135,10 +136,10 @@ def _clusters(frame: Frame, roles: Roles) -> Factor | None:
     strata, clusters = factors
     known = (strata.codes >= 0) & (clusters.codes >= 0)
     cells = strata.codes[known].astype(np.int64) * len(clusters.levels) + clusters.codes[known]
-    distinct, codes_of_known = np.unique(cells, return_inverse=True)
+    codes_of_known, distinct = pd.factorize(cells, sort=True)
     codes = np.full(len(frame), -1)
     codes[known] = codes_of_known
-    pairs = zip(*np.divmod(distinct, max(len(clusters.levels), 1)))
+    pairs = (divmod(cell, len(clusters.levels)) for cell in distinct.tolist())
     return Factor(codes, tuple((strata.levels[s], clusters.levels[c]) for s, c in pairs))
 
 

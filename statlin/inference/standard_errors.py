@@ -17,6 +17,7 @@ from statlin.inference.large_factor import group_products, groups_of
 from statlin.numerics.blocks.block import Array, Block
 from statlin.numerics.linalg import around
 
+MOST_CLUSTERS_HELD = 20_000  # with more, a total for every cluster in every block costs more than sorting the rows
 FEW_CLUSTERS = 30
 
 
@@ -124,7 +125,7 @@ class DesignBased(Classical):
             products = _products_by_cluster(likelihood, factors[survey.stratum_of])
         else:
             products = training.blocks().reduce(products_by_row)
-        meat = products - _products_by_stratum(likelihood, survey.stratum_of, factors / np.maximum(survey.sampled, 1))
+        meat = products - _products_by_group(likelihood, survey.stratum_of, factors / np.maximum(survey.sampled, 1))
         design_df = survey.units_in_use - survey.strata_in_use
         df = design_df - likelihood.slopes
         units = counted(survey.units_in_use, "cluster" if roles.cluster else "row")
@@ -184,22 +185,22 @@ def _weighted_scores(likelihood: Scores, centred: Block) -> Array:
 
 def _products_by_cluster(likelihood: Scores, factors: Array) -> Any:
     """The sum of factor * t t' over the clusters' total scores t."""
-    if likelihood.training.design.layout.large_factor is not None:
-        return group_products(likelihood, np.arange(len(factors)), factors)
+    if len(factors) <= MOST_CLUSTERS_HELD or likelihood.training.design.layout.large_factor is not None:
+        return _products_by_group(likelihood, np.arange(len(factors)), factors)
     roots = np.sqrt(factors)
     return cluster_products(
         likelihood.training, lambda block: _weighted_scores(likelihood, block) * roots[block.cluster]
     )
 
 
-def _products_by_stratum(likelihood: Scores, stratum_of: Array, factors: Array) -> Any:
-    """The sum of factor * t t' over the strata's total scores t."""
+def _products_by_group(likelihood: Scores, group_of: Array, factors: Array) -> Any:
+    """The sum of factor * t t' over the total scores t of groups of clusters, such as strata."""
     if likelihood.training.design.layout.large_factor is not None:
-        return group_products(likelihood, stratum_of, factors)
+        return group_products(likelihood, group_of, factors)
 
     def sums(centred: Block) -> Array:
-        strata = groups_of(centred, stratum_of)
-        return np.array([np.bincount(strata, each, len(factors)) for each in _weighted_scores(likelihood, centred)])
+        groups = groups_of(centred, group_of)
+        return np.array([np.bincount(groups, each, len(factors)) for each in _weighted_scores(likelihood, centred)])
 
     totals = likelihood.training.blocks().reduce(sums)
     return (totals * factors) @ totals.T

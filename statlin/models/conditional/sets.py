@@ -68,7 +68,7 @@ def is_informative(sets: Sets) -> Array:
 def within_sets(block: Block, sets: Sets) -> Block:
     """Each row less the first of its set. Only such differences count, and a constant column's are exactly 0."""
     columns = block.full()
-    return block.with_columns(columns - sets.each(columns[:, sets.starts]))
+    return block.with_columns(columns - sets.each(columns.take(sets.starts, axis=1)))
 
 
 @dataclass(frozen=True, eq=False)

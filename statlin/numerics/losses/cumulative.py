@@ -19,6 +19,7 @@ from statlin.numerics.losses.loss import FAR, Loss
 
 CUMULATIVE_LINKS = ("logit", "probit", "cloglog")
 OUTWARD = np.array([[1.0], [-1.0]])  # the way in which each end widens the interval
+MOST_LOG_ODDS = 300  # beyond it, a product of two odds would overflow, and underflow would be slow
 MOST_DENSE_CLASSES = 16  # with more, sums by threshold are faster through a sparse matrix
 
 
@@ -34,16 +35,19 @@ def log_interval(link: str, upper: Array, lower: Array) -> Array:
 
 def _logistic_rowwise(ends: Array) -> tuple[Array, Array, Array]:
     """The logit's probability is F(upper) · F(-lower) · (1 − exp(lower − upper)), in which nothing cancels."""
-    outward = ends * OUTWARD
-    odds = np.exp(-np.minimum(np.abs(outward), 300))  # of the smaller tail; beyond this, underflow would be slow
+    inward = ends * -OUTWARD
+    odds = np.exp(inward.clip(-MOST_LOG_ODDS, MOST_LOG_ODDS))  # of lying beyond each end
     total = 1 + odds
-    smaller = odds / total
-    width = -np.expm1(np.maximum(ends[1] - ends[0], -300))
+    width = -np.expm1(np.maximum(ends[1] - ends[0], -MOST_LOG_ODDS))
+    loss = np.log(total[0] * total[1] / width)
+    if inward.max() > MOST_LOG_ODDS:  # there the loss goes on in a straight line
+        loss += np.maximum(inward - MOST_LOG_ODDS, 0).sum(axis=0)
+    beyond = odds / total
     pull = 1 / width - 1
-    inward = np.minimum(outward, 0)
-    loss = np.log(total[0] * total[1] / width) - inward[0] - inward[1]
-    score = OUTWARD * (np.where(outward < 0, 1 - smaller, smaller) + pull)
-    return loss[None], score, np.vstack([smaller / total, pull / width])
+    curvature = np.empty((3, len(width)))
+    np.divide(beyond, total, out=curvature[:2])
+    np.divide(pull, width, out=curvature[2])
+    return loss[None], OUTWARD * (beyond + pull), curvature
 
 
 @dataclass(frozen=True)
@@ -78,9 +82,10 @@ class Cumulative(Loss):
         columns = self.threshold_columns(block)
         thresholds = np.zeros((len(columns), self.classes + 1))
         thresholds[:, 2:-1] = self.split(parameters)[1].reshape(len(columns), self.classes - 2)
-        ends = -eta
-        for column, each in zip(columns, thresholds):
-            ends = ends + column * np.stack([each[1:], each[:-1]]).take(block.y, axis=1)
+        by_row = np.stack([thresholds[:, 1:], thresholds[:, :-1]], axis=1).take(block.y, axis=2)
+        ends = by_row[0] - eta
+        for column, each in zip(columns[1:], by_row[1:]):
+            ends += column * each
         return ends
 
     def _is_open(self, y: Array) -> Array:
@@ -115,9 +120,10 @@ class Cumulative(Loss):
 
     def _spread(self, y: Array, values: Array) -> Array:
         """The terms of `_by_threshold`, with a column for each row."""
-        spread, rows = np.zeros((self.classes + 1, len(y))), np.arange(len(y))
-        spread[y + 1, rows] = values[0]
-        spread[y, rows] = values[1]
+        spread = np.zeros((self.classes + 1, len(y)))
+        lower = y.astype(np.intp) * len(y) + np.arange(len(y))
+        spread.ravel()[lower + len(y)] = values[0]
+        spread.ravel()[lower] = values[1]
         return spread[2:-1]
 
     def _columns_by_threshold(self, block: Block, values: Array) -> Array:

@@ -7,7 +7,7 @@ nothing overflows or cancels, and at most about 30 frequencies count, however la
 """
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,6 +18,7 @@ from statlin.numerics.blocks.block import Array, Block
 from statlin.numerics.losses.loss import FAR, Logistic, Loss
 
 NEGLIGIBLE = 42  # a term below exp(-42) is lost in rounding
+SMALL_SET = 16
 MOST_PAIRS = 20_000_000
 
 
@@ -38,13 +39,17 @@ class Sets:
         return self.total(self.counted(self.is_case))
 
     @cached_property
+    def case_rows(self) -> Array:
+        return np.flatnonzero(self.is_case)
+
+    @cached_property
     def members(self) -> Array:
         return self.sizes if self.copies is None else self.total(self.copies)
 
     @cached_property
     def pairs(self) -> tuple[Array, Array]:
         """The rows of the case and of the control, for every pair of them within a set."""
-        cases, controls = np.flatnonzero(self.is_case), np.flatnonzero(self.is_case == 0)
+        cases, controls = self.case_rows, np.flatnonzero(self.is_case == 0)
         in_set = self.total(1 - self.is_case).astype(np.intp)
         partners, first = self.each(in_set)[cases], self.each(np.cumsum(in_set) - in_set)[cases]
         if partners.sum() > MOST_PAIRS:
@@ -55,17 +60,31 @@ class Sets:
         places = np.arange(partners.sum()) + np.repeat(first - np.cumsum(partners) + partners, partners)
         return np.repeat(cases, partners), controls[places]
 
+    @cached_property
+    def common_size(self) -> int | None:
+        """The size of every set, if they have the same small one. NumPy's ``reduceat`` is slow on short runs."""
+        is_common = len(self.sizes) and self.sizes.min() == self.sizes.max() <= SMALL_SET
+        return int(self.sizes[0]) if is_common else None
+
     def counted(self, values: Array) -> Array:
         """Values of the rows, times their copies."""
         return values if self.copies is None else values * self.copies
 
     def total(self, values: Array) -> Array:
         """Sums within each set, along the last axis."""
-        return np.add.reduceat(values, self.starts, axis=-1)
+        if self.common_size is None:
+            return np.add.reduceat(values, self.starts, axis=-1)
+        return (values.reshape(-1, self.common_size) @ np.ones(self.common_size)).reshape(*values.shape[:-1], -1)
+
+    def largest(self, values: Array) -> Array:
+        """The maximum within each set."""
+        if self.common_size is None:
+            return np.maximum.reduceat(values, self.starts)
+        return reduce(np.maximum, values.reshape(-1, self.common_size).T)
 
     def each(self, values: Array) -> Array:
         """A value of each set, for each of its rows."""
-        return np.repeat(values, self.sizes, axis=-1)
+        return np.repeat(values, self.common_size or self.sizes, axis=-1)
 
 
 class Chances(NamedTuple):
@@ -80,10 +99,10 @@ class Chances(NamedTuple):
 def chances(eta: Array, sets: Sets) -> Chances:
     """The conditional distribution of the cases, given one linear predictor for each row."""
     if (sets.cases == 1).all():
-        shifted = eta - sets.each(np.maximum.reduceat(eta, sets.starts))
+        shifted = eta - sets.each(sets.largest(eta))
         odds = np.exp(shifted)
         total = sets.total(sets.counted(odds))
-        return Chances(np.log(total) - shifted[sets.is_case == 1], odds / sets.each(total))
+        return Chances(np.log(total) - shifted[sets.case_rows], odds / sets.each(total))
     eta = _balanced(eta, sets)
     own_loss, residual, variance = Logistic().rowwise(eta, sets.is_case)
     p = sets.is_case - residual
@@ -103,7 +122,7 @@ def _balanced(eta: Array, sets: Sets) -> Array:
     """η + t, with each set's t such that its expected number of cases is within ¼ of the number seen."""
     finite = np.abs(eta) < FAR
     middle = special.logit(sets.cases / sets.members)
-    reach = np.maximum.reduceat(np.abs(eta) * finite, sets.starts) + np.log(4 * sets.members)
+    reach = sets.largest(np.abs(eta) * finite) + np.log(4 * sets.members)
     low, high = -reach, reach
     shift = (middle - sets.total(eta * finite) / sets.sizes).clip(low, high)
     for _ in range(200):
