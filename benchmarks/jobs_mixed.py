@@ -1,7 +1,7 @@
 """Mixed models from a frame to standard errors. Every peer must reach our log-likelihood.
 
-GPBoost gets its exact method (Cholesky) wherever its default would be a stochastic one. glmer's Laplace fits are left
-out, as glmmTMB's are several times quicker.
+GPBoost gets its exact method (Cholesky) wherever its default would be a stochastic one. It is many times quicker than
+glmmTMB, and that than glmer, so those two run only where a goal names them or GPBoost cannot fit the model.
 """
 
 from collections.abc import Callable, Iterator
@@ -107,14 +107,14 @@ def random_slopes(rows: int = 50_000) -> Iterator[Line]:
 
 def nested_levels(rows: int = 50_000) -> Iterator[Line]:
     data = _binary(rows, 5, {"c": rows // 10, "b": rows // 100, "a": rows // 1000}, nested=True)
-    peers = {"GPBoost": _gpboost(data, ["c", "b", "a"]), "glmmTMB": _glmmtmb(data, "(1 | a) + (1 | b) + (1 | c)")}
+    peers = {"GPBoost": _gpboost(data, ["c", "b", "a"])}
     job = f"Mixed logit, {rows:,} x 5, three nested levels"
     yield from race(job, _ours(data, "(1 | a/b/c)"), peers, 2, _same_maximum)
 
 
 def tiny_groups(rows: int = 90_000) -> Iterator[Line]:
     data = _binary(rows, 5, {"g": rows // 3})
-    peers = {"GPBoost": _gpboost(data, ["g"]), "glmmTMB": _glmmtmb(data, "(1 | g)")}
+    peers = {"GPBoost": _gpboost(data, ["g"])}
     job = f"Mixed logit, {rows // 3:,} groups of three rows, Laplace"
     yield from race(job, _ours(data, "(1 | g)", quadrature=1), peers, 2, _same_maximum)
 
@@ -132,6 +132,6 @@ def linear_mixed_model(rows: int = 100_000) -> Iterator[Line]:
 
 def small_mixed_model() -> Iterator[Line]:
     data = _binary(2_000, 4, {"g": 60})
-    peers = {"GPBoost": _gpboost(data, ["g"]), "glmmTMB": _glmmtmb(data, "(1 | g)")}
+    peers = {"GPBoost": _gpboost(data, ["g"])}
     job = "Mixed logit, 2,000 x 4, 60 groups, Laplace"
     yield from race(job, _ours(data, "(1 | g)", quadrature=1), peers, 2, _same_maximum)

@@ -43,9 +43,10 @@ class ResponseFamily:
         """The third derivative of each row's loss."""
         if self.family.link == "log":
             return terms.curvature
-        if self.family.link == "logit":
-            return terms.curvature * np.tanh(eta * -0.5)
         weights = 1.0 if self.weights is None else self.weights
+        if self.family.link == "logit":
+            mean = self.y - terms.score / weights
+            return terms.curvature * (1 - 2 * mean)
         if self._is_binary:
             return weights * self._binary_slope(eta, terms.score / weights, terms.curvature / weights)
         failure, success = (self._binary_slope(eta, *self.family.rowwise(eta, y)[1:]) for y in np.arange(2.0))
