@@ -205,7 +205,10 @@ class _Subset(Frame):
 
     def __init__(self, whole: Frame, rows: Array) -> None:
         super().__init__({}, whole.index[rows], whole.names)
-        self.whole, self.rows, self.dates, self.required = whole, rows, whole.dates, whole.required
+        self.whole = whole
+        self.rows = rows
+        self.dates = whole.dates
+        self.required = whole.required
 
     def _read(self, name: str) -> Column:
         return self.whole.column(name)[self.rows]

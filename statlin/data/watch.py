@@ -47,7 +47,8 @@ def _look_at(arrays: list[Array]) -> tuple[list[bytes], Array]:
     """Each array's checksum and its sum of squares, in one pass. For short arrays, the checksum is a copy."""
     size = len(arrays[0]) if arrays else 0
     if size <= COPIED_ROWS:
-        copies, squares = [array.tobytes() for array in arrays], np.full(len(arrays), np.nan)
+        copies = [array.tobytes() for array in arrays]
+        squares = np.full(len(arrays), np.nan)
         floats = [j for j, array in enumerate(arrays) if array.dtype is _FLOAT] if size else []
         for start in range(0, len(floats), 64):
             some = floats[start : start + 64]
@@ -56,7 +57,8 @@ def _look_at(arrays: list[Array]) -> tuple[list[bytes], Array]:
         return copies, squares
 
     def of_rows(start: int) -> tuple[Array, Array]:
-        lanes, squares = np.empty((len(arrays), LANES), dtype=np.uint64), np.zeros(len(arrays))
+        lanes = np.empty((len(arrays), LANES), dtype=np.uint64)
+        squares = np.zeros(len(arrays))
         with np.errstate(all="ignore"):
             for j, array in enumerate(arrays):
                 part = np.ascontiguousarray(array[start : start + ROWS_AT_ONCE])

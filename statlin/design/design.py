@@ -105,7 +105,8 @@ class Design:
 
     def array_of(self, variable: int, value: Value, lenient: bool = False, checked: Array | None = None) -> Array:
         """A variable's value as numbers, or as codes among the levels of the fit."""
-        levels, name = self.levels[variable], self.terms.variable_labels[variable]
+        levels = self.levels[variable]
+        name = self.terms.variable_labels[variable]
         if levels is not None:
             return codes_among(value, levels, name, lenient, checked)
         if not isinstance(value, Factor):

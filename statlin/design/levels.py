@@ -36,7 +36,8 @@ class Levels:
     def of(cls, factor: Factor, rows: Array | None, weights: Array | None = None) -> Levels:
         """Tally some rows (None for all), in which the factor is not missing."""
         if rows is not None:
-            factor, weights = factor[rows], None if weights is None else weights[rows]
+            factor = factor[rows]
+            weights = None if weights is None else weights[rows]
         tally = np.bincount(factor.codes, weights, minlength=len(factor.levels))
         return cls(factor.levels, tally, factor.is_text, factor.reference, factor.contrast, factor.is_categorical)
 

@@ -115,7 +115,8 @@ def _prepare(
             watch = Watch({name: source.column(name) for name in (*reader.columns, *roles.columns)})
             source.finite = watch.columns_below(LARGEST)
         cases = read_cases(source, terms, reader, roles, required)
-        summary, pilot = DataSummary.of(source, terms, roles, cases, kind), source
+        summary = DataSummary.of(source, terms, roles, cases, kind)
+        pilot = source
     else:
         summary, pilot = _summarise_partitions(source, terms, reader, roles, required, kind)
     if summary.missing and missing == "raise":

@@ -118,7 +118,9 @@ class Reader:
         missing: dict[str, Array] = {}
         failed = {}
         for i in _suspects(values, size, frame.finite):
-            node, value, absent = nodes[i], values[i], is_missing(values[i])
+            node = nodes[i]
+            value = values[i]
+            absent = is_missing(values[i])
             broken = np.zeros(size, dtype=bool) if isinstance(value, Factor) else _impossible(value)
             causes = {name: absent & is_missing(frame.column(name)) for name in self.columns_in(node)}
             made = absent & ~np.any([*causes.values()], axis=0)  # by the term itself, from values that are there

@@ -61,7 +61,8 @@ class Rows:
         """The used rows from ``start`` to ``stop``."""
         stop = len(self) if stop is None else min(stop, len(self))
         rows = slice(start, stop) if self.used is None else self.used[start:stop]
-        dense, at = np.empty((len(self.layout.dense_at), stop - start)), int(self.layout.intercept)
+        dense = np.empty((len(self.layout.dense_at), stop - start))
+        at = int(self.layout.intercept)
         dense[:at], centre = 1.0, self.centre[self.layout.dense_at, None]
         pieces = self.layout.dense(self.values, rows, self._terms)
         if pieces:
@@ -75,7 +76,9 @@ class Rows:
         self, work: Callable[[Block], T], merge: Callable[[T, T], T] = add, cache: dict[int, Block] | None = None
     ) -> T:
         """Merge ``work(block)`` over the blocks."""
-        n, width, held = len(self), len(self.centre), self._cells_in_a_row
+        n = len(self)
+        width = len(self.centre)
+        held = self._cells_in_a_row
         # A block should fit the processor's cache, but be long enough to pay for a Gram matrix.
         result = width**2 if self.layout.large_term is None else 4 * width * len(self.layout.listed_columns)
         longest = max(min(BLOCK_CELLS // held, 32_768), min(result // held, BLOCK_CELLS), 256)

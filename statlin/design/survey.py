@@ -26,7 +26,8 @@ class Survey:
         """The design that some roles describe."""
         if summary.clusters is None or summary.sampled_clusters is None:
             return cls(pd.Index([""]), np.zeros(1, dtype=int), np.array([summary.sampled_rows]), summary.nobs, 1)
-        levels, rows = summary.sampled_clusters.values, summary.sampled_clusters.weights
+        levels = summary.sampled_clusters.values
+        rows = summary.sampled_clusters.weights
         in_use = summary.clusters.weights > 0
         if roles.cluster is None:
             return cls(pd.Index(levels), np.arange(len(levels)), rows, summary.nobs, int(in_use.sum()))

@@ -81,7 +81,8 @@ class Training:
             rows = None if self.pilot is None else self.rows(self.pilot)
             return blocks_of(rows) if rows else None
 
-        layout, totals = self.design.layout, (summary.total_weight, summary.least_weight)
+        layout = self.design.layout
+        totals = (summary.total_weight, summary.least_weight)
         return Blocks(
             run,
             summary.rows,
@@ -99,7 +100,8 @@ def blocks_of(rows: Rows, total_weight: float | None = None, least_weight: float
     """Rows in memory as blocks."""
     if total_weight is None:
         weights = rows.row_weights
-        total_weight, least_weight = float(weights.sum()), float(weights.min())
+        total_weight = float(weights.sum())
+        least_weight = float(weights.min())
     return Blocks(
         functools.partial(rows.reduce, cache={}),
         len(rows),

@@ -98,7 +98,8 @@ class Calibration(Reportable):
     @property
     def hosmer_lemeshow(self) -> TestResult:
         table = self.table
-        observed, predicted = table["observed_rate"].to_numpy(), table["predicted_rate"].to_numpy()
+        observed = table["observed_rate"].to_numpy()
+        predicted = table["predicted_rate"].to_numpy()
         variances = predicted * (1 - predicted) / self._effective_sizes
         statistic = np.where(observed == predicted, 0, ratio((observed - predicted) ** 2, variances)).sum()
         df = max(len(table) - 2, 0) if self._kind == "training" else len(table)
@@ -106,7 +107,8 @@ class Calibration(Reportable):
             return TestResult.chi_squared("Hosmer-Lemeshow test", statistic, df)
         # Rao and Scott's correction matches the statistic's mean and variance to those of a chi-squared.
         effects = self._design_effects
-        mean, mean_square = effects.trace() / len(effects), np.sum(effects**2) / len(effects)
+        mean = effects.trace() / len(effects)
+        mean_square = np.sum(effects**2) / len(effects)
         name = "Hosmer-Lemeshow test, corrected for clusters"
         return TestResult.chi_squared(name, statistic * mean / mean_square, df * mean**2 / mean_square)
 

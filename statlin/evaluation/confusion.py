@@ -176,7 +176,8 @@ def confusion(actual: Any, predicted: Any, *, event: Any = None, freq: Any = Non
     >>> round(sl.confusion(heart.chd, fit.predict(heart)).sensitivity, 2)
     0.46
     """
-    paired, inherited = pair(actual, {"predicted": predicted}, freq), event_of(predicted, None)
+    paired = pair(actual, {"predicted": predicted}, freq)
+    inherited = event_of(predicted, None)
     factors = [paired.actual, as_classes(paired.others[0], "predicted")]
     if factors[0].is_logical and not isinstance(inherited, bool):  # recoded, as in y == "yes"
         inherited = None

@@ -47,11 +47,11 @@ def independent_groups(design: Design, frame: Frame, rows: Array, groups: Any) -
     factors = [design.terms.variables[v] for v, levels in enumerate(design.levels) if levels]
     if design.roles.cluster in design.reader.columns_in(*factors):  # the model cannot predict for a new cluster
         return None
-    labels = own_groups(design, frame, rows)
+    labels = design_groups(design, frame, rows)
     return None if labels is None else pd.factorize(labels, sort=True)[0]
 
 
-def own_groups(design: Design, frame: Frame, rows: Array, is_whole: bool = True) -> Array | None:
+def design_groups(design: Design, frame: Frame, rows: Array, is_whole: bool = True) -> Array | None:
     """The clusters, or else the widest groups of the formula that hold its first; None if the frame has neither.
 
     Each row's group is a number. If the frame is not the whole, equal labels give equal numbers in every part.

@@ -54,7 +54,8 @@ def pair(actual: Any, others: dict[str, Any], freq: Any) -> Paired:
     dropped = absent.sum() if freq is None else cases_of_rows(as_numbers(columns[-1]), absent)
     unused = absent if freq is None else absent | (columns[-1] == 0)
     if unused.any():
-        columns, index = [column[~unused] for column in columns], index[~unused]
+        columns = [column[~unused] for column in columns]
+        index = index[~unused]
     if not len(index):
         raise StatlinError("No row has both an actual class and a prediction.")
     weights = None if freq is None else as_numbers(columns.pop())

@@ -167,7 +167,9 @@ class Evaluation(Reportable):
 
     @cached_property
     def _roc(self) -> Any:
-        classes, scored, tally = self.response.coded_classes, self.scored, self.totals.tally
+        classes = self.response.coded_classes
+        scored = self.scored
+        tally = self.totals.tally
         if tally is None or not self._has_two_classes:
             raise StatlinError("A ROC curve needs a classifier, and rows of more than one class.")
 

@@ -18,7 +18,7 @@ from statlin.design.rows import Rows
 from statlin.errors import StatlinError, counted, listing
 from statlin.evaluation.decisions import Rule, decision_rule
 from statlin.evaluation.entries import Scored, Totals
-from statlin.evaluation.groups import has_column, own_groups
+from statlin.evaluation.groups import design_groups, has_column
 from statlin.evaluation.histogram import MOST_BINS, ScoreHistogram
 from statlin.evaluation.labels import cases_of_rows
 from statlin.evaluation.scored import Evaluation
@@ -80,7 +80,7 @@ def evaluate_groups(
             scored = score_held_out(refit, model, frame, rule)
         else:
             scored, dropped, unscored = score_rows(model, frame, kind, rule, scorer, lenient)
-        scored = replace(scored, cluster=own_groups(design, frame, scored.row, is_whole=not remote))
+        scored = replace(scored, cluster=design_groups(design, frame, scored.row, is_whole=not remote))
         beyond = {name: rows[scored.row] for name, rows in ranges.beyond(frame).items()}
         parts: dict[Any, Scored] = {None: scored} if by is None else _split(scored, frame, by)
         return _FrameScores(
@@ -160,7 +160,8 @@ def totals_of(model: Model, scored: Scored, with_histograms: bool = False) -> To
     totals = scored.totals(classes)
     if not with_histograms or not classes:
         return totals
-    are_probabilities, bins = model.estimates.outcome.has_probabilities, MOST_BINS // len(scored.scores)
+    are_probabilities = model.estimates.outcome.has_probabilities
+    bins = MOST_BINS // len(scored.scores)
     histograms = [
         ScoreHistogram.of(scored.actual == k, scores, scored.sampling, are_probabilities, bins)
         for k, scores in zip([1] if classes == 2 else range(classes), scored.scores)
@@ -192,16 +193,19 @@ def score_rows(
 
 def score_held_out(refit: Model, whole: Model, frame: Frame, rule: Rule | None) -> Scored:
     """Rows as a resample's model scores them, with the classes and the scale of the weights of the whole fit."""
-    of_whole, of_refit = whole.design.response.coded_classes, refit.design.response.coded_classes
+    of_whole = whole.design.response.coded_classes
+    of_refit = refit.design.response.coded_classes
     scored = score_rows(refit, frame, "cross-validated", rule if of_refit == of_whole else None)[0]
     scale = whole.design.roles.weight_scale / refit.design.roles.weight_scale
     scored = replace(scored, weight=scored.weight * scale)
     if of_refit == of_whole:
         return scored
-    numbers, has_probabilities = np.array([of_whole.index(name) for name in of_refit]), "log_loss" in scored.losses
+    numbers = np.array([of_whole.index(name) for name in of_refit])
+    has_probabilities = "log_loss" in scored.losses
     scores = np.full((len(of_whole), len(scored)), 0.0 if has_probabilities else -np.inf)
     scores[numbers] = scored.scores if len(of_refit) > 2 else np.r_[has_probabilities - scored.scores, scored.scores]
-    actual, predicted = numbers[scored.actual], numbers[scored.predicted] if rule is None else rule(scores)
+    actual = numbers[scored.actual]
+    predicted = numbers[scored.predicted] if rule is None else rule(scores)
     losses = scored.losses | {"error_rate": (actual != predicted) * 1.0}
     if has_probabilities and len(of_refit) == 2 < len(of_whole):
         losses["brier"] = 2 * losses["brier"]
@@ -242,7 +246,9 @@ def _cases(model: Model, block: Block) -> Array:
 def score_block(model: Model, block: Block, scores: Array, rule: Rule | None) -> Scored:
     """A block's predictions and losses, given its scores."""
     outcome, response = model.estimates.outcome, model.design.response
-    row, weight, cases = np.arange(len(block)), block.row_weights, _cases(model, block)
+    row = np.arange(len(block))
+    weight = block.row_weights
+    cases = _cases(model, block)
     if not response.classes:
         mean = outcome.mean(scores)
         losses = {"mse": (block.y - mean[0]) ** 2, "mae": np.abs(block.y - mean[0])}
@@ -253,7 +259,8 @@ def score_block(model: Model, block: Block, scores: Array, rule: Rule | None) ->
     if response.grouped:  # a row becomes an entry for each of its classes
         shares = response.shares(block.y).T
         row, actual = np.nonzero(shares > 0)
-        weight, cases = weight[row] * shares[row, actual], cases[row] * shares[row, actual]
+        weight = weight[row] * shares[row, actual]
+        cases = cases[row] * shares[row, actual]
         predicted, scores = predicted[row], scores[:, row]
         p = None if p is None else p[:, row]
     actual = actual.astype(np.intp)

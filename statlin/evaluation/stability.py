@@ -84,7 +84,8 @@ def psi(expected: Any, actual: Any, *, groups: int = 10) -> Any:
             raise StatlinError(f"actual lacks {listing(absent, quote=True)}. Give both frames the same columns.")
         indices = {name: float(psi(expected[name], actual[name], groups=groups)) for name in expected}
         return pd.Series(indices, name="psi", dtype=float)
-    before, after = read_vector(expected, "expected"), read_vector(actual, "actual")
+    before = read_vector(expected, "expected")
+    after = read_vector(actual, "actual")
     if not len(before) or not len(after):
         raise StatlinError("psi needs values in both expected and actual, and one of them is empty.")
     counts = _counts(before, after, int(groups))

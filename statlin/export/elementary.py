@@ -46,7 +46,8 @@ def _round(x: Node, digits: Node = ZERO) -> Node:
         return _nearest_whole(x)
     size, power = call("abs", x), 10.0 ** float(digits.value)
     steps = call("floor", product(size, power))
-    below, above = _over(steps, power), _over(call("ceiling", product(size, power)), power)
+    below = _over(steps, power)
+    above = _over(call("ceiling", product(size, power)), power)
     down, up = binary(size, "-", below), binary(above, "-", size)
     is_even = binary(binary(steps, "%%", 2), "==", 0)
     is_down = either(binary(down, "<", up), both(binary(down, "==", up), is_even))
@@ -56,7 +57,8 @@ def _round(x: Node, digits: Node = ZERO) -> Node:
 def _significant(x: Node, digits: Operand = 6) -> Node:
     decimals = difference(difference(digits, 1), call("floor", _over(call("ln", call("abs", x)), math.log(10))))
     power = binary(10, "^", call("abs", decimals))
-    small, large = _over(_nearest_whole(product(x, power)), power), product(_nearest_whole(_over(x, power)), power)
+    small = _over(_nearest_whole(product(x, power)), power)
+    large = product(_nearest_whole(_over(x, power)), power)
     return _choose(binary(x, "==", 0), 0, _choose(binary(decimals, ">=", 0), small, large))
 
 

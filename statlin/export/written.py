@@ -21,7 +21,9 @@ class Written(NamedTuple):
 
 def write(model: Model, digits: int | None = None) -> Written:
     """Ask a model's estimates for their expressions."""
-    design, estimates, classes = model.design, model.estimates, model.design.response.coded_classes
+    design = model.design
+    estimates = model.estimates
+    classes = model.design.response.coded_classes
     if len(design.centre) * max(len(classes) - 1, 1) > MOST_COEFFICIENTS:
         raise StatlinError(f"A model with over {MOST_COEFFICIENTS:,} coefficients is not written out. Use save().")
     writer = Writer(design, estimates.coordinates, Explicit(design.reader, _column_levels(model)), digits)

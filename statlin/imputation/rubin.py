@@ -60,7 +60,9 @@ class PooledCovariance(Covariance):
 
     def test(self, name: str, rows: Array, gaps: Array) -> TestResult:
         """Li, Raghunathan and Rubin's D1, which takes the missing share to be the same for all the sums."""
-        on_total, k, m = super().test(name, rows, gaps), len(gaps), len(self.deviations)
+        on_total = super().test(name, rows, gaps)
+        k = len(gaps)
+        m = len(self.deviations)
         if np.isnan(on_total.statistic):
             return on_total
         if k == 1:

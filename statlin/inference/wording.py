@@ -40,7 +40,8 @@ class Wording:
         if not predictor.variables:  # the column of an offset
             return [predictor.name]
         v = predictor.variables[0]
-        columns, levels = self.scenarios.reads[v], self.scenarios.design.levels[v]
+        columns = self.scenarios.reads[v]
+        levels = self.scenarios.design.levels[v]
         if len(columns) == 1 and levels and not isinstance(levels[0], bool):
             return [predictor.name, *columns]
         return [predictor.name]

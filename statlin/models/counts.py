@@ -30,7 +30,8 @@ class CountLikelihood(FamilyLikelihood):
 
     def announce(self) -> None:
         super().announce()
-        design, observed = self.training.design, self.training.summary.response
+        design = self.training.design
+        observed = self.training.summary.response
         is_count = design.roles.weight_kind == "totals" or (observed is not None and not observed.fractional)
         if not (is_count or self.has_dispersion or in_sub_fit.get()) and self.errors == Classical():
             warn(

@@ -105,7 +105,8 @@ class FamilyLikelihood(Likelihood):
         response = self.training.design.response
         if response.classes or response.is_count:
             trials = np.ones(len(block)) if block.trials is None else block.trials
-            events, law = np.round(block.y * trials), self.family.distribution(mean, trials, 1.0)
+            events = np.round(block.y * trials)
+            law = self.family.distribution(mean, trials, 1.0)
             return np.array([law.cdf(events - 1), law.sf(events)])
         is_precision = self.training.design.roles.weight_kind == "precision"
         precision = block.weight_of_one if is_precision else np.ones(len(block))

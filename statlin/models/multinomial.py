@@ -59,10 +59,12 @@ class MultinomialLikelihood(Likelihood):
 
     def opening(self) -> str:
         response = self.training.design.response
-        rows, parameters = counted(self.training.summary.nobs, "row"), counted(self.n_parameters, "parameter")
+        rows = counted(self.training.summary.nobs, "row")
+        parameters = counted(self.n_parameters, "parameter")
         base = f"{response.name} = {response.coded_classes[0]}"
         if response.grouped:
-            base, rows = response.coded_classes[0], f"{counted(self.sample_size, 'case')} in {rows}"
+            base = response.coded_classes[0]
+            rows = f"{counted(self.sample_size, 'case')} in {rows}"
         return (
             f"Odds of each class against the base, {base}, "
             f"with {len(response.classes)} classes, {rows} and {parameters}."
@@ -86,7 +88,8 @@ class GroupedMultinomialLikelihood(MultinomialLikelihood):
 
     def row_deviances(self, block: Block) -> Array:
         """Against the row's own shares."""
-        shares, probabilities = block.y.T, self.outcome.mean(self.estimates.scores(block))
+        shares = block.y.T
+        probabilities = self.outcome.mean(self.estimates.scores(block))
         return 2 * special.rel_entr(shares, probabilities).sum(axis=0)
 
 
@@ -116,7 +119,8 @@ def multinomial(
     237
     """
     training = prepare(formula, data, "class counts", base=base, **options)
-    design, errors = training.design, errors_for(training, cov, has_leverage=False)
+    design = training.design
+    errors = errors_for(training, cov, has_leverage=False)
     refuse_offset(design)
     is_grouped = design.response.has_class_counts
     loss = (GroupedSoftmax if is_grouped else Softmax)(len(design.response.classes))

@@ -113,13 +113,15 @@ class OrdinalEstimates(RegressionEstimates):
 
     def mean_with_interval(self, block: Block, level_multiple: float) -> Array:
         scores, size = self.scores(block), self.coef.size
-        mean, density = self.outcome.mean(scores), np.pad(self.outcome.density(scores), [(1, 1), (0, 0)])
+        mean = self.outcome.mean(scores)
+        density = np.pad(self.outcome.density(scores), [(1, 1), (0, 0)])
         upper, lower = density[1:], density[:-1]
 
         def under(matrix: Array) -> Array:
             """The variance of upper * d(threshold above) - lower * d(threshold below) - (upper - lower) * d(x'b)."""
             thresholds = np.pad(matrix[size:, size:], (2, 1))
-            variances, covariances = thresholds.diagonal()[:, None], thresholds.diagonal(1)[:, None]
+            variances = thresholds.diagonal()[:, None]
+            covariances = thresholds.diagonal(1)[:, None]
             with_eta = np.pad(block.times(matrix[size:, :size]), [(2, 1), (0, 0)])
             variance = upper**2 * variances[1:] + lower**2 * variances[:-1] - 2 * upper * lower * covariances
             variance -= 2 * (upper - lower) * (upper * with_eta[1:] - lower * with_eta[:-1])
@@ -155,7 +157,8 @@ class OrdinalLikelihood(Likelihood):
         return proportional_odds_findings(self)
 
     def opening(self) -> str:
-        response, rows = self.training.design.response, counted(self.training.summary.nobs, "row")
+        response = self.training.design.response
+        rows = counted(self.training.summary.nobs, "row")
         classes = response.classes
         order = " < ".join(map(str, classes if len(classes) <= 12 else [*classes[:3], "...", classes[-1]]))
         subject = "Odds of a higher class" if self.outcome.ratio_name else "A positive coefficient means higher classes"

@@ -91,7 +91,8 @@ def _with_own_effects(likelihood: Likelihood, columns: Array) -> Minimum | None:
     start = minimum.parameters
     if minimum.limit is not None:  # its finite part may have the thresholds in any order
         start = first_point(Objective(likelihood.training.blocks(), minimum.loss))[3].coef
-    objective, free = Objective(blocks, loss), minimum.coordinates.free(1, loss.ancillary)
+    objective = Objective(blocks, loss)
+    free = minimum.coordinates.free(1, loss.ancillary)
     point = objective.at(np.concatenate([start, added]), hessian=True)
     assert point.hessian is not None
     metric = block_diag(minimum.metric, np.diag(point.hessian.diagonal()[len(start) :] + 1e-300))

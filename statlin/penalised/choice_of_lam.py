@@ -44,10 +44,12 @@ def cross_validate_path(
         is_ridge = whole.penalty.l1_ratio < LEAST_L1_RATIO  # a lasso is at zero already where its grid starts
         if curve.argmin() == len(lam) - 1 and curve[-2] - curve[-1] > fall:
             more = lam[-1] * steps
-            lam, scored = np.concatenate([lam, more]), list(map(_joined, scored, over_folds(more)))
+            lam = np.concatenate([lam, more])
+            scored = list(map(_joined, scored, over_folds(more)))
         elif curve.argmin() == 0 and curve[1] - curve[0] > fall and is_ridge:
             more = lam[0] / steps[::-1]
-            lam, scored = np.concatenate([more, lam]), list(map(_joined, over_folds(more), scored))
+            lam = np.concatenate([more, lam])
+            scored = list(map(_joined, over_folds(more), scored))
         else:
             break
     path = path if len(lam) == len(path.lam) else whole.solve(lam)

@@ -211,9 +211,12 @@ class PenalisedClassifier(PenalisedFit, Classifier):
 
 
 def _ratios(model: PenalisedModel, name: str, per: Mapping[str, Any] | None) -> pd.DataFrame:
-    design, coef, classes = model.design, model.estimates.coef, None
+    design = model.design
+    coef = model.estimates.coef
+    classes = None
     if len(coef) > 1:
-        coef, classes = coef[1:] - coef[0], pd.Index(design.response.coded_classes[1:], name="class")
+        coef = coef[1:] - coef[0]
+        classes = pd.Index(design.response.coded_classes[1:], name="class")
     effects = effects_of(Scenarios(model), per)
     changes = np.reshape([coef @ effect.row for effect in effects], (-1, len(coef))).T
     return table_by_class(

@@ -32,7 +32,8 @@ def prepare_training(formula: str, data: Any, family: str | None = None, **optio
         family = family_of(prepare_training(formula, frame.whole, **options).design.response).name
     data = data if isinstance(data, Training) else frame
     training = prepare(formula, data, RESPONSE_KINDS[family], most_columns=MOST_COLUMNS, **options)
-    response, observed = training.design.response, training.summary.response
+    response = training.design.response
+    observed = training.summary.response
     assert observed is not None
     check_varies(training, family)
     if response.kind == "numbers" and options.get("event") is not None:

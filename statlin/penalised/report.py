@@ -27,7 +27,9 @@ def coefficients_of(model: Model, standardised: bool) -> tuple[Array, pd.Index]:
 
     The last two axes are the class, in the data's order, and the column.
     """
-    estimates, layout, response = model.estimates, model.design.layout, model.design.response
+    estimates = model.estimates
+    layout = model.design.layout
+    response = model.design.response
     assert isinstance(estimates, PenalisedEstimates | PathEstimates)
     first = int(standardised and layout.intercept)
     coef = estimates.coef * estimates.spread if standardised else estimates.coefficients
@@ -54,7 +56,8 @@ def selected_terms(model: Model[PenalisedEstimates]) -> list[str]:
 
 def fit_report(model: Model[PenalisedEstimates]) -> Report:
     """The penalty, the choice of lam, the coefficients in use and the deviance."""
-    deviance, null = model.estimates.deviance, model.estimates.null_deviance
+    deviance = model.estimates.deviance
+    null = model.estimates.null_deviance
     kept = " (the kept terms alone)" if model.estimates.penalty.keep else ""
     explained = Percent(1 - ratio(deviance, null))
     fit: Part = Text("Deviance {}; null deviance{} {}; {} explained.", Figure(deviance), kept, Figure(null), explained)
@@ -67,7 +70,8 @@ def fit_report(model: Model[PenalisedEstimates]) -> Report:
 def path_report(model: Model[PathEstimates]) -> Report:
     """Some rows from along the path."""
     path = model.estimates
-    size, n_nonzero = len(path.lam), path.n_nonzero(model.design.layout.intercept)
+    size = len(path.lam)
+    n_nonzero = path.n_nonzero(model.design.layout.intercept)
     shown = np.unique(np.linspace(0, size - 1, MOST_ROWS // 2).round().astype(int))
     explained = 1 - ratio(path.deviance, path.null_deviance)
     rows = [(f"{path.lam[k]:.4g}", n_nonzero[k], Figure(path.deviance[k].item()), Percent(explained[k])) for k in shown]
@@ -103,7 +107,8 @@ def _choice_of_lam(model: Model[PenalisedEstimates]) -> list[Part]:
 def _coefficient_table(model: Model[PenalisedEstimates]) -> list[Part]:
     """The non-zero coefficients, or of many the largest in standard units, in the formula's order."""
     standardised, names = coefficients_of(model, standardised=True)
-    intercept, size = int(model.design.layout.intercept), np.abs(standardised).max(axis=0)
+    intercept = int(model.design.layout.intercept)
+    size = np.abs(standardised).max(axis=0)
     used = np.flatnonzero(size)
     largest = np.sort(used[np.argsort(-size[used], kind="stable")[:MOST_ROWS]])
     shown = pd.DataFrame(labelled_coefficients(model, standardised=False)).iloc[np.r_[:intercept, largest + intercept]]
@@ -113,7 +118,8 @@ def _coefficient_table(model: Model[PenalisedEstimates]) -> list[Part]:
     caption = f"Non-zero: {len(used):,} of {counted(len(names), 'column')}"
     at_zero = list(names[size == 0])
     if model.estimates.penalty.by_term:
-        terms, selected = model.design.terms.labels, set(selected_terms(model))
+        terms = model.design.terms.labels
+        selected = set(selected_terms(model))
         caption += f", in {len(selected):,} of {counted(len(terms), 'term')}"
         at_zero = [term for term in terms if term not in selected]
     if len(used) > MOST_ROWS:

@@ -50,7 +50,9 @@ class Shrinkage:
     def __init__(self, rows: Rows, response: Response, penalty: PenaltyForm) -> None:
         self.family = family_of(response)
         self.penalty = penalty
-        layout, loss, blocks = rows.layout, self.family.loss, blocks_of(rows)
+        layout = rows.layout
+        loss = self.family.loss
+        blocks = blocks_of(rows)
         self.centre = rows.centre
         self.total_weight = blocks.total_weight
         self.saturated = rows.reduce(lambda block: saturated_loss(loss, block)) if response.grouped else 0.0
@@ -109,7 +111,8 @@ class Shrinkage:
         for batch in batches:
             was_in_use[batch.entries // predictors] = True
         position = np.cumsum(was_in_use) - 1
-        coef, done = np.zeros((sum(len(batch.lams) for batch in batches), predictors, position[-1] + 1)), 0
+        coef = np.zeros((sum(len(batch.lams) for batch in batches), predictors, position[-1] + 1))
+        done = 0
         for batch in batches:
             column, predictor = np.divmod(batch.entries, predictors)
             coef[done : done + len(batch.lams), predictor, position[column]] = batch.coefs

@@ -64,7 +64,8 @@ def legend(
 ) -> None:
     """A legend of (artist, label) pairs. Unlike Matplotlib's own, it keeps labels that begin with _."""
     if len(entries) > MOST_ENTRIES:
-        title, entries = f"{title or ''} (first {MOST_ENTRIES} of {len(entries):,})".strip(), entries[:MOST_ENTRIES]
+        title = f"{title or ''} (first {MOST_ENTRIES} of {len(entries):,})".strip()
+        entries = entries[:MOST_ENTRIES]
     place: dict[str, Any] = {}
     if below:  # under the axis label
         columns = max(60 // max(len(str(words)) + 7 for _, words in entries), 1)

@@ -121,7 +121,8 @@ class Plane:
 
     def ellipses(self, fit: Any) -> list[Array]:
         """For each Gaussian class, the outline that holds 95% of it."""
-        angles, view = np.linspace(0, 2 * np.pi, 121), np.asarray(self.view)[:, 1:]
+        angles = np.linspace(0, 2 * np.pi, 121)
+        view = np.asarray(self.view)[:, 1:]
         circle = np.sqrt(-2 * np.log(0.05)) * np.array([np.cos(angles), np.sin(angles)])
         centres = self.centres(fit)
         shapes = [np.linalg.eigh(view @ each.to_numpy() @ view.T) for each in fit.covariances.values()]
@@ -232,7 +233,8 @@ def boundaries(
     entries = []
     for k, (name, fit) in enumerate(named.items()):
         u, v, _, leads = plane.decisions(model_of(fit), limits)
-        shade, style = "0.1" if len(named) <= 3 + fresh else colour(k), DASHES[(k + (not fresh)) % len(DASHES)]
+        shade = "0.1" if len(named) <= 3 + fresh else colour(k)
+        style = DASHES[(k + (not fresh)) % len(DASHES)]
         _outline(ax, u, v, leads, shade, style, 1.5)
         entries.append((ax.plot([], [], color=shade, linestyle=style)[0], model_of(fit).name if name == "" else name))
     legend(ax, entries, below=True)

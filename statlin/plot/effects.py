@@ -141,7 +141,8 @@ def _how_to_show(model: Model, show: str | None, default: str) -> str:
 def _means(model: Model, centred: Block, level: float) -> Array:
     """The means or scores, and the ends of their bands. Two classes get one curve, that of the event."""
     estimates, response = model.estimates, model.design.response
-    block, outcome = estimates.coordinates.block(centred), estimates.outcome
+    block = estimates.coordinates.block(centred)
+    outcome = estimates.outcome
     if isinstance(model, RegressionModel):
         curves = mean_with_interval(model, block, level)
     else:

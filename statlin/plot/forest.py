@@ -160,7 +160,8 @@ def _limits(values: Array, ends: Array, null: float) -> tuple[float, float]:
     """The ends of the axis. An interval of ratios is cut where it passes 30 times beyond every estimate."""
     if not null:
         marks = np.r_[0, values, ends]
-        low, high = marks[np.isfinite(marks)].min(), marks[np.isfinite(marks)].max()
+        low = marks[np.isfinite(marks)].min()
+        high = marks[np.isfinite(marks)].max()
         margin = 0.05 * (high - low) or 1.0
         return low - margin, high + margin
     estimates = np.r_[1, values[(values > 1e-30) & (values < 1e30)]]

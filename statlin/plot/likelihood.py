@@ -24,7 +24,8 @@ def profile(fit: Any, name: str, *, level: float = 0.95, ax: Axes | None = None)
     if model.equations is not None:
         raise StatlinError("This plot needs a model with one set of coefficients, such as sl.logit.")
     expect(name, str, "the name of a coefficient")
-    likelihood, estimates = model.trusted_likelihood("A profile", "confint()"), model.estimates
+    likelihood = model.trusted_likelihood("A profile", "confint()")
+    estimates = model.estimates
     names = model.design.layout.index[model.reported].difference(model.aliased)
     if name not in names:
         raise StatlinError(f"The fit has no coefficient {name!r}.{suggestion(name, names)}")
@@ -57,7 +58,8 @@ def links(*, ax: Axes | None = None) -> Axes:
     --------
     >>> ax = sl.plot.links()
     """
-    ax, eta = canvas(ax, xlabel="Linear predictor", ylabel="Probability"), np.linspace(-6, 6, 301)
+    ax = canvas(ax, xlabel="Linear predictor", ylabel="Probability")
+    eta = np.linspace(-6, 6, 301)
     names = ("logit", "probit", "cloglog")
     legend(ax, [(ax.plot(eta, LINKS[name].mean(eta), color=colour(k))[0], name) for k, name in enumerate(names)])
     ax.axhline(0.5, **GUIDE)

@@ -23,7 +23,8 @@ def losses(names: Sequence[str] = ("logistic", "hinge", "exponential", "squared"
     expect(names, list | tuple, "the names of losses")
     for name in names:
         check_choice("names", name, NAMES)
-    ax, margin = canvas(ax, xlabel="Margin", ylabel="Loss"), np.linspace(-2, 3, 501)
+    ax = canvas(ax, xlabel="Margin", ylabel="Loss")
+    margin = np.linspace(-2, 3, 501)
     entries = [(ax.plot([-2, 0, 0, 3], [1, 1, 0, 0], color="0.2")[0], "0-1")]
     for k, name in enumerate(names):
         heights = Margin(name).of(margin) / Margin(name).of(np.zeros(1))

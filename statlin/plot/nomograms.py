@@ -98,7 +98,8 @@ def _turns(points: Array) -> list[int]:
 
 def _prediction_ruler(name: str, curve: pd.Series) -> Ruler:
     curve = curve[np.isfinite(curve)].sort_values()
-    places, means = WIDEST * curve.index.to_numpy() / curve.index.max(), curve.to_numpy()
+    places = WIDEST * curve.index.to_numpy() / curve.index.max()
+    means = curve.to_numpy()
     if name.startswith("P("):
         marks: Any = PROBABILITIES
     else:  # at even places, each as round as the change about it allows

@@ -70,7 +70,9 @@ def draw_points(ax: Axes, sweep: Sweep, observations: Observations) -> None:
         _draw_shares(ax, sweep, observations)
         return
     few = spread_evenly(len(observations.y), MOST_POINTS, run=1)
-    places, y, groups = observations.places[few].astype(float), observations.y[few], observations.groups[few]
+    places = observations.places[few].astype(float)
+    y = observations.y[few]
+    groups = observations.groups[few]
     if sweep.is_factor:
         jitter = np.random.default_rng(0).uniform(-0.04, 0.04, len(few))
         places += sweep.shift(groups.clip(0), len(sweep.groups)) + jitter
@@ -90,7 +92,8 @@ def _draw_shares(ax: Axes, sweep: Sweep, observations: Observations) -> None:
     outcomes = response.shares(observations.y)[[1] if len(response.classes) == 2 else response.data_order]
     for group in np.unique(observations.groups):
         in_group = observations.groups == group
-        places, weights = observations.places[in_group], observations.weights[in_group]
+        places = observations.places[in_group]
+        weights = observations.weights[in_group]
         bins = places
         if not sweep.is_factor:
             bins = np.searchsorted(np.quantile(places, np.arange(1, BINS) / BINS), places)

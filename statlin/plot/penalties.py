@@ -87,7 +87,9 @@ def cv_curve(result: PenalisedFit, *, ax: Axes | None = None) -> Axes:
     """
     expect(result, PenalisedFit, 'the result of sl.lasso, sl.ridge or sl.elastic_net with lam="cv"')
     curve = result.cv_curve
-    lam, mean, se = curve.index, curve["cv_deviance"], curve["se"]
+    lam = curve.index
+    mean = curve["cv_deviance"]
+    se = curve["se"]
     model = model_of(result)
     measure = family_of(model.design.response).measure
     ax = canvas(ax, xlabel="lam", ylabel=f"Cross-validated mean {measure}", title=model.name)

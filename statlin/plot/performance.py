@@ -27,12 +27,12 @@ DIFFERENT_ROWS = (
 
 def curves_by_name(results: Any, prevalence: float | None = None) -> dict[str, PrecisionRecall]:
     """Curves by name, from curves, evaluations or fits, each at its own prevalence unless another is given."""
-    found, events = {}, {}
+    curves, events = {}, {}
     for name, result in _comparable(by_name(results)).items():
         for label, curve in by_name(result.roc if isinstance(result, Evaluation) else result).items():
             expect(curve, Roc | PrecisionRecall, "curves, evaluations or classifiers")
             share = curve.prevalence if prevalence is None else prevalence
-            found[f"{name} {label}".strip()] = as_roc(curve).to_precision_recall(share)
+            curves[f"{name} {label}".strip()] = as_roc(curve).to_precision_recall(share)
         if isinstance(result, Evaluation) and len(result.response.classes) == 2:
             response = result.response
             other, event = events.setdefault((response.name, frozenset(response.classes)), (name, response.event))
@@ -41,7 +41,7 @@ def curves_by_name(results: Any, prevalence: float | None = None) -> dict[str, P
                     f"The event of {other!r} is {event!r}, and that of {name!r} is {response.event!r}, so their curves "
                     f"cannot be compared. Fit {name!r} with event={event!r}."
                 )
-    return found
+    return curves
 
 
 def _comparable(results: dict[Any, Any]) -> dict[Any, Any]:
@@ -70,13 +70,13 @@ def _without_folds(evaluation: Evaluation) -> Evaluation:
 
 def _refuse_overlap(incomplete: dict[Any, Any], results: dict[Any, Any]) -> None:
     """Refuse curves of one frame that differ in the rows dropped for missing values."""
-    for name, own in incomplete.items():
+    for name, index in incomplete.items():
         for other, each in results.items():
-            theirs = index_of(each) if isinstance(each, Roc) else None
+            other_index = index_of(each) if isinstance(each, Roc) else None
             if (
-                theirs is not None
-                and len(own) + results[name].n_dropped == len(theirs) + each.n_dropped
-                and not own.equals(theirs)
+                other_index is not None
+                and len(index) + results[name].n_dropped == len(other_index) + each.n_dropped
+                and not index.equals(other_index)
             ):
                 raise StatlinError(DIFFERENT_ROWS.format(name, other))
 
@@ -164,7 +164,8 @@ def confusion(result: Confusion | Evaluation | Classifier, *, ax: Axes | None = 
     result = result.confusion if isinstance(result, Evaluation) else result
     expect(result, Confusion, "a confusion table, an evaluation or a classifier")
     size, counts = len(result.classes), result.counts
-    side, shares = min(3 + 0.25 * size, 9), counts / counts.sum(axis=1, keepdims=True).clip(1e-300)
+    side = min(3 + 0.25 * size, 9)
+    shares = counts / counts.sum(axis=1, keepdims=True).clip(1e-300)
     ax = canvas(ax, (side, side), xlabel="Predicted", ylabel="Actual")
     ax.imshow(shares, "Blues", vmin=0, vmax=1)
     for i, j in np.ndindex(counts.shape) if size <= 25 else ():
@@ -216,10 +217,12 @@ def tuning(result: Tuning, x: str | None = None, *, ax: Axes | None = None) -> A
     expect(result, Tuning, "a result of sl.tune")
     x = result.parameters[0] if x is None else x
     check_choice("x", x, result.parameters)
-    table, others = result.table, [name for name in result.parameters if name != x]
+    table = result.table
+    others = [name for name in result.parameters if name != x]
     held = "Test" if "test_error" in table else "Cross-validated"
     ax = canvas(ax, xlabel=x, ylabel="Mean squared error" if result.metric == "mse" else HEADINGS[result.metric])
-    best, numeric = best_of(table[result.metric], result.metric)[0], pd.api.types.is_numeric_dtype(table[x])
+    best = best_of(table[result.metric], result.metric)[0]
+    numeric = pd.api.types.is_numeric_dtype(table[x])
     table = table.sort_values(x, kind="stable") if numeric else table
     if not numeric:
         table[x] = table[x].map(literal)

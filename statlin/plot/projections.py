@@ -44,7 +44,8 @@ def projection(fit: FisherFit | LdaFit, *, onto: str = "fisher", bins: int = 30,
     places, counts = np.hstack(parts)
     places += direction @ model.estimates.coordinates.centre[1:]
     line = "Fisher's direction" if onto == "fisher" else "the line through the centroids"
-    ax, entries = canvas(ax, xlabel=f"Projection on {line}", ylabel="Rows"), []
+    ax = canvas(ax, xlabel=f"Projection on {line}", ylabel="Rows")
+    entries = []
     edges = np.histogram_bin_edges(places, int(bins))
     for k, name in enumerate(fit.classes):
         heights = np.histogram(places[classes == k], edges, weights=counts[classes == k])[0]
@@ -64,7 +65,8 @@ def densities(fit: BayesClassifier | GaussianFit, *, ax: Axes | None = None) -> 
     expect(fit, BayesClassifier | GaussianFit, "a Gaussian classifier")
     if fit.means.shape[1] != 1:
         raise StatlinError(f"This plot needs one predictor, not {fit.means.shape[1]}. See sl.plot.regions.")
-    means, spreads = fit.means.to_numpy(), np.sqrt([each.iloc[0] for each in fit.covariances.values()])
+    means = fit.means.to_numpy()
+    spreads = np.sqrt([each.iloc[0] for each in fit.covariances.values()])
     grid = np.linspace((means - 3.5 * spreads).min(), (means + 3.5 * spreads).max(), 1001)
     logs = np.log(fit.priors.to_numpy()[:, None] / spreads / np.sqrt(2 * np.pi)) - ((grid - means) / spreads) ** 2 / 2
     heights, winner = np.exp(logs), logs.argmax(axis=0)

@@ -25,7 +25,8 @@ def binned_residuals(fit: Any, x: str | None = None, *, bins: int | None = None,
     >>> ax = sl.plot.binned_residuals(sl.logit("chd ~ age + ldl", heart), "age")
     """
     model = regression_of(fit, "This plot")
-    likelihood, estimates = model.likelihood_by_row("This plot", leverage=False), model.estimates
+    likelihood = model.likelihood_by_row("This plot", leverage=False)
+    estimates = model.estimates
     if estimates.outcome.by_class:
         raise StatlinError("This plot needs one fitted value for each row. Use sl.plot.calibration for many classes.")
     frame = model.training.source.in_memory("This plot")
@@ -127,7 +128,8 @@ def diagnostics(fit: Any, *, labelled: int = 3, ax: Any = None) -> Any:
 def _row_table(model: RegressionModel) -> pd.DataFrame:
     """The fitted value, the residuals and any influence of each row that has a residual."""
     likelihood = model.likelihood_by_row("This plot", leverage=False)
-    frame, estimates = model.training.source.in_memory("This plot"), model.estimates
+    frame = model.training.source.in_memory("This plot")
+    estimates = model.estimates
 
     def fitted(block: Block) -> Array:
         """The mean. That of ordered classes is of their numbers, from 0."""
@@ -162,7 +164,8 @@ def _leverage_plot(table: pd.DataFrame, labelled: int, ax: Axes | None) -> Axes:
 
 def _scatter(ax: Axes, x: pd.Series, y: pd.Series, extremity: pd.Series, labelled: int, smoothed: bool) -> None:
     """Points, with the most extreme named. Of many rows, it shows those and an even sample of the others."""
-    order, step = np.argsort(-extremity.to_numpy(), kind="stable"), -(-len(x) // MOST_POINTS)
+    order = np.argsort(-extremity.to_numpy(), kind="stable")
+    step = -(-len(x) // MOST_POINTS)
     sample = np.arange(0, len(x), step)
     shown = np.union1d(sample, order[:100])
     ax.scatter(x.iloc[shown], y.iloc[shown], 12, colour(0), alpha=0.45, linewidths=0)

@@ -43,7 +43,9 @@ def calibration(fit: Any, new: Any = None, *, groups: int = 10, ax: Axes | None 
         legend(ax, entries, outside=True)
         ax.set(xlim=(0, 1), ylim=(0, 1), aspect="equal")
         return ax
-    table, curve, rows = result.table, result.curve, predictions_of(result)
+    table = result.table
+    curve = result.curve
+    rows = predictions_of(result)
     lower, upper = rate_intervals(result)
     ax.vlines(table["predicted_rate"], lower, upper, color=colour(0), linewidth=1)
     ax.plot(table["predicted_rate"], table["observed_rate"], "o", color=colour(0))

@@ -104,7 +104,8 @@ def without_outliers(description: Description) -> tuple[float, float]:
     least, low, first, last, high, most = map(description.quantile, (0, 0.01, 0.1, 0.9, 0.99, 1))
     if first == last:
         return least, most
-    lower_fence, upper_fence = first - 2 * (last - first), last + 2 * (last - first)
+    lower_fence = first - 2 * (last - first)
+    upper_fence = last + 2 * (last - first)
     return (
         least if least >= lower_fence else max(low, lower_fence),
         most if most <= upper_fence else min(high, upper_fence),

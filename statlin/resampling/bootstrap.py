@@ -166,17 +166,20 @@ def bootstrap(fit: Any, resamples: Any = 1000, *, seed: int = 0, groups: Any = N
     model = model_of(fit)
     if not hasattr(fit, "coef"):
         raise StatlinError(f"This model ({model.name}) has no coefficients to bootstrap. See sl.validate.")
-    estimates, refits = _coefficients(fit, model), Refits(fit, resamples, groups, seed)
-    draws, chosen, term_of = [], [], _terms_of_columns(model)
+    estimates = _coefficients(fit, model)
+    refits = Refits(fit, resamples, groups, seed)
+    draws = []
+    chosen = []
+    term_of = _terms_of_columns(model)
     with sharing(model.design.reader.learned):
         for _, refit in refits.each("Bootstrapping"):
-            own = model_of(refit)
-            if own.design is not model.design and (lack := _lacks_reference(own, model)):
+            refit_model = model_of(refit)
+            if refit_model.design is not model.design and (lack := _lacks_reference(refit_model, model)):
                 refits.failures.append(f"One has no case of {lack!r}, against which coefficients are measured.")
                 continue
-            term_of |= _terms_of_columns(own)
+            term_of |= _terms_of_columns(refit_model)
             draws.append(_coefficients(refit, model))
-            chosen.append(own.design.terms.labels)
+            chosen.append(refit_model.design.terms.labels)
     table = pd.DataFrame(draws).reset_index(drop=True)
     table = table.reindex(columns=estimates.index.append(table.columns).unique())
     terms = np.array([term_of.get(name, "") for name in table.columns.get_level_values(-1)], dtype=object)
@@ -218,11 +221,11 @@ def _lacks_reference(refit: Model, whole: Model) -> Any:
     for label in whole.design.response.classes:
         if label not in refit.design.response.classes:
             return label
-    own = dict(zip(refit.design.terms.variables, refit.design.levels))
+    in_refit = dict(zip(refit.design.terms.variables, refit.design.levels))
     if whole.design.layout.large_term is not None:
         (large,) = whole.design.terms.terms[whole.design.layout.large_term]
-        own.pop(whole.design.terms.variables[large], None)
+        in_refit.pop(whole.design.terms.variables[large], None)
     for variable, levels in zip(whole.design.terms.variables, whole.design.levels):
-        if levels and own.get(variable, levels)[0] != levels[0]:  # type: ignore[index]
+        if levels and in_refit.get(variable, levels)[0] != levels[0]:  # type: ignore[index]
             return levels[0]
     return None

@@ -142,7 +142,8 @@ def _on_dask(model: Model, folds: Any, groups: Any, rule: Rule | None) -> Evalua
             'Make one from an identifier, as in data.assign(fold=data["id"] % 10).'
         )
     name = clean_name(folds)
-    data, column = source.whole, source.whole[source.whole.columns[source.position(name)]]
+    data = source.whole
+    column = source.whole[source.whole.columns[source.position(name)]]
     if source.reading([name]).reduce(lambda frame: int((group_factor(frame, name, "folds").codes < 0).sum())):
         raise StatlinError(f"folds= is missing in some rows. Give every row a value of {name!r}.")
     labels = sorted(column.unique().head(MOST_DASK_FOLDS + 1, npartitions=-1).tolist(), key=str)
@@ -160,7 +161,8 @@ def _on_dask(model: Model, folds: Any, groups: Any, rule: Rule | None) -> Evalua
         attempt(lambda label=label: on_fold(label), f"the training rows of fold {label!r}")  # type: ignore[misc]
         for label in progress(labels, len(labels), "Cross-validating")
     ]
-    failures, parts = _failures(results), [each for each in results if isinstance(each, Evaluation)]
+    failures = _failures(results)
+    parts = [each for each in results if isinstance(each, Evaluation)]
     totals = sum((part.totals for part in parts[1:]), parts[0].totals)
     whole = model.training.reduce(lambda _, rows: cases_in(model, rows).sum())
     return replace(

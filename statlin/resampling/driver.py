@@ -49,7 +49,9 @@ class Resampler:
     """
 
     def __init__(self, training: Training, groups: Any = None, among: Array | None = None) -> None:
-        self.training, self.design, self.groups = training, training.design, groups
+        self.training = training
+        self.design = training.design
+        self.groups = groups
         self.frame = training.source.in_memory("Resampling")
         self.rows = training.rows(self.frame)
         self.idle = np.flatnonzero(~self.rows.mask) if self.rows.used is not None else np.arange(0)
@@ -72,7 +74,9 @@ class Resampler:
     @cached_property
     def entries(self) -> Entries:
         """What is resampled."""
-        data, response, positions = self.rows.data, self.design.response, self.rows.positions
+        data = self.rows.data
+        response = self.design.response
+        positions = self.rows.positions
         clusters = independent_groups(self.design, self.frame, positions, self.groups)
         strata = self.design.roles.strata
         strata_numbers = None if strata is None else group_numbers(self.frame, strata, "strata", positions)
@@ -104,15 +108,15 @@ class Resampler:
 
     def folds_like(self, other: Resampler, folds: Sequence[Fold]) -> Sequence[Fold]:
         """Another fit's folds of the same cases. That fit may number the classes of grouped trials in another order."""
-        own, theirs = (each._entries_by_label() for each in (self, other))
-        if len(own) != len(theirs) or (self.entries.counts[own] != other.entries.counts[theirs]).any():
+        order, other_order = (each._entries_by_label() for each in (self, other))
+        if len(order) != len(other_order) or (self.entries.counts[order] != other.entries.counts[other_order]).any():
             raise StatlinError(
                 "The fits differ in their outcomes or counts on the same rows, so they cannot be paired."
             )
-        if np.array_equal(own, theirs):
+        if np.array_equal(order, other_order):
             return folds
-        positions = np.empty_like(own)
-        positions[theirs] = own
+        positions = np.empty_like(order)
+        positions[other_order] = order
         return [fold._replace(entries=positions[fold.entries]) for fold in folds]
 
     def _entries_by_label(self) -> Array:

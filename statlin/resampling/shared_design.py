@@ -79,7 +79,8 @@ def _trainings_from_moments(whole: Training, resampler: Resampler, folds: Sequen
     for k, others in enumerate(map(add, before, after[::-1])):
         if others.counts.all() and well_conditioned(others.gram(), whole.design.centre):
             counts = folds[k].training_counts(resampler.entries)
-            rows, total = int(np.count_nonzero(counts)), round(others.counts.sum())
+            rows = int(np.count_nonzero(counts))
+            total = round(others.counts.sum())
             summary = replace(whole.summary, size=rows, rows=rows, nobs=total, total_weight=total)
             source = resampler.frame_of(counts)
             memo = {key: (coordinates, others)}

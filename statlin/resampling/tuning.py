@@ -68,7 +68,9 @@ class Tuning(Results):
         return {name: copy.copy(model_of(self.best_fit).recipe.options[name]) for name in self.parameters}
 
     def _report(self) -> Report:
-        shown, caption, size = self._table, "", len(self.parameters)
+        shown = self._table
+        caption = ""
+        size = len(self.parameters)
         ties = len(best_of(shown[self.metric], self.metric))
         if len(shown) > MOST_SHOWN:
             ranked = shown.sort_values(self.metric, ascending=self.metric != "auc", kind="stable")
@@ -138,7 +140,9 @@ def tune(
         resampler = leader if model.training is training else Resampler(model.training, groups)
         return held_out(model, resampler, resampler.folds_like(leader, assigned), rule)
 
-    rows, summaries, clipped = [], [], 0.0
+    rows = []
+    summaries = []
+    clipped = 0.0
     for model in progress(models, len(models), "Tuning"):  # one evaluation at a time, as each holds every row's scores
         rule = rule_for(model, threshold, costs)
         held = held_out_of(model, rule)

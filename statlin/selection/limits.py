@@ -13,7 +13,8 @@ MOST_SUBSETS = {"gaussian": 100_000_000, "binomial": 200_000, "recoded": 2**15}
 
 def check_reach(family: str, terms: int, columns: int, rows: int, max_size: int, recoded: bool = False) -> None:
     """Refuse a search that would not end. It is ``recoded`` if a factor's columns depend on the other terms."""
-    most, instead = MOST_SUBSETS["recoded" if recoded else family], "sl.step or sl.lasso"
+    most = MOST_SUBSETS["recoded" if recoded else family]
+    instead = "sl.step or sl.lasso"
     if columns > MOST_COLUMNS:
         raise StatlinError(
             f"The formula makes {columns:,} columns, and best_subset takes up to {MOST_COLUMNS:,}, whatever "

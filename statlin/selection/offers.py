@@ -37,7 +37,8 @@ def read_scope(model: Model, scope: Any, direction: str) -> Offer:
     if not set(ends) <= {"lower", "upper"} or not all(isinstance(end, str) for end in ends.values()):
         raise StatlinError(f'scope= takes a formula, or {{"lower": "~ a", "upper": "~ a * b"}}; got {scope!r}.')
     start = model.design.terms
-    lower, upper = _end(model, ends.get("lower", "~ 1")), _end(model, ends.get("upper", "~ 1"))
+    lower = _end(model, ends.get("lower", "~ 1"))
+    upper = _end(model, ends.get("upper", "~ 1"))
     present = set(_products(start))
     if absent := [name for name, product in zip(lower.labels, _products(lower)) if product not in present]:
         raise StatlinError(f"The lower scope has {listing(absent)}, which the model lacks. Add it with update().")
@@ -105,7 +106,8 @@ def _fault(frame: Frame, name: str, rows: Array, saturated: bool) -> str:
     if not isinstance(column, Factor):
         low, high = float(column[rows].min()), float(column[rows].max())
         return "infinite values" if max(-low, high) > LARGEST else "constant" if low == high else ""
-    levels, fault = Levels.of(column, rows).present(), "numbers as text, or levels that differ in case alone"
+    levels = Levels.of(column, rows).present()
+    fault = "numbers as text, or levels that differ in case alone"
     try:
         levels.check_typing(name)
         fault = "one level" if len(levels.values) == 1 else "an identifier"

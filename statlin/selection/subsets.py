@@ -174,7 +174,8 @@ class Subsets(Reportable):
         return pd.DataFrame(rows, columns=["terms", "df", "deviance", *names])
 
     def _extent(self) -> str:
-        size, terms = len(self._winners.by_size) - 1, len(self._winners.models.terms.terms)
+        size = len(self._winners.by_size) - 1
+        terms = len(self._winners.models.terms.terms)
         limit = f"up to {size:,} of " if size < terms else ""
         return f"of {limit}the {counted(terms, 'term')} offered"
 
@@ -213,7 +214,8 @@ def _printed(table: pd.DataFrame) -> Table:
     figures = [[df, *map(_cell, names, values)] for df, *values in table.iloc[:, 1:].itertuples(index=False)]
     widths = [max(len(format_cell(cell)) for cell in column) + 2 for column in zip(header, *figures)]
     room = max(WIDTH - len("Size  ") - sum(widths), 20)
-    title, descriptions = "Terms", [_joined(terms) for terms in table["terms"]]
+    title = "Terms"
+    descriptions = [_joined(terms) for terms in table["terms"]]
     if max(map(len, descriptions)) > room:
         title, descriptions = "Change from the size before", ["(no terms)"]
         for before, after in zip(table["terms"], table["terms"][1:]):

@@ -85,7 +85,9 @@ class Walk:
         if parent.coef is None or parent.rank != len(parent.parameters):
             return {}
         terms = [term for term in terms if self.models.shares_design(_less(here.model, term))]
-        spans, columns, bounds = [self.models.spans[term] for term in terms], set(parent.columns.tolist()), {}
+        spans = [self.models.spans[term] for term in terms]
+        columns = set(parent.columns.tolist())
+        bounds = {}
         for term, span, value in zip(terms, spans, self.floors.without(parent, spans).tolist()):
             earlier = self.without.get(term)  # no model fits better than one with all of its columns and more
             if earlier is not None and columns.difference(span) <= set(earlier.columns.tolist()):

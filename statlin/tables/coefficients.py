@@ -53,7 +53,8 @@ def coef_table(fits: Mapping[Any, Any], *, labels: Mapping[str, str] | None = No
         coef = pd.DataFrame(fit.coef)
         se = pd.DataFrame(fit.se) if isinstance(models[name], RegressionModel) else coef * np.nan
         if factor := models[name].design.layout.large_factor:
-            coef, se = coef.iloc[factor.other_columns], se.iloc[factor.other_columns]
+            coef = coef.iloc[factor.other_columns]
+            se = se.iloc[factor.other_columns]
         for k in coef:
             heading = f"{name}: {k}" if isinstance(fit.coef, pd.DataFrame) else str(name)
             if heading in columns:
@@ -86,7 +87,8 @@ def _place(name: str) -> int:
 
 def _figures(model: Model) -> dict[str, Any]:
     """The lines at the foot of a model's column."""
-    response, equations = model.design.response, model.estimates.outcome.equations(model.design.response)
+    response = model.design.response
+    equations = model.estimates.outcome.equations(model.design.response)
     outcome = response.name
     if 0 < len(equations) < len(response.classes):
         outcome += f", against {response.coded_classes[0]}"

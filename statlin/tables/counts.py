@@ -64,7 +64,9 @@ def notes_on_counts(model: Model) -> list[str]:
 
 def _amounts(scenarios: Scenarios, rows: Rows) -> list[Array]:
     """What each row adds to the cases, events, exposure, weight and weighted events: a row for each equation."""
-    response, data, used = scenarios.design.response, rows.data, rows.selector
+    response = scenarios.design.response
+    data = rows.data
+    used = rows.selector
     equations = scenarios.model.estimates.outcome.equations(response)
     y = data.y[used]
     outcomes = (

@@ -125,7 +125,8 @@ def _predictor_lines(
     wording: Wording, pairs: list[tuple[Effect, EffectEstimate]], counts: dict[str, Any]
 ) -> Iterator[Line]:
     """A factor's heading and reference, then each change, and that change wherever its partners are held."""
-    predictor, dates = pairs[0][0].predictor, wording.scenarios.model.calendar_dates
+    predictor = pairs[0][0].predictor
+    dates = wording.scenarios.model.calendar_dates
     by_change: dict[Any, list[tuple[Effect, EffectEstimate]]] = {}
     for effect, comparison in pairs:
         by_change.setdefault(effect.high, []).append((effect, comparison))

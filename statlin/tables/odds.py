@@ -118,7 +118,8 @@ def _cells(line: Line, crude: EffectEstimate | None, counts: list[str]) -> list[
 def _frame(
     model: RegressionModel, lines: list[list[Line]], crude: list[list[EffectEstimate | None]], counts: list[str]
 ) -> pd.DataFrame:
-    names, absent = list(dict.fromkeys(["n", "events", *counts])), EffectEstimate(np.nan)
+    names = list(dict.fromkeys(["n", "events", *counts]))
+    absent = EffectEstimate(np.nan)
     rows = [
         [*(line.counts.get(name, np.nan) for name in names), *(ratio or absent)[:4], *(line.comparison or absent)[:4]]
         for of_equation, ratios in zip(lines, crude)

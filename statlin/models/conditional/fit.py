@@ -113,7 +113,8 @@ def conditional_logit(
     roles = training.design.roles
     if roles.cluster is None and (cov in ("HC0", "HC1") or (roles.is_survey and cov is None)):
         training = prepared(data, **{**options, "cluster": _sets_as_clusters(training)})
-    errors, matched = errors_for(training, cov, has_leverage=False), MatchedTraining.of(training)
+    errors = errors_for(training, cov, has_leverage=False)
+    matched = MatchedTraining.of(training)
     if training.design.roles.cluster:
         _check_clusters(matched)
     minimum = estimate(Objective(matched.blocks(), Matched()), np.arange(1, len(training.design.centre)))

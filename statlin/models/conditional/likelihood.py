@@ -70,7 +70,8 @@ class ConditionalLikelihood(Likelihood):
         return rows.reduce(lambda block: np.bincount(block.y.astype(np.intp), weights_of(block), 2))
 
     def opening(self) -> str:
-        response, summary = self.training.design.response, self.training.summary
+        response = self.training.design.response
+        summary = self.training.summary
         size = f"{counted(self.class_cases[1], 'case')} and {counted(summary.nobs, 'row')}"
         return f"Odds of {response.event_words} within each of {counted(self.n_sets, 'set')}, with {size}."
 

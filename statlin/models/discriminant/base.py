@@ -86,7 +86,8 @@ def training_confusions(
 ) -> tuple[list[Confusion], str]:
     """The training confusion table of each way of scoring, in one pass; and a title that says which rows were used."""
     estimates, classes = model.estimates, model.design.response.classes
-    blocks, title = model.training.blocks(), "Training confusion, actual by predicted"
+    blocks = model.training.blocks()
+    title = "Training confusion, actual by predicted"
     if sample_size is not None and blocks.n > 2 * sample_size and (sample := blocks.thin(sample_size)):
         blocks = sample
         title += f", in an even sample of {sample.n:,} rows (evaluate() uses all)"

@@ -70,7 +70,8 @@ class BayesClassifier(Classifier):
 
     @property
     def covariances(self) -> dict[Any, pd.DataFrame]:
-        names, matrices = predictor_names(self._model), self._model.estimates.covariances
+        names = predictor_names(self._model)
+        matrices = self._model.estimates.covariances
         return {label: pd.DataFrame(each, names, names, copy=True) for label, each in zip(self.classes, matrices)}
 
     @property
@@ -107,7 +108,8 @@ class BayesClassifier(Classifier):
         >>> round(sl.gaussian_bayes([[0], [2]], 1).bayes_error(), 4)
         0.1587
         """
-        rule, covariances = self._model.estimates.rule, self._model.estimates.covariances
+        rule = self._model.estimates.rule
+        covariances = self._model.estimates.covariances
         if rule.is_linear and len(rule.priors) == 2:
             distance = max(float(np.linalg.norm((rule.means[1] - rule.means[0]) @ rule.whiteners[0])), 1e-300)
             shift = np.log(rule.priors / rule.priors[::-1]) / distance

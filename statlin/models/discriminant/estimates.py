@@ -44,7 +44,9 @@ class MomentEstimates(Estimates):
 
 def _unwhitening(coordinates: Coordinates) -> Array:
     """The matrix that takes a training row in the solver's coordinates back to its centred columns."""
-    whitening, kept, aliased = coordinates.whitening, coordinates.kept, coordinates.aliased
+    whitening = coordinates.whitening
+    kept = coordinates.kept
+    aliased = coordinates.aliased
     assert whitening is not None
     if whitening.shape[1] < len(whitening):  # orthonormal axes of the span of the rows
         return whitening

@@ -106,8 +106,10 @@ class GaussianFit(MomentFit):
         3
         """
         model = self._model
-        moments, coordinates = model.estimates.moments, model.estimates.coordinates
-        classes, kept = model.design.response.coded_classes, coordinates.kept[1:] - 1
+        moments = model.estimates.moments
+        coordinates = model.estimates.coordinates
+        classes = model.design.response.coded_classes
+        kept = coordinates.kept[1:] - 1
         df, p = moments.counts - 1, len(kept)
         if small := [label for label, class_df in zip(classes, df) if class_df < p]:
             raise _singular_in(small)

@@ -35,7 +35,9 @@ def prepare_classes(formula: str, data: Any, kind: ResponseKind = "classes", **o
 
 def moments_of(training: Training, keep_redundant: bool = False, by_class: bool = True) -> tuple[Coordinates, Moments]:
     """Good coordinates, and the moments in them. Refits with other options do not read the data again."""
-    width, rows, classes = len(training.design.centre), training.summary.rows, len(training.design.response.classes)
+    width = len(training.design.centre)
+    rows = training.summary.rows
+    classes = len(training.design.response.classes)
     size = min(width, rows + 1) if keep_redundant else width
     if size > MOST_COEFFICIENTS or (by_class and classes * size**2 > MOST_SCATTER):
         raise StatlinError(
@@ -44,7 +46,8 @@ def moments_of(training: Training, keep_redundant: bool = False, by_class: bool 
         )
     detail: Detail = "each" if by_class or classes * size**2 <= MOST_SCATTER / 20 else "pooled"
     if (key := ("moments", keep_redundant, detail)) not in training.memo:
-        blocks, coordinates = training.blocks(), Coordinates.plain(training.design.centre)
+        blocks = training.blocks()
+        coordinates = Coordinates.plain(training.design.centre)
         if size < width:  # off the span of the rows, no class differs from another
             coordinates = replace(coordinates, kept=np.arange(size), whitening=_principal_axes(blocks))
         moments = class_moments(coordinates.blocks(blocks), classes, detail)
@@ -67,7 +70,8 @@ def _principal_axes(blocks: Blocks) -> Array:
 
 def check_enough_rows(training: Training, columns: int) -> None:
     """Refuse data that cannot fill a covariance of so many columns."""
-    n, classes = training.summary.nobs, len(training.design.response.classes)
+    n = training.summary.nobs
+    classes = len(training.design.response.classes)
     if columns > n - classes:
         names = training.design.layout.names
         raise StatlinError(

@@ -43,7 +43,8 @@ class NormalClasses(NamedTuple):
             table = (
                 pd.DataFrame(list(means.values()), list(means)) if isinstance(means, Mapping) else pd.DataFrame(means)
             )
-            centres, matrices = table.to_numpy(dtype=float), _matrices(covariances, table)
+            centres = table.to_numpy(dtype=float)
+            matrices = _matrices(covariances, table)
         except LookupError, TypeError, ValueError:
             raise StatlinError(WRONG_SHAPE) from None
         classes, p = table.shape

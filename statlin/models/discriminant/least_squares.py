@@ -81,7 +81,8 @@ class FisherFit(MomentFit):
         >>> sl.fisher_discriminant("chd ~ age", heart).transform({"age": [40]}).round(6).tolist()
         [40.0]
         """
-        estimates, response = self._model.estimates, self._model.design.response
+        estimates = self._model.estimates
+        response = self._model.design.response
         constant, length = estimates.coefficients[0, 0], self._length
 
         def label(scores: Array, index: pd.Index) -> pd.Series:

@@ -90,7 +90,9 @@ class LdaFit(GaussianFit):
     def canonical(self) -> pd.DataFrame:
         estimates = self._model.estimates
         counts = estimates.moments.counts
-        n, classes, p = counts.sum(), len(counts), estimates.whitener.shape[1]
+        n = counts.sum()
+        classes = len(counts)
+        p = estimates.whitener.shape[1]
         eigenvalues = estimates.between_variances(estimates.rule.priors) * n / (n - classes)
         observed = estimates.between_variances(counts / n) * n / (n - classes)
         log_wilks = -np.cumsum(np.log1p(observed)[::-1])[::-1]
@@ -148,7 +150,8 @@ class LdaFit(GaussianFit):
         >>> sl.lda("y ~ .", train).transform(test).shape
         (462, 10)
         """
-        functions, names = self._model.estimates.canonical_functions, self._dimensions
+        functions = self._model.estimates.canonical_functions
+        names = self._dimensions
         return self._model.per_row(
             new,
             lambda block: block.times(functions),
@@ -204,7 +207,8 @@ def lda(
     227
     """
     training = prepare_classes(formula, data, event=event, **options)
-    classes, is_fold = training.design.response.coded_classes, training.source.is_fold
+    classes = training.design.response.coded_classes
+    is_fold = training.source.is_fold
     if len(training.design.centre) > max(training.summary.nobs, 500):
         check_enough_rows(training, len(training.design.centre) - 1)
     coordinates, moments = moments_of(training, by_class=False)

@@ -169,7 +169,8 @@ def _deviations(training: Training, moments: ColumnMoments) -> Array:
     is_used = _is_numeric(design) & ~tells_nothing
     for label, count, faulty in zip(design.response.coded_classes, counts.ravel(), is_constant & is_used):
         if faulty.any():
-            names, where = design.layout.index[dense_at[faulty]], f"the class {label!r} of {design.response.name}"
+            names = design.layout.index[dense_at[faulty]]
+            where = f"the class {label!r} of {design.response.name}"
             if count < 2:
                 raise StatlinError(f"There is one row in {where}, and a standard deviation needs two. Use sl.lda.")
             raise StatlinError(
@@ -227,7 +228,8 @@ def naive_bayes(
     check_number("laplace", laplace, 0, 1e100)
     training = prepare_classes(formula, data, event=event, **options)
     design = training.design
-    classes, dense_at = design.response.coded_classes, design.layout.dense_at
+    classes = design.response.coded_classes
+    dense_at = design.layout.dense_at
     if interactions := [label for label, term in zip(design.terms.labels, design.terms.terms) if len(term) > 1]:
         raise StatlinError(
             f"Naive Bayes takes each predictor alone, so it has no interactions: {listing(interactions)}. "

@@ -24,7 +24,8 @@ from statlin.numerics.gaussian.rule import GaussianRule
 
 def _fit(training: Training, alpha: float, gamma: float, priors: Any, name: str) -> GaussianFit:
     has_ridge = gamma < 1 and alpha < 1
-    classes, predictors = training.design.response.coded_classes, len(training.design.centre) - 1
+    classes = training.design.response.coded_classes
+    predictors = len(training.design.centre) - 1
     if not has_ridge and predictors >= max(training.summary.nobs, 500):
         check_enough_rows(training, predictors)
     coordinates, moments = moments_of(training, keep_redundant=has_ridge, by_class=alpha > 0)

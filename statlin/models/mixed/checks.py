@@ -21,7 +21,9 @@ def check_identified(problem: Problem) -> None:
     block, random = problem.block, problem.random
     if len(random.columns) == 1 and random.size < len(block) and problem.factors[0].effects == ("(Intercept)",):
         return
-    copies, own_variance, is_binary = block.freq, None, False
+    copies = block.freq
+    own_variance = None
+    is_binary = False
     if problem.family.quadratic:
         own_variance = block.copies / block.weight_of_one
     elif problem.training.design.response.classes:

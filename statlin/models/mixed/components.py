@@ -64,7 +64,8 @@ def components(model: MixedModel) -> Iterator[Component]:
         run = np.repeat(np.arange(len(factor.blocks)), factor.blocks)
         for b, a in zip(rows.tolist(), columns.tolist()):
             if a != b and run[a] == run[b]:
-                r, error = np.clip(ratio(covariance[a, b], sds[a] * sds[b]), -1, 1), np.nan
+                r = np.clip(ratio(covariance[a, b], sds[a] * sds[b]), -1, 1)
+                error = np.nan
                 if abs(r) < EXTREME:
                     by_r = slopes[a, b] / (sds[a] * sds[b]) - r * (by_log_sd[a] + by_log_sd[b])
                     error = np.sqrt(estimates.covariance.variances(by_r[None], place)[0]) / (1 - r**2)
@@ -115,7 +116,8 @@ def variance_components(model: MixedModel, level: float, method: str) -> pd.Data
     labelled = {}
     for each in components(model):
         factor = model.estimates.factors[each.factor]
-        first, second = factor.effects[each.first], factor.effects[each.second]
+        first = factor.effects[each.first]
+        second = factor.effects[each.second]
         labelled[factor.name, f"cor[{first}, {second}]" if each.is_correlation else f"sd[{first}]"] = each
     if own := own_component(model):
         labelled["Residual", own[0]] = own[1]
@@ -132,7 +134,8 @@ def variance_tests(model: MixedModel) -> pd.DataFrame:
     for f, factor in enumerate(problem.factors):
         for name, effects in _droppable_effects(model, f).items():
             smaller = problem.without(f, effects)
-            value, df = problem.value_without_effects(likelihood.solution), len(problem.random.entries[0])
+            value = problem.value_without_effects(likelihood.solution)
+            df = len(problem.random.entries[0])
             if smaller is not None:
                 solution = smaller.restricted(likelihood.minimum, likelihood.method)
                 value, df = solution.value, likelihood.rank - solution.rank
@@ -144,9 +147,12 @@ def variance_tests(model: MixedModel) -> pd.DataFrame:
 
 
 def _droppable_effects(model: MixedModel, f: int) -> dict[str, list[int]]:
-    design, start, slopes = model.design, 0, {}
+    design = model.design
+    start = 0
+    slopes = {}
     for term in model.estimates.factors[f].terms:
-        terms, layout = design.terms.groupings[term.position].effects, term.layout(design)
+        terms = design.terms.groupings[term.position].effects
+        layout = term.layout(design)
         for name, each, span in zip(terms.labels, terms.terms, layout.spans):
             if each in droppable(terms.terms):
                 slopes[name] = [start + column for column in span]

@@ -118,7 +118,8 @@ class MixedEstimates(RegressionEstimates):
         return variance
 
     def scores(self, block: Block) -> Array:
-        eta, variance = self._linear_predictor(block), self.unseen_variance(block)
+        eta = self._linear_predictor(block)
+        variance = self.unseen_variance(block)
         if (spread := (variance > 0) & np.isfinite(eta)).any():
             eta[spread] = averaged_scores(self.outcome.link, eta[spread], variance[spread])
         return eta[None]
@@ -148,7 +149,8 @@ class MixedEstimates(RegressionEstimates):
 
     def _slopes(self, block: Block, scores: Array) -> tuple[Array, Array]:
         """The derivatives of the scores by η, and by each ancillary parameter."""
-        eta, variance = self._linear_predictor(block), self.unseen_variance(block)
+        eta = self._linear_predictor(block)
+        variance = self.unseen_variance(block)
         by_eta, by_variance = np.ones(len(block)), np.zeros(len(block))
         if not (spread := (variance > 0) & np.isfinite(eta)).any():
             return by_eta, np.zeros((len(self.ancillary), len(block)))

@@ -99,7 +99,8 @@ class GroupingFactor:
         """The factor and its ``columns`` of Z, without some effects. It serves for a refit, not for new rows."""
         kept = np.setdiff1d(np.arange(len(self.effects)), effects)
         sizes = np.bincount(np.repeat(np.arange(len(self.blocks)), self.blocks)[kept])
-        blocks, names = sizes[sizes > 0].tolist(), [self.effects[k] for k in kept]
+        blocks = sizes[sizes > 0].tolist()
+        names = [self.effects[k] for k in kept]
         raw = np.linalg.inv(self.whitening)[kept] @ columns
         whitening = _whitening(raw, blocks, names, self.name)
         return replace(self, effects=tuple(names), blocks=tuple(blocks), whitening=whitening), whitening @ raw

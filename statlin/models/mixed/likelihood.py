@@ -161,7 +161,8 @@ class MixedLikelihood(FamilyLikelihood):
         ]
 
     def findings(self) -> list[Finding]:
-        few, response = remarks.few_groups(self.problem), self.training.design.response
+        few = remarks.few_groups(self.problem)
+        response = self.training.design.response
         findings = [Finding("Groups", bool(few), few or f"every factor has {remarks.FEW_GROUPS} or more.")]
         has_fixed_variance = response.grouped or (response.is_count and not self.problem.is_overdispersed)
         if has_fixed_variance and self.df_resid > 0:

@@ -16,7 +16,8 @@ def measures(
 
     With random slopes, a factor's variance is that of its effects' sum in a row, averaged over the rows.
     """
-    block, link = estimates.coordinates.block(problem.block), estimates.outcome.link
+    block = estimates.coordinates.block(problem.block)
+    link = estimates.outcome.link
     cases = block.row_weights if estimates.outcome.has_probabilities else block.copies
     cases = cases / cases.sum()
     between = np.zeros(len(problem.factors))

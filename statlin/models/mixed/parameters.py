@@ -87,7 +87,9 @@ class Parameters:
     @cached_property
     def uncertainty(self) -> tuple[GroupUncertainty, ...]:
         """How well the data tell those effects."""
-        integral, point, axes = self.solution.integral, self.solution.optimum.point, self.solution.axes
+        integral = self.solution.integral
+        point = self.solution.optimum.point
+        axes = self.solution.axes
         covariances = integral.conditional_covariances(point)
         drifts = self._scaled(np.linalg.pinv(axes).T @ integral.mode_slopes(point))
         factors = [integral.design.factors[k] for k in np.argsort(self.problem.sequence)]
@@ -109,7 +111,8 @@ class Parameters:
         correlation without a matrix of groups by groups, and is exact if every pair of groups has the same rows.
         """
         integral = self.solution.integral
-        design, precision = integral.design, integral.modes(self.solution.optimum.point)[1]
+        design = integral.design
+        precision = integral.modes(self.solution.optimum.point)[1]
         if design.nested == len(design.factors):
             return self._by_factor(np.empty((0, design.size)))
         totals = block_diag(*(np.ones(groups.size) for groups in design.groups))

@@ -43,7 +43,9 @@ def recoded_covariances(
 
 def with_mean_effects(pooled: Any, members: Sequence[Any]) -> Any:
     """Pooled estimates with each group's effects, and the response's own parameter, pooled by Rubin's rules too."""
-    modes, uncertainty, m = [], [], len(members)
+    modes = []
+    uncertainty = []
+    m = len(members)
     for f, factor in enumerate(pooled.factors):
         changes = np.array([_recoding(member.factors[f], factor) for member in members])
         each = changes @ np.array([member.modes[f] for member in members])

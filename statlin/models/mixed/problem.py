@@ -141,7 +141,9 @@ class Problem:
         """The likelihood on the columns of a plain fit."""
         coordinates = plain.coordinates
         block = coordinates.block(self.block if centred is None else centred)
-        columns, start, weights = block.full(), plain.coef[0], block.weights
+        columns = block.full()
+        start = plain.coef[0]
+        weights = block.weights
         axes = np.eye(len(columns)) if plain.free is None else plain.free
         if plain.free is not None:
             columns, start = axes.T @ columns, np.linalg.lstsq(axes, start)[0]
@@ -159,7 +161,8 @@ class Problem:
             )
         if plain.limit is not None:
             is_perfect = plain.objective(self.training.blocks()).apart(block).any(axis=0)
-            columns, weights = columns * ~is_perfect, np.where(is_perfect, NEGLIGIBLE_WEIGHT, block.row_weights)
+            columns = columns * ~is_perfect
+            weights = np.where(is_perfect, NEGLIGIBLE_WEIGHT, block.row_weights)
         response = (OverdispersedCounts if self.is_overdispersed else ResponseFamily)(self.family, block.y, weights)
         kind = Quadrature if self.takes_quadrature else Laplace
         constant = -float(self.family.loglik_constant(block).sum())
@@ -196,7 +199,8 @@ class Problem:
         return value_without_effects(solution.integral) + solution.constant
 
     def _failure(self, integral: Integral, optimum: SearchResult) -> StatlinError:
-        parameters, response = optimum.point.parameters, self.training.design.response.name
+        parameters = optimum.point.parameters
+        response = self.training.design.response.name
         if not integral.diverges(parameters):
             return ConvergenceError(
                 "The mixed model did not converge. Look for extreme values among the predictors, weights and offsets, "
@@ -216,7 +220,9 @@ class Problem:
 
     def without(self, factor: int, effects: Sequence[int]) -> Problem | None:
         """The problem without some effects of one factor; None if no random effect is left."""
-        factors, columns, codes = list(self.factors), list(self.membership.columns), list(self.membership.codes)
+        factors = list(self.factors)
+        columns = list(self.membership.columns)
+        codes = list(self.membership.codes)
         if len(effects) == len(factors[factor].effects):
             del factors[factor], columns[factor], codes[factor]
         else:

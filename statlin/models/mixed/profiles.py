@@ -36,7 +36,8 @@ class CoefficientProfile:
         coordinates = self.solution.plain.coordinates
         columns = coordinates.block(self.problem.block).full()[coordinates.kept]
         lengths = np.sqrt((columns**2).mean(axis=1))
-        columns, row = columns / lengths[:, None], self.row[coordinates.kept] / lengths
+        columns = columns / lengths[:, None]
+        row = self.row[coordinates.kept] / lengths
         return row @ columns / (row @ row), complement(row[:, None]).T @ columns
 
     def rise(self, value: float) -> tuple[float, float]:

@@ -11,7 +11,8 @@ from statlin.reports import Figure, Interval, Part, Table, Text
 
 def closing(model: MixedModel) -> list[Part]:
     """The random effects, the figures of the fit, and any estimate on the boundary."""
-    figures, all_components = model.estimates.figures, list(components(model))
+    figures = model.estimates.figures
+    all_components = list(components(model))
     measures = figures["measures"]
     icc: list[Text] = []
     if len(model.estimates.factors) > 1:
@@ -93,7 +94,8 @@ def _boundary_notes(model: MixedModel, all_components: list[Component]) -> list[
         if rank < len(factor.effects) - len(zero):
             cause = "one effect is a combination of the others"
             if extreme:
-                first, second = factor.effects[extreme[0].first], factor.effects[extreme[0].second]
+                first = factor.effects[extreme[0].first]
+                second = factor.effects[extreme[0].second]
                 cause = f"{first} and {second} have a correlation of {extreme[0].estimate:.0f}"
             notes.append(
                 f"By {factor.name}, {cause}. This is a result on the boundary (a singular fit): "

@@ -68,7 +68,8 @@ class LimitSearch:
 
     def wider(self, limit: FactorLimit | None, coef: Array) -> FactorLimit | None:
         """A limit that takes more rows than the given one, for a loss that has stopped falling at ``coef``."""
-        levels, objective = len(self.alike), replace(self.objective, limit=limit)
+        levels = len(self.alike)
+        objective = replace(self.objective, limit=limit)
 
         def doubtful(block: LevelBlock) -> Array:
             return doubtful_margins(objective, block, coef)[0]
@@ -123,7 +124,8 @@ class LimitSearch:
         """The least and the greatest effect of each level that, with these slopes, make none of its rows worse."""
 
         def bounds(block: Any) -> Array:
-            sides, cancelling = _sides(self.objective, block), -block.others.times(slopes[None])[0]
+            sides = _sides(self.objective, block)
+            cancelling = -block.others.times(slopes[None])[0]
             extremes = np.full((2, block.levels), -np.inf)
             np.maximum.at(extremes[0], block.level[sides >= 0], cancelling[sides >= 0])
             np.maximum.at(extremes[1], block.level[sides <= 0], -cancelling[sides <= 0])
@@ -169,7 +171,9 @@ class LimitSearch:
             return [np.vstack([block.level, sides, sides * block.times(null.T)])[:, wanted].T]
 
         rows = np.vstack(self.objective.blocks.reduce(gather))
-        level, sides, margins = rows[:, 0].astype(np.intp), rows[:, 1], rows[:, 2:]
+        level = rows[:, 0].astype(np.intp)
+        sides = rows[:, 1]
+        margins = rows[:, 2:]
         free = free_levels[level]
         events, others = (np.flatnonzero(free & (sides == side)) for side in (1, -1))
         pairs = np.bincount(level[others], minlength=len(free_levels))[level[events]].sum()

@@ -83,7 +83,9 @@ class Family(Loss):
 
 
 class Gaussian(Family):
-    name, power, has_dispersion = "gaussian", 0, True
+    name = "gaussian"
+    power = 0
+    has_dispersion = True
     links, convex = ("identity", "log", "inverse"), ("identity",)
 
     @property
@@ -202,7 +204,9 @@ class NegativeBinomial(Poisson):
 
 
 class Gamma(Family):
-    name, power, has_dispersion = "gamma", 2, True
+    name = "gamma"
+    power = 2
+    has_dispersion = True
     links, convex = ("inverse", "log", "identity"), ("inverse", "log")
 
     def half_deviance(self, mean: Array, y: Array) -> Array:

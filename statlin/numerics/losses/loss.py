@@ -205,7 +205,8 @@ def _grams_of_pairs(block: Block, probabilities: Array) -> Array:
         grams[first, second] = grams[second, first] = each
         return grams
     rooted = probabilities if block.weights is None else probabilities * np.sqrt(block.weights)
-    products, step = np.zeros((classes * width, classes * width)), max(200_000 // (classes * width), 512)
+    products = np.zeros((classes * width, classes * width))
+    step = max(200_000 // (classes * width), 512)
     for start in range(0, len(block), step):
         rows = slice(start, start + step)
         scaled = (rooted[:, None, rows] * block.dense[:, rows]).reshape(classes * width, -1)
@@ -225,7 +226,8 @@ class GroupedSoftmax(Softmax):
         total = odds.sum(axis=0)
         loss = np.log(total) - (shares * np.where(shares > 0, shifted, 0.0)).sum(axis=0)
         probability = odds / total
-        score, largest = shares - probability, (y.argmax(axis=1), np.arange(len(y)))
+        score = shares - probability
+        largest = (y.argmax(axis=1), np.arange(len(y)))
         score[largest] = 0.0
         score[largest] = -score.sum(axis=0)  # this does not cancel where the probability is near 1
         return loss[None], score[-self.predictors :], probability

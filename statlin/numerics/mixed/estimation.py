@@ -83,7 +83,8 @@ def inverse_information(likelihood: Integral, optimum: SearchResult) -> tuple[Ar
 
 def off_boundary(likelihood: Integral, parameters: Array) -> Array:
     """Parameters from which a search can leave a variance of zero, where the gradient always vanishes."""
-    moved, places = parameters.copy(), boundary_places(likelihood, parameters)
+    moved = parameters.copy()
+    places = boundary_places(likelihood, parameters)
     least = 0.3 * likelihood.scales(parameters)[places - likelihood.fixed]
     moved[places] = np.where(np.abs(moved[places]) < least / 10, least, moved[places])
     return moved

@@ -79,7 +79,8 @@ class GaussianIntegral(Integral):
         residuals = self.table - design.times(columns, modes)
         if np.abs(theta).max() > REFINED_FROM:
             correction = precision.solve(design.sums(columns, residuals) - modes)
-            modes, residuals = modes + correction, residuals - design.times(columns, correction)
+            modes = modes + correction
+            residuals = residuals - design.times(columns, correction)
         gram = residuals @ residuals.T + modes @ modes.T + self.remainder
         half_slopes = -design.products(design.sums(design.columns, residuals), modes)
         traces = (design.columns @ precision.inverse_times(columns).T)[design.entries]
@@ -118,7 +119,8 @@ class GaussianIntegral(Integral):
     def _at(self, parameters: Array, near: LikelihoodPoint | None, precise: bool) -> LikelihoodPoint:
         theta = parameters[self.theta]
         products = near.state if near and np.array_equal(near.state.theta, theta) else self._products(theta)
-        contrast, variance = self._contrast(parameters), self.residual_sd(parameters) ** 2
+        contrast = self._contrast(parameters)
+        variance = self.residual_sd(parameters) ** 2
         pulls = products.gram @ contrast / variance
         squares = float(contrast @ pulls)
         value = (squares + self._df * math.log(2 * math.pi * variance)) / 2 + products.half_log_determinant

@@ -122,7 +122,9 @@ class Laplace(Integral):
                 if trial_value <= value or share * size < 1e-3:  # a short step gains, whatever rounding says
                     break
                 share /= 2
-            u, eta, value = trial_u, trial_eta, trial_value
+            u = trial_u
+            eta = trial_eta
+            value = trial_value
         return None if near is None else self.find_mode(parameters, None, precise)
 
     def _at(self, parameters: Array, near: LikelihoodPoint | None, precise: bool) -> LikelihoodPoint:

@@ -96,7 +96,8 @@ class Integral:
 
     def covariance_jacobian(self, parameters: Array) -> Array:
         """The derivative of that covariance by each parameter after β."""
-        root, variance = self.root(parameters), self.residual_sd(parameters) ** 2
+        root = self.root(parameters)
+        variance = self.residual_sd(parameters) ** 2
         halves = np.zeros((len(parameters) - self.fixed, *root.shape))
         for half, row, column in zip(halves, *self.design.entries):
             half[row] = root[:, column] * variance

@@ -32,7 +32,8 @@ def standard_deviation(likelihood: Integral, combination: Array) -> Quantity:
     rows, columns = likelihood.design.entries
 
     def quantity(parameters: Array) -> tuple[float, Array]:
-        loadings, sd = combination @ likelihood.root(parameters), likelihood.residual_sd(parameters)
+        loadings = combination @ likelihood.root(parameters)
+        sd = likelihood.residual_sd(parameters)
         length = math.sqrt(loadings @ loadings)
         gradient = np.zeros(len(parameters))
         gradient[likelihood.theta] = sd * combination[rows] * loadings[columns] / max(length, 1e-300)
@@ -68,7 +69,8 @@ def correlation_limits(
         by_covariance = np.pad(likelihood.covariance_jacobian(parameters) @ second @ first, (likelihood.fixed, 0))
         return covariance / (a * b), (by_covariance - covariance * (by_a / a + by_b / b)) / (a * b)
 
-    centre, hessian = correlation(optimum.point.parameters)[0], positive_definite(optimum.hessian)
+    centre = correlation(optimum.point.parameters)[0]
+    hessian = positive_definite(optimum.hessian)
 
     def limit(side: float) -> float:
         rests = {centre: optimum.point}
@@ -140,7 +142,10 @@ def profile_limits(
     def limit(side: int) -> float:
         # The root of twice the rise is nearly linear, so Newton needs few steps. A bracket keeps it safe.
         room = centre - least if side < 0 else math.inf
-        inner, outer, distance, near = 0.0, math.inf, min(wanted * error, room), optimum.point
+        inner = 0.0
+        outer = math.inf
+        distance = min(wanted * error, room)
+        near = optimum.point
         for _ in range(60):
             sprung = _Sprung(likelihood, quantity, centre + side * distance, STIFFNESS / min(error, distance) ** 2)
             near = _at_rest(sprung, near, hessian)

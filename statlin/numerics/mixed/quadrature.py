@@ -73,7 +73,8 @@ class Quadrature(Laplace):
 
     def _over_nodes(self, mode: Mode, own: Array, work: Callable[[Nodes], tuple[Array, ...]]) -> tuple[Array, ...]:
         """Add up what ``work`` gives for each batch of nodes."""
-        groups, sd = self.design.groups[0], mode.precision.pivots[0].diagonal ** -0.5
+        groups = self.design.groups[0]
+        sd = mode.precision.pivots[0].diagonal ** -0.5
         at_mode = groups.sums(mode.terms.loss) + mode.u**2 / 2
         row_sd = mode.columns[0] * groups.spread(sd)
         all_x, log_weights = (_stretched_rule if self.is_stretched else _rule)(self.nodes)
@@ -93,7 +94,9 @@ class Quadrature(Laplace):
 
     def _expectations(self, mode: Mode, own: Array) -> tuple[Array, Array, Array, Array]:
         """The total mass; and the means over the nodes of each row's score, of the groups' sums, and of ∂F/∂κ."""
-        groups, column, sd = self.design.groups[0], self.design.columns[0], mode.root[0, 0]
+        groups = self.design.groups[0]
+        column = self.design.columns[0]
+        sd = mode.root[0, 0]
 
         def totals(nodes: Nodes) -> tuple[Array, ...]:
             score = np.einsum("kn,kn->n", groups.spread(nodes.mass), nodes.terms.score)
@@ -109,7 +112,9 @@ class Quadrature(Laplace):
         return total, score / groups.spread(total), moments / total, by_own / total
 
     def integrate(self, mode: Mode, own: Array) -> tuple[float, Array]:
-        groups, column, sd = self.design.groups[0], self.design.columns[0], mode.root[0, 0]
+        groups = self.design.groups[0]
+        column = self.design.columns[0]
+        sd = mode.root[0, 0]
         scaled, precision = mode.columns[0], mode.precision.pivots[0].diagonal
         _, score, curvature = mode.terms
         score_sums = groups.sums(score * column)
@@ -117,7 +122,9 @@ class Quadrature(Laplace):
         slopes = self.response.own_derivatives(mode.eta, own) if self.response.ancillary else None
         # The value depends on the parameters directly, through the centre û, and through the precision F″(û).
         if self.nodes == 1:
-            mean_score, by_centre, by_sd = score, -mode.pull, -score_sums * mode.u
+            mean_score = score
+            by_centre = -mode.pull
+            by_sd = -score_sums * mode.u
             by_precision = 0.5 / precision
             by_own = np.zeros(0) if slopes is None else slopes.loss
         else:
@@ -149,7 +156,9 @@ class Quadrature(Laplace):
 
     def _laplace_block(self, mode: Mode, own: Array) -> Array:
         """The second derivative of F + log(F″)/2, with the mode following β."""
-        groups, scaled, precision = self.design.groups[0], mode.columns[0], mode.precision.pivots[0].diagonal
+        groups = self.design.groups[0]
+        scaled = mode.columns[0]
+        precision = mode.precision.pivots[0].diagonal
         third = self.response.curvature_slope(mode.eta, own, mode.terms)
         shifted = mode.eta + DIFFERENCE
         fourth = self.response.curvature_slope(shifted, own, self.response.rowwise(shifted, own))
@@ -174,7 +183,8 @@ class Quadrature(Laplace):
         def expectations(nodes: Nodes) -> tuple[Array, ...]:
             chances = nodes.mass / total
             curvature = np.einsum("kn,kn->n", groups.spread(chances), nodes.terms.curvature)
-            mean, square = np.zeros((self.fixed, groups.size)), np.zeros((self.fixed, self.fixed))
+            mean = np.zeros((self.fixed, groups.size))
+            square = np.zeros((self.fixed, self.fixed))
             for chance, score in zip(chances, nodes.terms.score - mode.terms.score):
                 sums = groups.weighted_sums(self.columns, score)
                 mean += sums * chance

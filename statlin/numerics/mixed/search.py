@@ -81,7 +81,8 @@ def search(
                 continue
         point = surface.at(point.parameters, point, precise=True)
         renewals += 1  # if rough Hessians have not been enough, pay for exact ones
-        curvature, stale = positive_definite(restricted(surface.hessian(point, exact=renewals > 2), free)), 0
+        curvature = positive_definite(restricted(surface.hessian(point, exact=renewals > 2), free))
+        stale = 0
     return SearchResult(point, hessian, history, False)
 
 

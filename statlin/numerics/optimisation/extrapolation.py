@@ -26,7 +26,9 @@ class Extrapolation(Objective):
     share: float = field(kw_only=True)
 
     def at(self, coef: Array, hessian: bool = False) -> Point:
-        anchor, before, share = self.anchor, self.sample_at_anchor, self.share
+        anchor = self.anchor
+        before = self.sample_at_anchor
+        share = self.share
         sample, move = super().at(coef, hessian=True), coef - anchor.coef
         # The loss is the sample's, scaled up, plus the quadratic by which that falls short at the anchor.
         slope = anchor.gradient - before.gradient / share

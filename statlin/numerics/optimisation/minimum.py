@@ -79,7 +79,8 @@ def estimate(objective: Objective, columns: Array | None = None) -> Minimum:
 @contextlib.contextmanager
 def showing_progress(objective: Objective) -> Iterator[Objective]:
     """The objective, with a bar that counts the blocks of rows that are read, if it is large."""
-    blocks, dense = objective.blocks, objective.blocks.dense_width * objective.loss.predictors
+    blocks = objective.blocks
+    dense = objective.blocks.dense_width * objective.loss.predictors
     if blocks.remote or blocks.n * dense**2 + objective.size**3 < LONG_HESSIAN:
         yield objective
         return

@@ -36,10 +36,13 @@ class Profile:
     @classmethod
     def of(cls, objective: Objective, minimum: Minimum, row: Array, finite: bool) -> Profile:
         """Set up a profile. That of an infinite combination starts from zero, in the limit that is left to it."""
-        free, metric, coef = minimum.free, minimum.hessian, minimum.parameters
+        free = minimum.free
+        metric = minimum.hessian
+        coef = minimum.parameters
         row = np.concatenate([row, np.zeros(len(coef) - len(row))])  # it may leave out the ancillary parameters
         if not finite:
-            free, metric = minimum.coordinates.free(minimum.loss.predictors, minimum.loss.ancillary), minimum.metric
+            free = minimum.coordinates.free(minimum.loss.predictors, minimum.loss.ancillary)
+            metric = minimum.metric
         if minimum.loss.bounded:  # the Hessian is stiff against the walls, which a profile may leave
             metric = minimum.metric
         axes = np.eye(len(row)) if free is None else free
@@ -55,7 +58,8 @@ class Profile:
             if not math.isfinite(objective.at(coef).value):  # as where thresholds must differ
                 coef = first_point(replace(objective, limit=None)).point.coef
             if left is not None:
-                others, flat = finite_axes(left, others), left.size == minimum.limit.size
+                others = finite_axes(left, others)
+                flat = left.size == minimum.limit.size
         return cls(objective, row, minimum.value, metric, others, along, coef, variance**0.5, not finite, flat)
 
     def rise(self, value: float) -> tuple[float, float]:
@@ -80,14 +84,18 @@ class Profile:
     def limit(self, centre: float, side: int, height: float) -> float:
         """The value, on one side of a finite estimate, at which the loss has risen by ``height``."""
         # The root of twice the rise is nearly linear, so Newton needs few steps. A bracket keeps it safe.
-        target, inner, outer = math.sqrt(2 * height), 0.0, math.inf
+        target = math.sqrt(2 * height)
+        inner = 0.0
+        outer = math.inf
         distance, start = target * self.error, self.coef
         for _ in range(100):
             before = self.coef
             rise, slope = self.rise(centre + side * distance)
             root = math.sqrt(2 * rise)
             if root > 3 * target:  # so far out, neither the slope nor the other coefficients are any guide
-                self.coef, self.exact, slope = before, True, math.nan
+                self.coef = before
+                self.exact = True
+                slope = math.nan
             inner, outer = (distance, outer) if root < target else (inner, distance)
             following = distance + (target - root) * root / (side * slope) if side * slope > 0 else math.nan
             is_bracketed = outer - inner < 1e-10 * max(distance, self.error)

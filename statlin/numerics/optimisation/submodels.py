@@ -79,7 +79,9 @@ class Submodels:
 
     def fit(self, columns: Array, near: Submodel | None = None, tolerance: float = 1e-9) -> Submodel:
         """Fit some columns, given in ascending order. Twice the loss is right to about the ``tolerance``."""
-        objective, q, k = self._on(columns), self.objective.loss.predictors, len(columns)
+        objective = self._on(columns)
+        q = self.objective.loss.predictors
+        k = len(columns)
         if not k:
             return Submodel(columns, self.objective.at(np.zeros(self.objective.size)).value, 0, None)
         if self.objective.blocks.large_factor is not None:

@@ -17,13 +17,15 @@ def minimise_hinge(blocks: Blocks, ridge: Array, lam: float) -> tuple[Array, flo
     """The coefficients that minimise Σ w·max(1 − m, 0) + ½ Σ ridge·β², that objective, and its duality gap."""
     rough, width = np.zeros((1, blocks.width)), np.inf
     if blocks.n > FEW_ROWS:
-        rough, width = minimise_penalised(Objective(blocks, Margin("hinge")), ridge, lam).coef, 0.1
+        rough = minimise_penalised(Objective(blocks, Margin("hinge")), ridge, lam).coef
+        width = 0.1
     while True:
         # A row well inside the margin pulls with its whole weight, and one well outside does not pull.
         def split(block: Block, width: float = width) -> tuple[list[Array], Array, float, int]:
             sign, weights = 2 * block.y - 1, block.row_weights
             shortfall = 1 - sign * block.predictor(rough)[0]
-            near, inside = np.abs(shortfall) <= width, weights * (shortfall > width)
+            near = np.abs(shortfall) <= width
+            inside = weights * (shortfall > width)
             targets = 1 - sign * (0 if block.offset is None else block.offset)
             rows = np.vstack([weights[near], targets[near], block.full()[:, near] * sign[near]])
             return [_merged(rows)], block.sums((inside * sign)[None])[0], float(inside @ targets), int(near.sum())
@@ -74,7 +76,8 @@ def _interior_point(
         if gap <= 1e-3 * GAP * (weights @ slacks[1] + ridge @ coef**2 / 2) + 1e-16 * weights.sum():
             break
         ease = 1 / (slacks / duals).sum(axis=0)
-        matrix, goal = signed.gram(ease) + np.diag(ridge), np.zeros_like(duals)
+        matrix = signed.gram(ease) + np.diag(ridge)
+        goal = np.zeros_like(duals)
         if solve(matrix, imbalance) is None:  # redundant columns under a slight penalty
             matrix += np.diag(1e-14 * matrix.diagonal())
         for corrected in (False, True):
@@ -89,7 +92,9 @@ def _interior_point(
             if not corrected:
                 reached = np.vdot(duals + length * dual_step, slacks + length * slack_step)
                 goal = (reached / gap) ** 3 * gap * weights / (2 * weights.sum()) - dual_step * slack_step
-        coef, duals, slacks = coef + length * step, duals + length * dual_step, slacks + length * slack_step
+        coef = coef + length * step
+        duals = duals + length * dual_step
+        slacks = slacks + length * slack_step
         if length < 1e-8:
             break
     return coef, np.minimum(duals[0], weights)

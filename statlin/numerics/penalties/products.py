@@ -21,13 +21,11 @@ def dot_products(vectors: Array, columns: Array, first: int, stop: int, out: Arr
     for j in range(first, stop, 2):
         a, b = u(j), u(min(j + 1, stop - 1))
         for k in range(0, len(vectors), 5):
-            k0, k1, k2, k3, k4 = (
-                u(k),
-                u(min(k + 1, last)),
-                u(min(k + 2, last)),
-                u(min(k + 3, last)),
-                u(min(k + 4, last)),
-            )
+            k0 = u(k)
+            k1 = u(min(k + 1, last))
+            k2 = u(min(k + 2, last))
+            k3 = u(min(k + 3, last))
+            k4 = u(min(k + 4, last))
             a0 = a1 = a2 = a3 = a4 = b0 = b1 = b2 = b3 = b4 = 0.0
             for i in range(u(columns.shape[1])):
                 x, y = columns[a, i], columns[b, i]

@@ -46,7 +46,9 @@ class ProximalNewton:
 
         The first Hessian is taken at ``guess``. If ``rough``, Hessians have single precision until that proves slow.
         """
-        working, is_quadratic, count = self.working, self.working.loss.quadratic, len(lams)
+        working = self.working
+        is_quadratic = self.working.loss.quadratic
+        count = len(lams)
         unknown = np.full(count, np.inf)
         fits = Fits(lams, coefs, state, unknown, unknown.copy(), np.ones(count), np.zeros(count, dtype=bool))
         slack = ROUNDING * (state.loss if is_quadratic else state.loss + state.curvature)
@@ -68,7 +70,8 @@ class ProximalNewton:
             # Most of the change in the Hessian from one lam to another is in its size.
             scale = self.quadratic.curvature / (fits.damping * state.curvature)
             enough = np.maximum(forcing * fits.violation, inner_tolerances) * scale
-            trials, gradients = coefs.take(unsolved, axis=0), (state.gradient * scale[:, None]).take(unsolved, axis=0)
+            trials = coefs.take(unsolved, axis=0)
+            gradients = (state.gradient * scale[:, None]).take(unsolved, axis=0)
             self.quadratic.minimise(trials, gradients, (lams * scale)[unsolved], enough[unsolved])
             with np.errstate(over="ignore", invalid="ignore"):  # a step that overflows is no better, and is refused
                 new = working.at(trials)

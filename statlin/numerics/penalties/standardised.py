@@ -112,12 +112,16 @@ def standardise(given: Blocks, loss: Loss) -> Standardised:
         return [Block(np.ascontiguousarray(block.full()), block.y, shares, block.offset)]
 
     def sums(tile: tuple[int, slice]) -> Array:
-        block, columns, total = blocks[tile[0]], tile[1], np.zeros(given.width)
+        block = blocks[tile[0]]
+        columns = tile[1]
+        total = np.zeros(given.width)
         total[columns] = np.dot(block.dense[columns], block.row_weights)
         return total
 
     def centre_and_square(tile: tuple[int, slice]) -> Array:
-        block, columns, total = blocks[tile[0]], tile[1], np.zeros(given.width)
+        block = blocks[tile[0]]
+        columns = tile[1]
+        total = np.zeros(given.width)
         dense = block.dense[columns]
         dense -= mean[columns, None]
         if given.total_weight == given.n * given.least_weight:  # equal weights

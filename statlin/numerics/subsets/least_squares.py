@@ -101,8 +101,14 @@ def _list_columns(columns: Array, starts: Array, chain: Array, d: int, first: in
 @compiled
 def make_chain(given: Given, tree: Tree, d: int, columns: Array) -> None:
     """Take in a node's free terms one by one, and find the bounds."""
-    starts, floors, x, chain = given.starts, given.floors, tree.x, tree.chain
-    y, top, height, free = starts[-1], tree.rank[d], tree.height[d], tree.link[d]
+    starts = given.starts
+    floors = given.floors
+    x = tree.x
+    chain = tree.chain
+    y = starts[-1]
+    top = tree.rank[d]
+    height = tree.height[d]
+    free = tree.link[d]
     last = _list_columns(columns, starts, chain, d, 0, free) - 1
     for link in range(free):
         term, tree.reach[d, link] = chain[d, link], top
@@ -158,7 +164,9 @@ def _room(
 @compiled
 def _keep_free(margins: Array, tree: Tree, d: int, links: int, state: Array, order: Array) -> int:
     """Hand down a node's first links, less the terms that have lost a margin. Gives how many are left."""
-    chain, free, waiting = tree.chain, 0, 0
+    chain = tree.chain
+    free = 0
+    waiting = 0
     state[:] = 0
     state[-1] = 2  # 0 is out, 1 free and 2 fixed, as the padding is
     for k in range(links):
@@ -183,17 +191,26 @@ def advance(given: Given, tree: Tree, best: Best, d: int, budget: float) -> tupl
     """Search on from depth d for about ``budget`` operations. Gives the depth, −1 at the end, and the models tried."""
     starts, margins, floors, stiffness, deficit, prices, charges, perfect = given
     x, ranks, heights, chain, waiting, links, bounds, reach, pivots, lows = tree
-    scores, y, tried = best.scores, starts[-1], 0
-    columns, sums, state = np.empty(y + 1, np.int64), np.empty((2, y + 2)), np.empty(len(margins) + 1, np.int64)
+    scores = best.scores
+    y = starts[-1]
+    tried = 0
+    columns = np.empty(y + 1, np.int64)
+    sums = np.empty((2, y + 2))
+    state = np.empty(len(margins) + 1, np.int64)
     order = np.empty(len(margins), np.int64)
     while d >= 0 and budget > 0:
         if links[d] == waiting[d]:
             d -= 1
             continue
         links[d] -= 1
-        link, size, top = links[d], d + 1, ranks[d]
-        term, bound, height = chain[d, link], bounds[d, link], reach[d, link + 1]
-        most, least_rank = min(link, len(lows) - 1 - size), top + height - reach[d, link]
+        link = links[d]
+        size = d + 1
+        top = ranks[d]
+        term = chain[d, link]
+        bound = bounds[d, link]
+        height = reach[d, link + 1]
+        most = min(link, len(lows) - 1 - size)
+        least_rank = top + height - reach[d, link]
         for more in range(most + 1):
             lows[size, size + more] = max(bound, lows[d, size + more])
         room = _room(scores, prices, charges, lows, size, most, least_rank, deficit)
@@ -213,7 +230,8 @@ def advance(given: Given, tree: Tree, best: Best, d: int, budget: float) -> tupl
         free = _keep_free(margins, tree, d, link, state, order) if room else 0
 
         # The child's columns. Beyond the link's reach only the response has entries, and one will do for them.
-        count, short = _list_columns(columns, starts, chain, size, 0, free), height < heights[d]
+        count = _list_columns(columns, starts, chain, size, 0, free)
+        short = height < heights[d]
         for j in range(starts[term], starts[term + 1]):
             columns[count] = j
             count += 1

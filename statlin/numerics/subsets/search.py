@@ -107,7 +107,10 @@ class Search:
 
         Each criterion is RSS × price + charge, and both of those arrays are by criterion and rank.
         """
-        root, p, top, depths = _triangle(blocks), len(self.spans), int(blocks.intercept), self.max_size + 1
+        root = _triangle(blocks)
+        p = len(self.spans)
+        top = int(blocks.intercept)
+        depths = self.max_size + 1
         height, width = root.shape
         starts = np.array([*(span.start for span in self.spans), width - 1])
         margins = np.full((p, max(map(len, self.margins), default=0)), -1)
