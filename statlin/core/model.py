@@ -188,6 +188,25 @@ class Model[E: Estimates]:
             lost |= gap.rows(centred)
         return lost
 
+    @property
+    def equations(self) -> pd.Index | None:
+        """The class of each set of coefficients; None if there is just the one set."""
+        classes = self.estimates.outcome.equations(self.design.response)
+        return pd.Index(classes, name="class") if classes else None
+
+    @property
+    def reported(self) -> slice:
+        """The columns whose coefficients are reported."""
+        return slice(None) if self.estimates.outcome.has_intercept else slice(self.design.layout.intercept, None)
+
+    def by_coefficient(self, values: Array) -> Any:
+        """A Series, or a frame with a column for each equation."""
+        index, values = self.design.layout.index, values[:, self.reported]
+        index = index.view() if self.estimates.outcome.has_intercept else index[self.reported]
+        if (equations := self.equations) is not None:
+            return pd.DataFrame(values.T, index, equations.rename(None), copy=True)
+        return pd.Series(values[0].copy(), index, copy=False)
+
     def title(self, name: str | None = None) -> str:
         """A report's title: the model's name, or another, with the formula."""
         formula = " ".join(self.recipe.formula.split())

@@ -47,8 +47,7 @@ def bind_to_data(
     formula = formula_text(formula)
     source = source.spelled(names_of(formula).difference(env, CONSTANTS).union(taken))
     terms = expand(formula, tuple([name for name in source.names if name not in taken]), groupings=groupings)
-    grouped_by = [node for each in terms.groupings for node in (*each.factors, *each.effects.variables)]
-    required = tuple(dict.fromkeys([*source.required, *grouped_by]))
+    required = tuple(dict.fromkeys([*source.required, *terms.group_variables, *terms.varying_variables]))
     nodes = terms.nodes + required
     conditions = () if roles.condition is None else (roles.condition,)
     vectors |= _row_vectors(env, nodes + conditions, source)

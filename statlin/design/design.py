@@ -51,8 +51,7 @@ class Design:
     @functools.cached_property
     def grouping_columns(self) -> list[str]:
         """The columns that random effects or matched sets read."""
-        nodes = [node for each in self.terms.groupings for node in (*each.factors, *each.effects.variables)]
-        return self.reader.columns_in(*nodes)
+        return self.reader.columns_in(*self.terms.group_variables, *self.terms.varying_variables)
 
     def learned_facts(self) -> list[str]:
         """What a report says of knots, centres and breaks."""

@@ -67,7 +67,7 @@ def evaluate_groups(
     """An evaluation for each value of the column ``by``, or one under None. A fold's ``refit`` may do the scoring."""
     design = model.design
     amounts = [name for name in (design.roles.freq, design.roles.weights) if name]
-    groups = design.reader.columns_in(*(node for grouping in design.terms.groupings for node in grouping.factors))
+    groups = design.reader.columns_in(*design.terms.group_variables)
     more = [*design.reader.columns, *design.roles.columns, *groups, *([by] if by else [])]
     source = model.source(new, *more)
     source = source.reading(more) if new is None and by else source

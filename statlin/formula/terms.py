@@ -75,9 +75,27 @@ class Terms:
         """Everything that is evaluated on the data."""
         return (*self.variables, *self.offsets, *([self.response] if self.response else []))
 
+    @cached_property
+    def group_variables(self) -> tuple[Node, ...]:
+        """The variables that name groups: those right of a bar, or within ``strata()``."""
+        return tuple(dict.fromkeys(node for each in self.groupings for node in each.factors))
+
+    @cached_property
+    def varying_variables(self) -> tuple[Node, ...]:
+        """The variables whose coefficients vary between groups: those left of a bar."""
+        return tuple(dict.fromkeys(node for each in self.groupings for node in each.effects.variables))
+
+    def variables_of(self, term: Term) -> frozenset[Node]:
+        """A term in a form that can be compared with those of another formula."""
+        return frozenset(self.variables[v] for v in term)
+
+    def spelled(self, term: Term) -> str:
+        """A term as a formula has it."""
+        return ":".join(spell(self.variables[v]) for v in term)
+
     def text(self, terms: Iterable[Term] | None = None) -> str:
         """The formula written out, with its own terms or with others of the same variables."""
-        products = [":".join(spell(self.variables[v]) for v in t) for t in (self.terms if terms is None else terms)]
+        products = map(self.spelled, self.terms if terms is None else terms)
         parts = [*products, *map(spell, self.offsets), *(spell(grouping.node) for grouping in self.groupings)]
         right = " + ".join(parts if self.intercept else ["0", *parts]) or "1"
         return f"{spell(self.response) if self.response else ''} ~ {right}".strip()

@@ -194,25 +194,6 @@ class RegressionModel(Model[RegressionEstimates]):
             )
         return self.likelihood
 
-    @property
-    def equations(self) -> pd.Index | None:
-        """The class of each set of coefficients; None if there is just the one set."""
-        classes = self.estimates.outcome.equations(self.design.response)
-        return pd.Index(classes, name="class") if classes else None
-
-    @property
-    def reported(self) -> slice:
-        """The columns whose coefficients are reported."""
-        return slice(None) if self.estimates.outcome.has_intercept else slice(self.design.layout.intercept, None)
-
-    def by_coefficient(self, values: Array) -> Any:
-        """A Series, or a frame with a column for each equation."""
-        index, values = self.design.layout.index, values[:, self.reported]
-        index = index.view() if self.estimates.outcome.has_intercept else index[self.reported]
-        if (equations := self.equations) is not None:
-            return pd.DataFrame(values.T, index, equations.rename(None), copy=True)
-        return pd.Series(values[0].copy(), index, copy=False)
-
     def table(self, columns: Mapping[str, Array], labels: Any) -> pd.DataFrame:
         """Arrays as columns. If there are several equations, the rows are labelled by class and then by name."""
         return table_by_class(columns, labels, self.equations)

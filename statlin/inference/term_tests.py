@@ -71,8 +71,8 @@ def add1(model: RegressionModel, scope: str, test: str | None) -> pd.DataFrame:
     whole = revise(fitted, f". ~ . + ({scope.split('~', 1)[-1]})")
     if whole.groupings != fitted.groupings:
         raise StatlinError("add1 tries fixed terms only. Add the other term with update, and compare by sl.lr_test.")
-    fitted_variables = [{fitted.variables[v] for v in term} for term in fitted.terms]
-    present = [term for term in whole.terms if {whole.variables[v] for v in term} in fitted_variables]
+    fitted_variables = set(map(fitted.variables_of, fitted.terms))
+    present = [term for term in whole.terms if whole.variables_of(term) in fitted_variables]
     offered = addable(present, whole.terms)
     if not offered:
         raise StatlinError(f"The scope {scope!r} has no term that the model lacks.")
@@ -102,8 +102,7 @@ def _refitted(model: RegressionModel, terms: Terms, chosen: Sequence[Term], sour
 def _wald_of_term(model: RegressionModel, terms: Terms, term: Term) -> TestResult:
     """Wald's test of one of the ``terms``, in a model that may list its variables in another order."""
     fitted = model.design.terms
-    wanted = {terms.variables[v] for v in term}
-    position = [{fitted.variables[v] for v in each} for each in fitted.terms].index(wanted)
+    position = list(map(fitted.variables_of, fitted.terms)).index(terms.variables_of(term))
     return wald_of_columns(model, model.design.layout.spans[position], "")
 
 

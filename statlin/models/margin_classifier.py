@@ -63,7 +63,7 @@ class MarginFit(Classifier):
 
     @property
     def coef(self) -> pd.Series:
-        return pd.Series(self._model.estimates.coefficients[0], self._model.design.layout.index.view(), copy=True)
+        return self._model.by_coefficient(self._model.estimates.coefficients)
 
     @property
     def separated(self) -> pd.Index:

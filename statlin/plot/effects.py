@@ -18,7 +18,7 @@ from statlin.plot.observed import draw_points, draw_rug, observations
 from statlin.plot.points import show_dates, undetermined
 from statlin.plot.sweeps import Sweep
 
-Curves = list[Array]  # for each group, an array of shape (3, curves, grid): the values, and the ends of their band
+Bands = list[Array]  # for each group, an array of shape (3, curves, grid): the values, and the ends of their band
 
 
 def probability(
@@ -186,7 +186,7 @@ def _mean_words(sweep: Sweep) -> str:
 
 
 def _draw(
-    sweep: Sweep, curves: Curves, classes: tuple[Any, ...], ylabel: str, ax: Axes | None, is_crowded: bool = False
+    sweep: Sweep, curves: Bands, classes: tuple[Any, ...], ylabel: str, ax: Axes | None, is_crowded: bool = False
 ) -> Axes:
     """A line with its band for each group and class, or for a factor a point with its interval at each level."""
     model, grid = sweep.scenarios.model, sweep.grid

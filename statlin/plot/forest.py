@@ -131,7 +131,7 @@ def _forest(lines: Sequence[Line], columns: Mapping[str, Sequence[Any]], axis_la
 
 
 def _width(texts: Sequence[str]) -> float:
-    """That of the widest of some texts, in points."""
+    """The width of the widest of some texts, in points."""
     font = FontProperties(size="small", weight="bold")
     longest = sorted(texts, key=len)[-5:]
     return max(text_to_path.get_text_width_height_descent(words, font, ismath=False)[0] for words in longest)

@@ -35,11 +35,7 @@ class ShrunkFit(Fit):
 
     @property
     def coef(self) -> Any:
-        estimates, design = self._model.estimates, self._model.design
-        table = pd.DataFrame(estimates.coefficients.T, design.layout.index.view(), copy=True)
-        table = table if estimates.outcome.has_intercept else table.iloc[1:]
-        classes = estimates.outcome.equations(design.response)
-        return table.set_axis(classes, axis=1) if classes else table[0].rename(None)
+        return self._model.by_coefficient(self._model.estimates.coefficients)
 
     def update(self, formula: str | None = None, *, data: Any = None, **options: Any) -> NoReturn:
         """A shrunk model cannot be refitted: update the fit itself, and validate that.
@@ -59,7 +55,7 @@ class ShrunkFit(Fit):
 
 
 def _thresholds(model: Model) -> list[Table]:
-    """Those of ordered classes. The first is minus the intercept, and the ancillary parameters are added to that."""
+    """The thresholds of ordered classes: minus the intercept, and that plus each ancillary parameter."""
     estimates = model.estimates
     if not estimates.outcome.by_class or not len(estimates.ancillary):
         return []

@@ -25,7 +25,7 @@ CRITERIA = ("aic", "bic")
 TIE = 1e-7  # criteria closer than this are equal
 
 
-def prepare_like(training: Training, recipe: Recipe, terms: Terms, source: Source) -> Training:
+def prepare_scope(training: Training, recipe: Recipe, terms: Terms, source: Source) -> Training:
     """Other terms, prepared as a fit's own were. They may be more than one model could take."""
     request = {**training.request, "formula": terms.text(), "most_columns": MOST_COLUMNS}
     request["ref"] = recipe.with_formula(terms).options.get("ref")
@@ -88,7 +88,7 @@ class Candidates:
             columns = self.columns(model)
             fitted = self._recoded(model) if columns is None else self.submodels.fit(columns, near)
         except ConvergenceError as error:
-            raise ConvergenceError(f"The search met {self.terms.text(model)}. {error}") from None
+            raise ConvergenceError(f"The search could not fit {self.terms.text(model)}. {error}") from None
         self.n_fitted += 1
         self.n_separated += fitted.separated
         return fitted

@@ -53,11 +53,11 @@ def read_scope(model: Model, scope: Any, direction: str) -> Offer:
 
 
 def _spelled(terms: Terms) -> list[str]:
-    return [":".join(spell(terms.variables[v]) for v in term) for term in terms.terms]
+    return list(map(terms.spelled, terms.terms))
 
 
 def _products(terms: Terms) -> list[frozenset[Node]]:
-    return [frozenset(terms.variables[v] for v in term) for term in terms.terms]
+    return list(map(terms.variables_of, terms.terms))
 
 
 def _end(model: Model, formula: str) -> Terms:
@@ -79,8 +79,7 @@ def _other_columns(model: Model) -> tuple[list[str], dict[str, str]]:
             "A pickled fit keeps only the columns that it uses, so a forward search has no others to offer. "
             "Give it the data again, with update(data=...)."
         )
-    grouping_nodes = [node for each in terms.groupings for node in each.factors]
-    other_parts = design.reader.columns_in(*terms.nodes[len(terms.variables) :], *grouping_nodes)
+    other_parts = design.reader.columns_in(*terms.nodes[len(terms.variables) :], *terms.group_variables)
     taken = {*design.roles.columns, *terms.labels, *other_parts}
     names = [name for name in dict.fromkeys(frame.names) if name not in taken]
     unusable: dict[str, str] = {}

@@ -13,7 +13,7 @@ from statlin.inference.regression import RegressionModel, regression_of
 from statlin.numerics.threads import one_blas_thread
 from statlin.progress import progress
 from statlin.reports import Figure, Part, Table, count
-from statlin.selection.candidates import CRITERIA, Candidates, prepare_like
+from statlin.selection.candidates import CRITERIA, Candidates, prepare_scope
 from statlin.selection.offers import Offer, read_scope
 from statlin.selection.walk import Stop, Walk
 
@@ -98,7 +98,7 @@ def _candidates(start: RegressionModel, offer: Offer) -> Candidates:
         return Candidates(start.training, start.likelihood, recipe)
     if not start.training.request:  # a pickle has forgotten how its rows were prepared
         start = _refitted(recipe, start.training.source)
-    scope = prepare_like(start.training, recipe, offer.upper, start.training.source)
+    scope = prepare_scope(start.training, recipe, offer.upper, start.training.source)
     if scope.summary.rows < start.summary.rows:
         start = _refitted(recipe, scope.source.requiring(offer.upper.variables))
     return Candidates(scope, start.likelihood, recipe)

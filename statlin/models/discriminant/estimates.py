@@ -98,7 +98,7 @@ class LdaEstimates(LinearEstimates, GaussianEstimates):
 
     @cached_property
     def standard_deviations(self) -> Array:
-        """Those of the design's own columns, within classes."""
+        """The standard deviations of the design's columns, within classes."""
         return np.sqrt(self.of_columns(self.moments.pooled).diagonal())
 
     def between_variances(self, weights: Array) -> Array:

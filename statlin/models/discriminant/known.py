@@ -59,7 +59,7 @@ class NormalClasses(NamedTuple):
         return cls(tuple(map(plain, table.index)), columns, centres, matrices)
 
     def whitenings(self) -> list[Whitening]:
-        """That of each covariance, or just one if they are all the same."""
+        """The whitening of each covariance, or just one if they are all the same."""
         whitenings = {}
         for label, matrix in zip(self.labels, self.covariances):
             if np.allclose(matrix, matrix.T, atol=0):

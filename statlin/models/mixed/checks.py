@@ -22,13 +22,13 @@ def check_identified(problem: Problem) -> None:
     if len(random.columns) == 1 and random.size < len(block) and problem.factors[0].effects == ("(Intercept)",):
         return
     copies = block.freq
-    own_variance = None
+    residual_variance = None
     is_binary = False
     if problem.family.quadratic:
-        own_variance = block.copies / block.weight_of_one
+        residual_variance = block.copies / block.weight_of_one
     elif problem.training.design.response.classes:
         copies, is_binary = block.weights, True
-    lost = unidentified(random, copies, own_variance, is_binary)
+    lost = unidentified(random, copies, residual_variance, is_binary)
     if not lost:
         return
     first, second = (_effects(problem)[axis[lost[0]]] for axis in random.entries)

@@ -72,13 +72,13 @@ def components(model: MixedModel) -> Iterator[Component]:
                 yield Component(f, a, b, r if abs(r) < EXTREME else np.round(r), error)
 
 
-def own_component(model: MixedModel) -> tuple[str, Component] | None:
+def dispersion_component(model: MixedModel) -> tuple[str, Component] | None:
     """The residual standard deviation or the negative binomial's θ, with its name."""
     figures = model.estimates.figures
     if figures["theta"] is not None:
-        return "theta", Component(-1, 0, 0, figures["theta"], figures["own_error"])
+        return "theta", Component(-1, 0, 0, figures["theta"], figures["dispersion_error"])
     if figures["nodes"] is None:
-        return "sd", Component(-1, 0, 0, figures["dispersion"] ** 0.5, figures["own_error"])
+        return "sd", Component(-1, 0, 0, figures["dispersion"] ** 0.5, figures["dispersion_error"])
     return None
 
 
@@ -110,7 +110,7 @@ def _profile_limits(model: MixedModel, component: Component, level: float) -> Ar
 
 @one_blas_thread
 def variance_components(model: MixedModel, level: float, method: str) -> pd.DataFrame:
-    """A row for each standard deviation and correlation, and for the response's own parameter."""
+    """A row for each standard deviation and correlation, and for the residual sd or θ."""
     check_level(level)
     check_choice("method", method, ("wald", "profile"))
     labelled = {}
@@ -119,8 +119,8 @@ def variance_components(model: MixedModel, level: float, method: str) -> pd.Data
         first = factor.effects[each.first]
         second = factor.effects[each.second]
         labelled[factor.name, f"cor[{first}, {second}]" if each.is_correlation else f"sd[{first}]"] = each
-    if own := own_component(model):
-        labelled["Residual", own[0]] = own[1]
+    if dispersion := dispersion_component(model):
+        labelled["Residual", dispersion[0]] = dispersion[1]
     rows = [(each.estimate, *_limits(model, name, each, level, method)) for name, each in labelled.items()]
     index = pd.MultiIndex.from_tuples(list(labelled), names=["group", "parameter"])
     return pd.DataFrame(rows, index, ["estimate", "lower", "upper"])

@@ -75,7 +75,7 @@ class MixedEstimates(RegressionEstimates):
 
     @property
     def uncertainty(self) -> tuple[GroupUncertainty, ...]:
-        """That of each factor's effects."""
+        """How well the data tell each factor's effects."""
         return self.figures["uncertainty"]
 
     def other_parameters(self, design: Design) -> dict[str, tuple[float, float]]:
@@ -126,7 +126,9 @@ class MixedEstimates(RegressionEstimates):
 
     def _written_terms(self, writer: Writer, coef: Array) -> list[Node]:
         terms = super()._written_terms(writer, coef)
-        for factor, modes in zip(self.factors, self.modes) if self.random == "known" else ():
+        if self.random != "known":
+            return terms
+        for factor, modes in zip(self.factors, self.modes):
             tests = factor.written_tests(writer)
             for column, effects in zip(factor.written_columns(writer), factor.whitening.T @ modes):
                 terms.append(algebra.product(algebra.cases(tests, map(writer.rounded, effects)), column))
@@ -179,13 +181,13 @@ class MixedEstimates(RegressionEstimates):
         for f, (columns, codes) in enumerate(zip(all_columns, all_codes)):
             if (codes == NEW).all():
                 continue
-            own, known = self.uncertainty[f], columns * (codes != NEW)
-            by_coefficient += np.einsum("jan,an->jn", own.drift[..., codes], known)
-            of_effects += np.einsum("an,abn,bn->n", known, own.covariance[..., codes], known)
-            shared[f] = np.einsum("jan,an->jn", own.shared[..., codes], known)
-            for g, parents, covariance in own.joint:
-                theirs = all_columns[g] * (all_codes[g] == parents[codes])
-                of_effects += 2 * np.einsum("an,abn,bn->n", known, covariance[..., codes], theirs)
+            uncertainty, known = self.uncertainty[f], columns * (codes != NEW)
+            by_coefficient += np.einsum("jan,an->jn", uncertainty.drift[..., codes], known)
+            of_effects += np.einsum("an,abn,bn->n", known, uncertainty.covariance[..., codes], known)
+            shared[f] = np.einsum("jan,an->jn", uncertainty.shared[..., codes], known)
+            for g, parents, covariance in uncertainty.joint:
+                of_parent = all_columns[g] * (all_codes[g] == parents[codes])
+                of_effects += 2 * np.einsum("an,abn,bn->n", known, covariance[..., codes], of_parent)
         for f, g in combinations(shared, 2):
             if not (self.uncertainty[f].lies_within(g) or self.uncertainty[g].lies_within(f)):
                 of_effects += 2 * (shared[f] * shared[g]).sum(axis=0)

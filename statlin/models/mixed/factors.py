@@ -86,10 +86,10 @@ class GroupingFactor:
         codes = []
         for node, levels in zip(self.grouping(design).factors, self.levels):
             factor = as_factor(values[node])
-            own = factor.recoded(levels, unseen=NEW)
-            if (own == NEW).all():
+            recoded = factor.recoded(levels, unseen=NEW)
+            if (recoded == NEW).all():
                 _check_same_type(label(node), factor.levels, levels)
-            codes.append(own)
+            codes.append(recoded)
         if len(codes) == 1:
             return codes[0]
         ranges = [pd.RangeIndex(len(levels)) for levels in self.levels]
@@ -139,10 +139,10 @@ def with_groups(
     factors: Sequence[GroupingFactor], design: Design, frame: Frame, rows: Rows, all_new: bool = False
 ) -> Rows:
     """Rows with their `Membership`, less those that lack a value for it. With ``all_new``, no group is looked up."""
-    nodes = [node for node in _varying(design) if node not in design.terms.variables]
+    nodes = [node for node in design.terms.varying_variables if node not in design.terms.variables]
     if not all_new:
-        nodes += _naming(design)
-        for name in design.reader.columns_in(*_naming(design)):
+        nodes += design.terms.group_variables
+        for name in design.reader.columns_in(*design.terms.group_variables):
             if not frame.has(name):
                 raise StatlinError(
                     f"The data have no column {name!r}, which names the groups. To do without it, pass "
@@ -158,19 +158,9 @@ def with_groups(
     return replace(rows, data=rows.data._replace(groups=Membership(columns, codes)))
 
 
-def _varying(design: Design) -> list[Node]:
-    """The variables left of the bars."""
-    return list(dict.fromkeys(node for each in design.terms.groupings for node in each.effects.variables))
-
-
-def _naming(design: Design) -> list[Node]:
-    """The variables right of the bars."""
-    return list(dict.fromkeys(node for each in design.terms.groupings for node in each.factors))
-
-
 def learn_factors(design: Design, frame: Frame, rows: Rows) -> tuple[tuple[GroupingFactor, ...], Membership]:
     """The grouping factors of the training rows, and the membership of those rows."""
-    nodes = _varying(design) + _naming(design)
+    nodes = [*design.terms.varying_variables, *design.terms.group_variables]
     values = dict(zip(nodes, design.reader.read(frame, nodes, lenient=True)[0]))
     by_factor: dict[frozenset[Node], list[RandomTerm]] = {}
     for position, grouping in enumerate(design.terms.groupings):

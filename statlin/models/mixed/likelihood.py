@@ -60,7 +60,7 @@ class MixedLikelihood(FamilyLikelihood):
     remedies: str = "fewer terms"
     refits: dict[Method, MixedLikelihood] = field(default_factory=dict)
 
-    figures = (*Likelihood.figures, "uncertainty", "nodes", "reml", "theta", "own_error", "icc_shares")
+    figures = (*Likelihood.figures, "uncertainty", "nodes", "reml", "theta", "dispersion_error", "icc_shares")
     is_sum_over_rows = False
 
     @classmethod
@@ -130,13 +130,13 @@ class MixedLikelihood(FamilyLikelihood):
         return self.parameters.theta
 
     @property
-    def own_error(self) -> float:
+    def dispersion_error(self) -> float:
         """The standard error of log σ, or of log θ."""
-        return self.parameters.own_error
+        return self.parameters.dispersion_error
 
     @property
     def uncertainty(self) -> Any:
-        """That of each factor's effects."""
+        """How well the data tell each factor's effects."""
         return self.parameters.uncertainty
 
     @cached_property
@@ -179,8 +179,8 @@ class MixedLikelihood(FamilyLikelihood):
     def null_rank(self) -> int:
         return self.rank - len(self.minimum.coordinates.kept) + self.training.design.layout.intercept
 
-    @property
-    def dispersion(self) -> float:  # type: ignore[override]
+    @cached_property
+    def dispersion(self) -> float:
         return self.parameters.residual_variance
 
     @property
@@ -274,8 +274,8 @@ class MixedLikelihood(FamilyLikelihood):
 
     def submodel_from(self, smaller: Likelihood) -> Submodel:
         """Any fit of the same family with fewer random effects, or none, by this fit's full likelihood."""
-        own = smaller.problem if isinstance(smaller, MixedLikelihood) else None
-        zero_variances = 0 if smaller is self else variances_added(smaller, own, self.problem, self.outcome)
+        its_problem = smaller.problem if isinstance(smaller, MixedLikelihood) else None
+        zero_variances = 0 if smaller is self else variances_added(smaller, its_problem, self.problem, self.outcome)
         if isinstance(smaller, MixedLikelihood):
             smaller = smaller.by(self.method._replace(reml=False))
         rank = self.rank - (self.n_parameters - smaller.n_parameters)

@@ -29,22 +29,22 @@ def boundary_test(name: str, statistic: float, df: int, at_boundary: int) -> Tes
     return replace(test, p=float(p) if test.statistic else 1.0, notes=(note,))
 
 
-def variances_added(smaller: Likelihood, own: Problem | None, problem: Problem, outcome: Outcome) -> int:
-    """How many variances a problem adds to a fit, which may have its ``own``; an error if it does not contain that."""
-    if own is None:
-        has_own_parameter = smaller.n_parameters > len(smaller.minimum.coordinates.kept)
+def variances_added(smaller: Likelihood, its_problem: Problem | None, problem: Problem, outcome: Outcome) -> int:
+    """How many variances a problem adds to a smaller fit; an error if it does not contain that fit."""
+    if its_problem is None:
+        has_dispersion = smaller.n_parameters > len(smaller.minimum.coordinates.kept)
     else:
-        has_own_parameter = own.is_overdispersed or own.family.quadratic
-    needs_own_parameter = problem.is_overdispersed or problem.family.quadratic
+        has_dispersion = its_problem.is_overdispersed or its_problem.family.quadratic
+    needs_dispersion = problem.is_overdispersed or problem.family.quadratic
     is_likelihood = not smaller.why_not_comparable and np.isfinite(smaller.loglik)
-    if smaller.outcome != outcome or has_own_parameter > needs_own_parameter or not is_likelihood:
+    if smaller.outcome != outcome or has_dispersion > needs_dispersion or not is_likelihood:
         raise StatlinError("The two fits must have the same family, link and method.")
     if smaller.training.summary.rows != problem.training.summary.rows:
         return 0  # the check of the rows refuses these
-    if own is not None and not _lies_within(own, problem):
+    if its_problem is not None and not _lies_within(its_problem, problem):
         raise StatlinError("Neither random part is a special case of the other. Compare them by aic or sl.compare.")
-    widths = [0 if each is None else len(each.random.columns) for each in (own, problem)]
-    return max(widths[1] - widths[0], 0) + (needs_own_parameter and not has_own_parameter)
+    widths = [0 if each is None else len(each.random.columns) for each in (its_problem, problem)]
+    return max(widths[1] - widths[0], 0) + (needs_dispersion and not has_dispersion)
 
 
 def _runs(problem: Problem) -> list[tuple[Groups, Array]]:
@@ -67,5 +67,5 @@ def _lies_within(small: Problem, big: Problem) -> bool:
             return False
         return bool(((columns @ their_columns.T / columns.shape[1]) ** 2).sum() > len(columns) - 1e-8)
 
-    theirs = _runs(big)
-    return all(any(is_spanned(*run, *other) for other in theirs) for run in _runs(small))
+    larger_runs = _runs(big)
+    return all(any(is_spanned(*run, *other) for other in larger_runs) for run in _runs(small))

@@ -62,7 +62,7 @@ class Parameters:
         return float(self._values[-1]) ** -2 if self._values[-1] else np.inf
 
     @property
-    def own_error(self) -> float:
+    def dispersion_error(self) -> float:
         """The standard error of log σ, or of log θ."""
         error = float(np.linalg.norm(self._inverse[1][-1]))
         if self.problem.is_overdispersed:
@@ -95,13 +95,13 @@ class Parameters:
         factors = [integral.design.factors[k] for k in np.argsort(self.problem.sequence)]
         shared, uncertainty = self._shared_covariances(), []
         for f, (factor, span) in enumerate(zip(factors, self.spans)):
-            own = covariances[span][..., factor.groups.members]
+            of_factor = covariances[span][..., factor.groups.members]
             joint = []
             for g, coarser in enumerate(factors):
                 is_coarser = (coarser.groups.size, g) < (factor.groups.size, f)
                 if is_coarser and (parents := factor.groups.within(coarser.groups)):
-                    joint.append(JointUncertainty(g, parents.codes, own[:, self.spans[g]]))
-            uncertainty.append(GroupUncertainty(own[:, span], drifts[f], tuple(joint), shared[f]))
+                    joint.append(JointUncertainty(g, parents.codes, of_factor[:, self.spans[g]]))
+            uncertainty.append(GroupUncertainty(of_factor[:, span], drifts[f], tuple(joint), shared[f]))
         return tuple(uncertainty)
 
     def _shared_covariances(self) -> list[Array]:
@@ -125,7 +125,7 @@ class Parameters:
         return inverse_information(self.solution.integral, self.solution.optimum)
 
     def covariance(self) -> Covariance:
-        """That of the coefficients and the ancillary parameters."""
+        """The covariance of the coefficients and the ancillary parameters."""
         integral, axes, (given_others, root) = self.solution.integral, self.solution.axes, self._inverse
         fixed = integral.fixed
         by_others = integral.covariance_jacobian(self._values)[(slice(None), *self._entries)].T @ root[fixed:]

@@ -42,7 +42,7 @@ def recoded_covariances(
 
 
 def with_mean_effects(pooled: Any, members: Sequence[Any]) -> Any:
-    """Pooled estimates with each group's effects, and the response's own parameter, pooled by Rubin's rules too."""
+    """Pooled estimates with each group's effects, and the error of σ or θ, pooled by Rubin's rules too."""
     modes = []
     uncertainty = []
     m = len(members)
@@ -55,12 +55,15 @@ def with_mean_effects(pooled: Any, members: Sequence[Any]) -> Any:
         between = np.einsum("kag,kbg->abg", deviations, deviations) / (m - 1)
         modes.append(each.mean(axis=0))
         uncertainty.append(members[0].uncertainty[f]._replace(covariance=within + (1 + 1 / m) * between))
-    own = {"uncertainty": tuple(uncertainty), "own_error": _own_error([member.figures for member in members])}
-    return replace(pooled, modes=tuple(modes), figures=ChainMap(own, pooled.figures))
+    averaged = {
+        "uncertainty": tuple(uncertainty),
+        "dispersion_error": _dispersion_error([member.figures for member in members]),
+    }
+    return replace(pooled, modes=tuple(modes), figures=ChainMap(averaged, pooled.figures))
 
 
-def _own_error(figures: Sequence[Any]) -> float:
+def _dispersion_error(figures: Sequence[Any]) -> float:
     """The standard error of the logarithm of θ, or of the residual standard deviation."""
     values = [each["dispersion"] ** 0.5 if each["theta"] is None else each["theta"] for each in figures]
-    errors = np.array([each["own_error"] for each in figures], dtype=float)
+    errors = np.array([each["dispersion_error"] for each in figures], dtype=float)
     return float(np.sqrt(rubin_variance(np.log(values), errors)))

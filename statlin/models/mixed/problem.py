@@ -120,7 +120,8 @@ class Problem:
     @cached_property
     def block(self) -> Block:
         """All the centred rows, sorted by their finest groups."""
-        rows, order = self.training.rows(self.training.source), self._arranged[2]  # type: ignore[arg-type]
+        rows = self.training.rows(self.training.source.in_memory("A mixed model"))
+        _, _, order = self._arranged
         return (rows if order is None else rows.chosen(order)).block()
 
     @property
@@ -130,7 +131,7 @@ class Problem:
 
     @cached_property
     def mean_weight(self) -> float:
-        """That of one copy of a row."""
+        """The mean weight of one copy of a row."""
         return self.training.summary.total_weight / self.training.summary.nobs
 
     def plain_fit(self, columns: Array | None = None) -> Minimum:

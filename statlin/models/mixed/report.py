@@ -3,7 +3,7 @@
 import numpy as np
 
 from statlin.errors import agreeing
-from statlin.models.mixed.components import Component, components, own_component
+from statlin.models.mixed.components import Component, components, dispersion_component
 from statlin.models.mixed.model import MixedModel
 from statlin.models.mixed.nesting import boundary_test
 from statlin.reports import Figure, Interval, Part, Table, Text
@@ -58,8 +58,10 @@ def _table(model: MixedModel, all_components: list[Component]) -> Table:
         }
         earlier = [correlations.get(a) for a in range(max(correlations, default=-1) + 1)]
         rows.append([name, factor.effects[sd.first], size, sd.estimate**2, sd.estimate, _interval(sd), *earlier])
-    if (own := own_component(model)) and own[0] == "sd":
-        rows.append(["Residual", "", None, own[1].estimate ** 2, own[1].estimate, _interval(own[1])])
+    if (dispersion := dispersion_component(model)) and dispersion[0] == "sd":
+        rows.append(
+            ["Residual", "", None, dispersion[1].estimate ** 2, dispersion[1].estimate, _interval(dispersion[1])]
+        )
     header = ["Random effects", "", "Groups", "Variance", "Std. Dev.", "95% CI"]
     width = max(map(len, rows))
     header += ["Correlation"] * (width - len(header))
@@ -78,18 +80,20 @@ def _overall_test(model: MixedModel) -> list[Text]:
 
 def _boundary_notes(model: MixedModel, all_components: list[Component]) -> list[Part]:
     estimates, notes = model.estimates, list[Part]()
-    if (own := own_component(model)) and own[0] == "theta":
-        words = Text("Negative binomial theta {} (95% CI {})", own[1].estimate, _interval(own[1]))
-        notes.append(words if own[1].estimate < np.inf else "No overdispersion is left: this is the Poisson limit.")
+    if (dispersion := dispersion_component(model)) and dispersion[0] == "theta":
+        words = Text("Negative binomial theta {} (95% CI {})", dispersion[1].estimate, _interval(dispersion[1]))
+        notes.append(
+            words if dispersion[1].estimate < np.inf else "No overdispersion is left: this is the Poisson limit."
+        )
     for f, factor in enumerate(estimates.factors):
-        own_components = [each for each in all_components if each.factor == f]
-        zero = [factor.effects[each.first] for each in own_components if not each.is_correlation and not each.estimate]
+        of_factor = [each for each in all_components if each.factor == f]
+        zero = [factor.effects[each.first] for each in of_factor if not each.is_correlation and not each.estimate]
         if zero:
             notes.append(
                 f"By {factor.name}, {agreeing(zero, 'has', 'have')} a variance of zero: the groups differ no more than "
                 "chance would have them. This is a result on the boundary, not a failure to converge."
             )
-        extreme = [each for each in own_components if each.is_correlation and abs(each.estimate) == 1]
+        extreme = [each for each in of_factor if each.is_correlation and abs(each.estimate) == 1]
         rank = np.linalg.matrix_rank(estimates.random_covariances[f], rtol=1e-10, hermitian=True)
         if rank < len(factor.effects) - len(zero):
             cause = "one effect is a combination of the others"

@@ -27,16 +27,18 @@ class RandomTerm(NamedTuple):
         """A variable that is also in the fixed part is coded as it is there."""
         levels, shapes = [], []
         for node in design.terms.groupings[position].effects.variables:
-            own_levels, shape = None, None
+            of_variable, shape = None, None
             if node in design.terms.variables:
                 v = design.terms.variables.index(node)
-                own_levels, shape = design.levels[v], design.shapes[v]
+                of_variable, shape = design.levels[v], design.shapes[v]
             elif isinstance(value := values[node], Factor):
-                own_levels = Levels.of(value, rows.used).present().settled(label(node), None, len(rows), False, is_fold)
-                shape = Shape(tuple(map(str, own_levels)), value.contrast)
+                of_variable = (
+                    Levels.of(value, rows.used).present().settled(label(node), None, len(rows), False, is_fold)
+                )
+                shape = Shape(tuple(map(str, of_variable)), value.contrast)
             elif isinstance(value, Basis):
                 shape = Shape(tuple(str(k + 1) for k in range(len(value.columns))))
-            levels.append(own_levels)
+            levels.append(of_variable)
             shapes.append(shape)
         return cls(position, tuple(levels), tuple(shapes))
 

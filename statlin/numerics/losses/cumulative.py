@@ -165,7 +165,7 @@ class Cumulative(Loss):
         return np.concatenate([-thresholds[:1], thresholds[1:] - thresholds[0]])
 
     def first_equations(self, block: Block) -> tuple[Array, Array]:
-        """Those of a Newton step from the model without predictors or offset."""
+        """The equations of a Newton step from the model without predictors or offset."""
         null = self.null_parameters(0.0)
         thresholds = np.concatenate([[-FAR, -null[0]], null[1:] - null[0], [FAR]])
         with np.errstate(over="ignore"):

@@ -184,7 +184,7 @@ class Matched(Loss):
         return (hessian + hessian.T) / 2
 
     def first_equations(self, block: Block) -> tuple[Array, Array]:
-        """Those of a Newton step from η = 0, where the cases are a simple random sample of their set."""
+        """The equations of a Newton step from η = 0, where the cases are a simple random sample of their set."""
         sets, columns = block.y, block.full()
         share = sets.cases / sets.members
         spread = sets.each(share * (1 - share) * sets.members / (sets.members - 1))
@@ -214,7 +214,7 @@ class Matched(Loss):
         return self.rowwise(np.where(self._settled(y, apart), FAR * (2 * y.is_case - 1), eta), y)
 
     def plain_curvature(self, y: Any, apart: Array) -> Any:
-        """That of one case, drawn evenly from the rows that are not settled."""
+        """The curvature of one case, drawn evenly from the rows that are not settled."""
         unsettled = 1.0 - self._settled(y, apart)
         return Chances(np.empty(0), unsettled / y.each(np.maximum(y.total(y.counted(unsettled)), 1)))
 

@@ -182,25 +182,25 @@ class Elimination:
         carried = np.zeros((*leading, len(steps), self.pattern.finest.size))
         forward, start = [], 0
         for (cells, parents, _), pivot in zip(steps, self.pivots):
-            own = right[..., start : start + len(pivot.diagonal)] + carried[..., 0, :]
+            part = right[..., start : start + len(pivot.diagonal)] + carried[..., 0, :]
             start += len(pivot.diagonal)
-            forward.append(own / pivot.diagonal)
-            carried = carried[..., 1:, :] - pivot.above * own[..., None, :]
+            forward.append(part / pivot.diagonal)
+            carried = carried[..., 1:, :] - pivot.above * part[..., None, :]
             if cells is not None:
-                crossed = crossed - cells.effect.sums(pivot.beside * cells.group.spread(own))
+                crossed = crossed - cells.effect.sums(pivot.beside * cells.group.spread(part))
             if parents is not None:
                 carried = parents.sums(carried)
         if self.pattern.corner_size:
             crossed = lapack.dpotrs(self.corner_root, crossed.T, lower=True)[0].T
         solution, known = [crossed], carried
-        for (cells, parents, _), pivot, own in zip(steps[::-1], self.pivots[::-1], forward[::-1]):
+        for (cells, parents, _), pivot, part in zip(steps[::-1], self.pivots[::-1], forward[::-1]):
             if parents is not None:
                 known = parents.spread(known)
-            own = own - (pivot.above * known).sum(axis=-2)
+            part = part - (pivot.above * known).sum(axis=-2)
             if cells is not None:
-                own -= cells.group.sums(pivot.beside * cells.effect.spread(crossed))
-            solution.append(own)
-            known = np.concatenate([own[..., None, :], known], axis=-2)
+                part -= cells.group.sums(pivot.beside * cells.effect.spread(crossed))
+            solution.append(part)
+            known = np.concatenate([part[..., None, :], known], axis=-2)
         return np.concatenate(solution[::-1], axis=-1)
 
     @cached_property

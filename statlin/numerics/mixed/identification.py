@@ -14,34 +14,36 @@ from statlin.numerics.mixed.design import RandomDesign
 from statlin.numerics.mixed.groups import Groups
 
 
-def unidentified(design: RandomDesign, copies: Array | None, own_variance: Array | None, binary: bool) -> list[int]:
+def unidentified(
+    design: RandomDesign, copies: Array | None, residual_variance: Array | None, binary: bool
+) -> list[int]:
     """The positions within θ of the covariances that earlier ones leave undetermined.
 
     ``copies`` is how many observations each row stands for. If the response has a variance to estimate,
-    ``own_variance`` is each row's multiple of it. A ``binary`` observation tells nothing of its own variance.
+    ``residual_variance`` is each row's multiple of it. A ``binary`` observation tells nothing of its own variance.
     """
     first, second = design.entries
     columns = design.columns
     counted = columns if copies is None else columns * copies
     gram = np.zeros((len(first), len(first)))
     for f, g in combinations_with_replacement(range(len(design.factors)), 2):
-        mine, theirs = design.spans[f], design.spans[g]
+        first_span, second_span = design.spans[f], design.spans[g]
         cells = Groups.crossing([design.factors[h].groups for h in {f, g}])
-        sums = np.array([cells.sums(column * columns[theirs]) for column in counted[mine]])
+        sums = np.array([cells.sums(column * columns[second_span]) for column in counted[first_span]])
         flat = sums.reshape(-1, cells.size)
         products = (flat @ flat.T).reshape(sums.shape[:2] * 2)
-        i, j = (np.flatnonzero((span.start <= first) & (first < span.stop)) for span in (mine, theirs))
-        a, b = first[i, None] - mine.start, second[i, None] - mine.start
-        c, d = first[j] - theirs.start, second[j] - theirs.start
+        i, j = (np.flatnonzero((span.start <= first) & (first < span.stop)) for span in (first_span, second_span))
+        a, b = first[i, None] - first_span.start, second[i, None] - first_span.start
+        c, d = first[j] - second_span.start, second[j] - second_span.start
         gram[np.ix_(i, j)] = (products[a, c, b, d] + products[a, d, b, c]) / 2
         gram[np.ix_(j, i)] = gram[np.ix_(i, j)].T
     sizes = gram.diagonal().copy()
     diagonals = counted[first] * columns[second]
     if binary:
         gram -= diagonals @ (columns[first] * columns[second]).T
-    elif own_variance is not None:
-        shared = diagonals @ own_variance
-        gram -= np.outer(shared, shared) / (own_variance**2 * (1.0 if copies is None else copies)).sum()
+    elif residual_variance is not None:
+        shared = diagonals @ residual_variance
+        gram -= np.outer(shared, shared) / (residual_variance**2 * (1.0 if copies is None else copies)).sum()
     vanished = gram.diagonal() <= 1e-10 * sizes
     gram[vanished] = gram[:, vanished] = 0.0
     return sorted(set(range(len(gram))).difference(independent_columns(gram, 1e-10)[0]))

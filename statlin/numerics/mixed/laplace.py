@@ -63,19 +63,19 @@ class Laplace(Integral):
         eta = parameters[: self.fixed] @ self.columns
         return eta if self.offset is None else eta + self.offset
 
-    def own(self, parameters: Array) -> Array:
-        """The response's own parameters."""
+    def ancillary(self, parameters: Array) -> Array:
+        """The ancillary parameters of the response, such as its overdispersion."""
         return parameters[self.theta.stop :]
 
     def start(self) -> Array:
         eta = self.fixed_part(self.plain)
-        own = self.response.own_start(self.response.rowwise(eta, np.zeros(1)))
-        terms = self.response.rowwise(eta, own)
+        ancillary = self.response.ancillary_start(self.response.rowwise(eta, np.zeros(1)))
+        terms = self.response.rowwise(eta, ancillary)
         variances = np.maximum(moment_variances(self.design, terms.score, terms.curvature), 0.02)
         if self.response.family.link == "log":  # the moments are those of exp(effect)
             variances = np.log1p(variances)
         sds = np.sqrt(np.minimum(variances, 4.0))
-        return np.concatenate([self.plain, np.diag(sds)[self.design.entries], own])
+        return np.concatenate([self.plain, np.diag(sds)[self.design.entries], ancillary])
 
     def modes(self, point: LikelihoodPoint) -> tuple[Array, Elimination]:
         return point.state.u + point.state.step, point.state.precision
@@ -95,12 +95,12 @@ class Laplace(Integral):
 
     def find_mode(self, parameters: Array, near: LikelihoodPoint | None, precise: bool) -> Mode | None:
         """Newton's method, with steps that are shortened until they gain. None if the loss overflows."""
-        design, own = self.design, self.own(parameters)
+        design, ancillary = self.design, self.ancillary(parameters)
         base, root = self.fixed_part(parameters), self.root(parameters)
         columns = design.scaled(root)
         u = np.zeros(design.size) if near is None else self._predicted(base, root, columns, near.state)
         eta = base + design.times(columns, u)
-        terms = self.response.rowwise(eta, own)
+        terms = self.response.rowwise(eta, ancillary)
         value = float(terms.loss.sum() + u @ u / 2)
         previous = math.inf
         for _ in range(200 if math.isfinite(value) else 0):
@@ -117,7 +117,7 @@ class Laplace(Integral):
             while True:
                 trial_u = u + share * step
                 trial_eta = eta + (move if share == 1 else share * move)
-                terms = self.response.rowwise(trial_eta, own)
+                terms = self.response.rowwise(trial_eta, ancillary)
                 trial_value = float(terms.loss.sum() + trial_u @ trial_u / 2)
                 if trial_value <= value or share * size < 1e-3:  # a short step gains, whatever rounding says
                     break
@@ -131,19 +131,19 @@ class Laplace(Integral):
         mode = self.find_mode(parameters, near, precise)
         if mode is None:
             return LikelihoodPoint(parameters, math.inf, np.full(len(parameters), np.nan), None)
-        value, gradient = self.integrate(mode, self.own(parameters))
+        value, gradient = self.integrate(mode, self.ancillary(parameters))
         if self.response.ancillary:
-            own_value, own_gradient = self.response.own_loss(self.own(parameters))
-            value += own_value
-            gradient[self.theta.stop :] += own_gradient
+            ancillary_value, ancillary_gradient = self.response.ancillary_loss(self.ancillary(parameters))
+            value += ancillary_value
+            gradient[self.theta.stop :] += ancillary_gradient
         return LikelihoodPoint(parameters, value, gradient, mode)
 
-    def integrate(self, mode: Mode, own: Array) -> tuple[float, Array]:
+    def integrate(self, mode: Mode, ancillary: Array) -> tuple[float, Array]:
         """The value and the gradient, given the mode."""
         design, (_, score, curvature) = self.design, mode.terms
         inverse_rows = mode.precision.inverse_times(mode.columns)
         half_variance = np.einsum("kn,kn->n", inverse_rows, mode.columns) / 2  # of each row's η, given the data
-        skew = half_variance * self.response.curvature_slope(mode.eta, own, mode.terms)  # ∂(log det H / 2) / ∂η
+        skew = half_variance * self.response.curvature_slope(mode.eta, ancillary, mode.terms)  # ∂(log det H / 2) / ∂η
         skew_sums = design.sums(mode.columns, skew)
         adjoint = mode.precision.solve(skew_sums) - mode.step  # carries the effect of a move of the mode
         adjoint_rows = design.times(mode.columns, adjoint)
@@ -155,7 +155,7 @@ class Laplace(Integral):
         )
         gradient = [self.columns @ by_eta, by_theta]
         if self.response.ancillary:
-            slopes = self.response.own_derivatives(mode.eta, own)
+            slopes = self.response.ancillary_derivatives(mode.eta, ancillary)
             gradient.append([slopes.loss.sum() + half_variance @ slopes.curvature + adjoint_rows @ slopes.score])
         last_step = (skew_sums - mode.pull / 2) @ mode.step
         return mode.value + mode.precision.log_determinant / 2 + float(last_step), np.concatenate(gradient)

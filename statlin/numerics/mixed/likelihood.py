@@ -30,7 +30,7 @@ class LikelihoodPoint(NamedTuple):
 class Integral:
     """Minus the log-likelihood, with the random effects integrated out.
 
-    Its parameters are the fixed coefficients β, then θ, which fills Λ, then any parameter of the response's own.
+    Its parameters are the fixed coefficients β, then θ, which fills Λ, then any ancillary one of the response.
     No parameter has bounds: the covariance ΛΛᵀ is singular where a diagonal entry of Λ passes through zero.
     """
 

@@ -68,10 +68,12 @@ class Quadrature(Laplace):
 
     def typical_information(self, parameters: Array) -> float:
         """What the data of the median group tell of its effect, were that zero."""
-        curvature = self.response.rowwise(self.fixed_part(parameters), self.own(parameters)).curvature
+        curvature = self.response.rowwise(self.fixed_part(parameters), self.ancillary(parameters)).curvature
         return float(np.median(self.design.sums(self.design.columns**2, curvature)))
 
-    def _over_nodes(self, mode: Mode, own: Array, work: Callable[[Nodes], tuple[Array, ...]]) -> tuple[Array, ...]:
+    def _over_nodes(
+        self, mode: Mode, ancillary: Array, work: Callable[[Nodes], tuple[Array, ...]]
+    ) -> tuple[Array, ...]:
         """Add up what ``work`` gives for each batch of nodes."""
         groups = self.design.groups[0]
         sd = mode.precision.pivots[0].diagonal ** -0.5
@@ -86,13 +88,13 @@ class Quadrature(Laplace):
             u, eta = mode.u + x * sd, mode.eta + x * row_sd
             if self.response.family.link == "log":  # such a node has no mass, and must not overflow
                 eta = np.minimum(eta, 100.0)
-            terms = self.response.rowwise(eta, own)
+            terms = self.response.rowwise(eta, ancillary)
             mass = np.exp(log_weights[first : first + size] + at_mode - groups.sums(terms.loss) - u**2 / 2)
             return work(Nodes(x, u, mass, eta, terms))
 
         return self.summed(on_batch, range(0, self.nodes, size), add)
 
-    def _expectations(self, mode: Mode, own: Array) -> tuple[Array, Array, Array, Array]:
+    def _expectations(self, mode: Mode, ancillary: Array) -> tuple[Array, Array, Array, Array]:
         """The total mass; and the means over the nodes of each row's score, of the groups' sums, and of ∂F/∂κ."""
         groups = self.design.groups[0]
         column = self.design.columns[0]
@@ -103,15 +105,17 @@ class Quadrature(Laplace):
             sums = groups.sums(nodes.terms.score * column)
             slope = nodes.u - sd * sums
             moments = (nodes.mass * np.array([slope, slope * nodes.x, -sums * nodes.u])).sum(axis=1)
-            by_own = np.zeros(groups.size)
+            by_ancillary = np.zeros(groups.size)
             if self.response.ancillary:
-                by_own = (nodes.mass * groups.sums(self.response.own_derivatives(nodes.eta, own).loss)).sum(axis=0)
-            return nodes.mass.sum(axis=0), score, moments, by_own
+                by_ancillary = (
+                    nodes.mass * groups.sums(self.response.ancillary_derivatives(nodes.eta, ancillary).loss)
+                ).sum(axis=0)
+            return nodes.mass.sum(axis=0), score, moments, by_ancillary
 
-        total, score, moments, by_own = self._over_nodes(mode, own, totals)
-        return total, score / groups.spread(total), moments / total, by_own / total
+        total, score, moments, by_ancillary = self._over_nodes(mode, ancillary, totals)
+        return total, score / groups.spread(total), moments / total, by_ancillary / total
 
-    def integrate(self, mode: Mode, own: Array) -> tuple[float, Array]:
+    def integrate(self, mode: Mode, ancillary: Array) -> tuple[float, Array]:
         groups = self.design.groups[0]
         column = self.design.columns[0]
         sd = mode.root[0, 0]
@@ -119,20 +123,20 @@ class Quadrature(Laplace):
         _, score, curvature = mode.terms
         score_sums = groups.sums(score * column)
         value = mode.value + mode.precision.log_determinant / 2
-        slopes = self.response.own_derivatives(mode.eta, own) if self.response.ancillary else None
+        slopes = self.response.ancillary_derivatives(mode.eta, ancillary) if self.response.ancillary else None
         # The value depends on the parameters directly, through the centre û, and through the precision F″(û).
         if self.nodes == 1:
             mean_score = score
             by_centre = -mode.pull
             by_sd = -score_sums * mode.u
             by_precision = 0.5 / precision
-            by_own = np.zeros(0) if slopes is None else slopes.loss
+            by_ancillary = np.zeros(0) if slopes is None else slopes.loss
         else:
-            total, mean_score, (by_centre, by_width, by_sd), by_own = self._expectations(mode, own)
+            total, mean_score, (by_centre, by_width, by_sd), by_ancillary = self._expectations(mode, ancillary)
             by_precision = (1 - by_width / np.sqrt(precision)) / (2 * precision)
             value -= float(np.log(total).sum())
         by_curvature = groups.spread(by_precision) * scaled**2
-        skew = by_curvature * self.response.curvature_slope(mode.eta, own, mode.terms)
+        skew = by_curvature * self.response.curvature_slope(mode.eta, ancillary, mode.terms)
         by_centre = by_centre + groups.sums(skew * scaled)
         adjoint = by_centre / precision
         adjoint_rows = groups.spread(adjoint) * scaled
@@ -141,7 +145,7 @@ class Quadrature(Laplace):
         by_theta += 2 * sd * (by_precision @ groups.sums(curvature * column**2))
         gradient = [self.columns @ (indirect - mean_score), [by_theta]]
         if slopes is not None:
-            gradient.append([by_own.sum() + by_curvature @ slopes.curvature + adjoint_rows @ slopes.score])
+            gradient.append([by_ancillary.sum() + by_curvature @ slopes.curvature + adjoint_rows @ slopes.score])
         last_step = (by_centre + mode.pull / 2) @ mode.step if self.nodes == 1 else by_centre @ mode.step
         return value + float(last_step), np.concatenate(gradient)
 
@@ -149,19 +153,19 @@ class Quadrature(Laplace):
         return super().fixed_block(point)
 
     def fixed_block(self, point: LikelihoodPoint) -> Array:
-        mode, own = point.state, self.own(point.parameters)
+        mode, ancillary = point.state, self.ancillary(point.parameters)
         if self.nodes > 1 and self.exact_fixed_block:
-            return self._true_block(mode, own)
-        return self._laplace_block(mode, own)
+            return self._true_block(mode, ancillary)
+        return self._laplace_block(mode, ancillary)
 
-    def _laplace_block(self, mode: Mode, own: Array) -> Array:
+    def _laplace_block(self, mode: Mode, ancillary: Array) -> Array:
         """The second derivative of F + log(F″)/2, with the mode following β."""
         groups = self.design.groups[0]
         scaled = mode.columns[0]
         precision = mode.precision.pivots[0].diagonal
-        third = self.response.curvature_slope(mode.eta, own, mode.terms)
+        third = self.response.curvature_slope(mode.eta, ancillary, mode.terms)
         shifted = mode.eta + DIFFERENCE
-        fourth = self.response.curvature_slope(shifted, own, self.response.rowwise(shifted, own))
+        fourth = self.response.curvature_slope(shifted, ancillary, self.response.rowwise(shifted, ancillary))
         fourth = (fourth - third) / DIFFERENCE
         drift = groups.weighted_sums(self.columns, mode.terms.curvature * scaled) / precision  # −∂û/∂β
         skew = third * scaled**2
@@ -175,10 +179,10 @@ class Quadrature(Laplace):
         within = self.gram(weights) - between - between.T + drift * groups.sums(weights * scaled**2) @ drift.T
         return within + drift @ drift.T - bend @ bend.T / 2
 
-    def _true_block(self, mode: Mode, own: Array) -> Array:
+    def _true_block(self, mode: Mode, ancillary: Array) -> Array:
         """Louis's formula: the mean of the Hessian given u, less the variance of the score."""
         groups = self.design.groups[0]
-        (total,) = self._over_nodes(mode, own, lambda nodes: (nodes.mass.sum(axis=0),))
+        (total,) = self._over_nodes(mode, ancillary, lambda nodes: (nodes.mass.sum(axis=0),))
 
         def expectations(nodes: Nodes) -> tuple[Array, ...]:
             chances = nodes.mass / total
@@ -191,5 +195,5 @@ class Quadrature(Laplace):
                 square += (sums * chance) @ sums.T
             return curvature, mean, square
 
-        curvature, mean, square = self._over_nodes(mode, own, expectations)
+        curvature, mean, square = self._over_nodes(mode, ancillary, expectations)
         return self.gram(curvature) - square + mean @ mean.T

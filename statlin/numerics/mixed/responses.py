@@ -26,7 +26,7 @@ class ResponseFamily:
     family: Family
     y: Array
     weights: Array | None
-    ancillary = 0  # the number of parameters of its own
+    ancillary = 0  # how many parameters it has, such as an overdispersion
 
     def rows(self, rows: Array) -> ResponseFamily:
         """The response on some of the rows."""
@@ -35,11 +35,11 @@ class ResponseFamily:
     def _weighted(self, *terms: Array) -> RowTerms:
         return RowTerms(*(terms if self.weights is None else [term * self.weights for term in terms]))
 
-    def rowwise(self, eta: Array, own: Array) -> RowTerms:
-        """The loss and its derivatives at η, for these parameters of its own."""
+    def rowwise(self, eta: Array, ancillary: Array) -> RowTerms:
+        """The loss and its derivatives at η, for these ancillary parameters."""
         return self._weighted(*self.family.rowwise(eta, self.y))
 
-    def curvature_slope(self, eta: Array, own: Array, terms: RowTerms) -> Array:
+    def curvature_slope(self, eta: Array, ancillary: Array, terms: RowTerms) -> Array:
         """The third derivative of each row's loss."""
         if self.family.link == "log":
             return terms.curvature
@@ -63,16 +63,16 @@ class ResponseFamily:
         rate = np.exp(np.minimum(eta, 300))
         return np.where(score < 0, curvature, score * rate - curvature * (2 * score + rate - 1))
 
-    def own_derivatives(self, eta: Array, own: Array) -> RowTerms:
-        """The derivatives of ``rowwise`` by the response's own parameter."""
+    def ancillary_derivatives(self, eta: Array, ancillary: Array) -> RowTerms:
+        """The derivatives of ``rowwise`` by the ancillary parameter."""
         raise NotImplementedError
 
-    def own_loss(self, own: Array) -> tuple[float, Array]:
+    def ancillary_loss(self, ancillary: Array) -> tuple[float, Array]:
         """The part of the total loss in which η has no share, and its gradient."""
         return 0.0, np.zeros(0)
 
-    def own_start(self, terms: RowTerms) -> Array:
-        """Rough estimates of its own parameters, from a fit without them."""
+    def ancillary_start(self, terms: RowTerms) -> Array:
+        """Rough estimates of the ancillary parameters, from a fit without them."""
         return np.zeros(0)
 
 
@@ -84,20 +84,20 @@ class OverdispersedCounts(ResponseFamily):
 
     ancillary = 1
 
-    def rowwise(self, eta: Array, own: Array) -> RowTerms:
-        return self._weighted(*NegativeBinomial("log", 1 / _dispersion(own)).rowwise(eta, self.y))
+    def rowwise(self, eta: Array, ancillary: Array) -> RowTerms:
+        return self._weighted(*NegativeBinomial("log", 1 / _dispersion(ancillary)).rowwise(eta, self.y))
 
-    def curvature_slope(self, eta: Array, own: Array, terms: RowTerms) -> Array:
-        return terms.curvature * (2 / (1 + _dispersion(own) * np.exp(eta)) - 1)
+    def curvature_slope(self, eta: Array, ancillary: Array, terms: RowTerms) -> Array:
+        return terms.curvature * (2 / (1 + _dispersion(ancillary) * np.exp(eta)) - 1)
 
-    def own_derivatives(self, eta: Array, own: Array) -> RowTerms:
-        dispersion, mean = _dispersion(own), np.exp(eta)
+    def ancillary_derivatives(self, eta: Array, ancillary: Array) -> RowTerms:
+        dispersion, mean = _dispersion(ancillary), np.exp(eta)
         inflation = 1 + dispersion * mean
         residual = (self.y - mean) / inflation
         loss = -(residual**2) * _log_gap(dispersion * residual)
         score = -residual * mean / inflation
         curvature = mean * (residual * (2 - inflation) - mean) / inflation**2
-        return self._weighted(*(2 * own[0] * term for term in (loss, score, curvature)))
+        return self._weighted(*(2 * ancillary[0] * term for term in (loss, score, curvature)))
 
     @cached_property
     def _tally(self) -> tuple[Array, Array]:
@@ -105,23 +105,23 @@ class OverdispersedCounts(ResponseFamily):
         counts, codes = np.unique(self.y, return_inverse=True)
         return counts, np.bincount(codes, self.weights)
 
-    def own_loss(self, own: Array) -> tuple[float, Array]:
+    def ancillary_loss(self, ancillary: Array) -> tuple[float, Array]:
         # The loss of a perfect fit, less the Poisson's. Stirling's formula takes out the terms that would cancel.
-        dispersion, (counts, weights) = _dispersion(own), self._tally
+        dispersion, (counts, weights) = _dispersion(ancillary), self._tally
         errors, slopes = _stirling_error(1 / dispersion + np.append(counts, 0.0))
         value = np.log1p(dispersion * counts) / 2 - (errors[:-1] - errors[-1])
         slope = counts / (1 + dispersion * counts) / 2 + (slopes[:-1] - slopes[-1]) / dispersion**2
-        return float(weights @ value), np.array([2 * own[0] * (weights @ slope)])
+        return float(weights @ value), np.array([2 * ancillary[0] * (weights @ slope)])
 
-    def own_start(self, terms: RowTerms) -> Array:
+    def ancillary_start(self, terms: RowTerms) -> Array:
         weights = 1.0 if self.weights is None else self.weights
         excess = (terms.score**2 / weights - terms.curvature).sum() / (terms.curvature**2 / weights).sum()
         return np.array([np.sqrt(np.log1p(max(excess, 0.02)) / 2)])
 
 
-def _dispersion(own: Array) -> float:
+def _dispersion(ancillary: Array) -> float:
     """κ², which is 1/θ."""
-    return max(float(own[0]) ** 2, 1e-30)
+    return max(float(ancillary[0]) ** 2, 1e-30)
 
 
 def _log_gap(x: Array) -> Array:

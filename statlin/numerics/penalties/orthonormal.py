@@ -24,7 +24,7 @@ class Term(NamedTuple):
 
 
 def redundant_columns(data: Standardised, columns: Array) -> Array:
-    """Those of some columns that the earlier of them explain."""
+    """The columns, among some, that the earlier ones explain."""
     independent, _ = independent_columns(_grams(data, columns[None])[0], REDUNDANT)
     return np.delete(columns, independent)
 
