@@ -6,11 +6,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from statlin.errors import StatlinError, agreeing, suggestion
-from statlin.inference.large_factor import factor_name
 from statlin.inference.regression import RegressionModel
 from statlin.numerics.blocks.block import Array
 from statlin.numerics.linalg import independent_columns
-from statlin.significance import TestResult
+from statlin.significance import TestResult, ratio
 
 MOST_WEIGHTS = 25_000_000  # in the equations of a hypothesis
 
@@ -22,7 +21,24 @@ def wald_of_columns(model: RegressionModel, columns: range | Array, name: str) -
     if model.design.layout.large_factor is not None:  # the rows stay sparse
         values = model.estimates.coefficients[0, kept]
         return model.estimates.covariance.test(name, model.estimates.coordinates.coefficient_rows[kept], values)
-    return wald_of_sums(model, np.kron(np.eye(equations), np.eye(width)[kept]), np.zeros(equations * len(kept)), name)
+    weights = np.kron(np.eye(equations), _determined_sums(model, columns, kept) @ np.eye(width)[kept])
+    return wald_of_sums(model, weights, np.zeros(len(weights)), name)
+
+
+def _determined_sums(model: RegressionModel, columns: range | Array, kept: Array) -> Array:
+    """Weights on the ``kept`` of some columns, for all the sums that no redundant column elsewhere can change."""
+    estimates = model.estimates
+    relations = estimates.coordinates.null[kept][:, ~np.isin(estimates.coordinates.aliased, columns)]
+    if not relations.size:
+        return np.eye(len(kept))
+    # A column's spread, judged by its standard error, frees the relations of its units.
+    rows, covariance = estimates.coordinates.coefficient_rows[kept], estimates.covariance
+    matrix = covariance.matrix if covariance.model_based is None else covariance.model_based
+    variances = ((rows @ matrix[estimates.place_of(0), estimates.place_of(0)]) * rows).sum(axis=1)
+    spreads = np.sqrt(ratio(estimates.figures["dispersion"], model.summary.nobs * variances))
+    spreads = np.where(np.isfinite(spreads) & (spreads > 0), spreads, 1.0)
+    axes, sizes, _ = np.linalg.svd(relations * spreads[:, None])
+    return axes[:, np.count_nonzero(sizes > 1e-7) :].T * spreads
 
 
 def wald_of_sums(model: RegressionModel, weights: Array, targets: Array, name: str) -> TestResult:
@@ -43,8 +59,9 @@ def wald_test(model: RegressionModel, hypothesis: str | Sequence[str]) -> TestRe
     equations = [hypothesis] if isinstance(hypothesis, str) else hypothesis
     if not isinstance(equations, list | tuple) or not equations or not all(isinstance(e, str) for e in equations):
         raise StatlinError('wald_test takes an equation such as "a = b", or a list of them.')
-    if design.layout.large_term is not None and [text.strip() for text in equations] == [factor_name(design)]:
-        return wald_of_columns(model, design.layout.spans[design.layout.large_term], f"Wald test of {equations[0]}")
+    span = dict(zip(design.terms.labels, design.layout.spans)).get(equations[0].strip())
+    if len(equations) == 1 and span is not None and len(span) > 1 and not estimates.separated[span].any():
+        return wald_of_columns(model, span, f"Wald test of {equations[0]}")
     # Each name stands for one or more sets of coefficients, given by their flat positions.
     starts = width * np.arange(n_predictors)
     names = list(enumerate(design.layout.names))[model.reported]

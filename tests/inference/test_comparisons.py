@@ -84,3 +84,13 @@ def test_prediction_intervals_are_those_of_statsmodels():
     ours = sl.ols("sbp ~ age", data, weights="w").augment(data[:4], interval="prediction")
     assert_allclose(ours[["lower", "upper"]], peer.conf_int(obs=True))
     assert "sl.ols" in message(FIT.augment, interval="prediction")
+
+
+@pytest.mark.parametrize("right", ["band + sport + I(ldl * 1e9) + ldl", "sport + band + ldl + I(ldl * 1e9)"])
+def test_wald_tests_of_terms_do_not_depend_on_which_redundant_column_came_last(right):
+    """The old have a level of their own in sport. For least squares, Wald's F is that of the refit."""
+    data = HEART.assign(sport=np.where(HEART.band == "old", "retired", np.where(HEART.index % 2, "yes", "no")))
+    fit = sl.ols(f"sbp ~ {right}", data)
+    wald = fit.drop1(test="wald")
+    assert_allclose(wald[["df", "p"]], fit.drop1()[["df", "p"]], rtol=1e-6)
+    assert (fit.wald_test("band").df, fit.wald_test("band").p) == (2, pytest.approx(wald["p"]["band"]))
