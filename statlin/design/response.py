@@ -48,9 +48,8 @@ class ResponseSummary:
             value, weights = value[rows], None if weights is None else weights[rows]
         low, high = float(value.min()), float(value.max())
         fractional = value.dtype.kind == "f" and bool((value != np.rint(value)).any())
-        few = wanted not in ("numbers", "counts") and (
-            len(value) <= 5000 or len(np.unique(value[:5000])) <= MOST_CLASSES
-        )
+        must_list = wanted != "any" and len(value) <= 5000
+        few = wanted not in ("numbers", "counts") and (must_list or len(np.unique(value[:5000])) <= MOST_CLASSES)
         factor = (
             as_factor(value if fractional or max(-low, high) > 1e15 else value.astype(int, copy=False)) if few else None
         )
