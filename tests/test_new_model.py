@@ -32,7 +32,7 @@ class CauchyProbability(Probability):
     def slope(self, scores):
         return 1 / (np.pi * (1 + scores**2))
 
-    def bend(self, scores):
+    def second_derivative(self, scores):
         return -2 * np.pi * scores * self.slope(scores) ** 2
 
 

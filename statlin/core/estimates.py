@@ -52,7 +52,7 @@ class Deferred(Mapping[str, Any]):
         return len(self.names)
 
 
-class Gap(NamedTuple):
+class Indeterminacy(NamedTuple):
     """A way in which the training data can leave a prediction undetermined."""
 
     rows: Callable[[Block], Array]  # which rows of a centred block
@@ -101,22 +101,22 @@ class Estimates:
         """The outcome's mean, or the event's score, at some values of that predictor."""
         raise NotImplementedError
 
-    def completed(self, design: Design, frame: Frame, rows: Rows) -> Rows:
+    def scorable_rows(self, design: Design, frame: Frame, rows: Rows) -> Rows:
         """A frame's rows with anything more that `scores` needs, such as their groups' effects as an offset."""
         return rows
 
-    def gaps(self, design: Design) -> list[Gap]:
+    def indeterminacies(self, design: Design) -> list[Indeterminacy]:
         """The ways in which a new row's prediction may be undetermined."""
-        coordinates, gaps = self.coordinates, []
+        coordinates, ways = self.coordinates, []
         if len(coordinates.aliased):
             reason = f"they depend on the redundant {listing(design.layout.index[coordinates.aliased])}"
-            gaps.append(Gap(lambda block: any_of(coordinates.undetermined(block)), reason))
+            ways.append(Indeterminacy(lambda block: any_of(coordinates.undetermined(block)), reason))
         if self.outcome.is_bounded:
             reason = "the model would put their mean outside the range of the response. The log link would not"
             if self.outcome.has_probabilities:
                 reason = "the model would put their probability outside 0 to 1. The logit link would not"
-            gaps.append(Gap(self._out_of_range, reason, in_averages=self.outcome.turns_back))
-        return gaps
+            ways.append(Indeterminacy(self._out_of_range, reason, in_averages=self.outcome.turns_back))
+        return ways
 
     def _out_of_range(self, centred: Block) -> Array:
         return self.outcome.out_of_range(self.scores(self.coordinates.block(centred)))
@@ -279,11 +279,11 @@ class LinearEstimates(Estimates):
             predictors = np.concatenate([predictors, constants])
         return self.outcome.scores(predictors)
 
-    def gaps(self, design: Design) -> list[Gap]:
-        gaps = super().gaps(design)
+    def indeterminacies(self, design: Design) -> list[Indeterminacy]:
+        ways = super().indeterminacies(design)
         if self.separation is not None and self.separation.can_leave_rows_open:
-            gaps.append(Gap(self._left_open, "separation leaves their outcome open", in_folds=False))
-        return gaps
+            ways.append(Indeterminacy(self._left_open, "separation leaves their outcome open", in_folds=False))
+        return ways
 
     def _left_open(self, centred: Block) -> Array:
         assert self.separation is not None

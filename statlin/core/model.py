@@ -157,26 +157,26 @@ class Model[E: Estimates]:
 
     def new_rows(self, frame: Frame, lenient: bool = False) -> Rows:
         """The rows of a frame that can be predicted."""
-        return self.determined(self.estimates.completed(self.design, frame, self.design.rows(frame, lenient)))
+        return self.determined(self.estimates.scorable_rows(self.design, frame, self.design.rows(frame, lenient)))
 
     def training_rows(self, frame: Frame) -> Rows:
         """The complete rows of the training data or of a partition, with their responses, even if they weigh 0."""
         design = self.design
         if self.summary.rows == self.summary.size and len(frame):
-            return self.estimates.completed(design, frame, self.training.rows(frame))
+            return self.estimates.scorable_rows(design, frame, self.training.rows(frame))
         cases = design.cases(frame, lenient=True)
-        rows = self.estimates.completed(design, frame, design.labelled(frame, cases, lenient=True, idle=True))
+        rows = self.estimates.scorable_rows(design, frame, design.labelled(frame, cases, lenient=True, idle=True))
         return rows if cases.weights is None else self.determined(rows, in_fold=True)
 
     def determined(self, rows: Rows, in_fold: bool = False) -> Rows:
         """The rows whose prediction the training data determine. Outside a fold, a warning counts the others."""
-        for gap in self.estimates.gaps(self.design):
-            if not len(rows) or (in_fold and not gap.in_folds):
+        for way in self.estimates.indeterminacies(self.design):
+            if not len(rows) or (in_fold and not way.in_folds):
                 continue
-            lost = gap.among(rows)
+            lost = way.among(rows)
             if lost.any() and not in_fold:
                 warn(
-                    f"The training data cannot determine {counted(lost.sum(), 'new row')}, which get NaN: {gap.reason}."
+                    f"The training data cannot determine {counted(lost.sum(), 'new row')}, which get NaN: {way.reason}."
                 )
             rows = rows.chosen(np.flatnonzero(~lost)) if lost.any() else rows
         return rows
@@ -184,8 +184,8 @@ class Model[E: Estimates]:
     def undetermined(self, centred: Block) -> Array:
         """Which rows of a centred block have a prediction that the training data do not determine."""
         lost = np.zeros(len(centred), dtype=bool)
-        for gap in self.estimates.gaps(self.design):
-            lost |= gap.rows(centred)
+        for way in self.estimates.indeterminacies(self.design):
+            lost |= way.rows(centred)
         return lost
 
     @property

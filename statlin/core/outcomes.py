@@ -39,6 +39,7 @@ class Outcome:
 
     has_probabilities: ClassVar[bool] = False
     by_class: ClassVar[bool] = False  # `mean` has a row for every class, rather than one row
+    has_slope: ClassVar[bool] = False  # the mean is a function of one score, with `slope` and `second_derivative`
     has_intercept: ClassVar[bool] = True  # False if the design's constant is no coefficient to report
 
     @property
@@ -150,6 +151,7 @@ class Mean(Outcome):
     noun: str = "mean"  # a log link gives ratios of it: "mean", "rate" or "risk"
     least: float = -np.inf  # the range of the response
     most: float = np.inf
+    has_slope = True
 
     @property
     def is_bounded(self) -> bool:

@@ -1,5 +1,6 @@
 """The usable rows of one frame, cut into blocks on demand. The whole design is never built."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -82,8 +83,10 @@ class Rows:
         # A block should fit the processor's cache, but be long enough to pay for a Gram matrix.
         result = width**2 if self.layout.large_term is None else 4 * width * len(self.layout.listed_columns)
         longest = max(min(BLOCK_CELLS // held, 32_768), min(result // held, BLOCK_CELLS), 256)
-        pieces = -(-n // longest)
-        step = -(-n // (pieces + (pieces > 1 and pieces % 2))) if n else 1
+        pieces = math.ceil(n / longest)
+        if pieces > 1 and pieces % 2:  # an even number shares out better among threads
+            pieces += 1
+        step = math.ceil(n / pieces) if n else 1
         if n * held > CACHED_CELLS:
             cache = None
         elif cache is None:

@@ -175,14 +175,14 @@ def score_rows(
     """Score a frame's rows. Also gives the rows dropped, and the cases that could not be scored."""
     design, in_fold = model.design, kind == "cross-validated"
     if kind == "training":
-        rows = model.estimates.completed(design, frame, model.training.rows(frame))
+        rows = model.estimates.scorable_rows(design, frame, model.training.rows(frame))
         return score_blocks(model, rows, rule, scorer), 0, 0.0
     # New rows need not carry counts or weights.
     freq, weights = (name if has_column(frame, name) else None for name in (design.roles.freq, design.roles.weights))
     roles = design.roles._replace(freq=freq, weights=weights, cluster=None, strata=None, subset=None)
     cases = design.cases(frame, design.roles if in_fold else roles, in_fold or lenient)
     given = design.labelled(frame, cases, in_fold or lenient)
-    rows = model.determined(model.estimates.completed(design, frame, given), in_fold or in_sub_fit.get())
+    rows = model.determined(model.estimates.scorable_rows(design, frame, given), in_fold or in_sub_fit.get())
     dropped = 0
     if cases.dropped is not None:
         dropped = int(cases.dropped.sum() if cases.freq is None else cases_of_rows(cases.freq, cases.dropped))

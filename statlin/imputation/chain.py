@@ -20,16 +20,16 @@ MOST_COLUMNS = 2_000
 
 @dataclass(frozen=True)
 class ChainedEquation:
-    """An incomplete variable, its own columns of the model matrix, and the columns that predict it."""
+    """An incomplete variable, its columns of the model matrix, and the columns that predict it."""
 
     variable: Variable
-    own: slice
+    columns: slice
     predictors: Array
 
     @property
     def first_predictors(self) -> Array:
         """The columns that have values when the first iteration gets here."""
-        return np.arange(self.own.start)
+        return np.arange(self.columns.start)
 
 
 @dataclass(frozen=True)
@@ -86,14 +86,14 @@ class ImputationChain:
             donors = self._match(equation, predictors, observed_gram, gaps[predictors])
         else:
             donors = self._classify(variable, predictors, gaps[predictors])
-        gaps[equation.own] = variable.as_predictor(donors)
-        self.matrix[equation.own, variable.missing] = gaps[equation.own]
+        gaps[equation.columns] = variable.as_predictor(donors)
+        self.matrix[equation.columns, variable.missing] = gaps[equation.columns]
         self.gram = observed_gram + np.dot(gaps, gaps.T)
         return donors
 
     def _match(self, equation: ChainedEquation, predictors: Array, observed_gram: Array, wanted: Array) -> Array:
         observed = equation.variable.observed
-        columns = np.append(predictors, equation.own.start)
+        columns = np.append(predictors, equation.columns.start)
         estimate, drawn = draw_regression(observed_gram[columns][:, columns], len(observed), self.random)
         coef = np.zeros(len(self.matrix))
         coef[predictors] = estimate

@@ -181,7 +181,7 @@ class PooledModel(RegressionModel):
             blocks = [rows.block(start, start + ROWS_AT_ONCE) for rows in each]
             block = blocks[0].with_columns(np.mean([one.full() for one in blocks], axis=0))
             if block.offset is not None:
-                block.offset = np.mean([one.offset for one in blocks], axis=0)  # type: ignore[arg-type]
+                block.offset = np.mean([np.asarray(one.offset) for one in blocks], axis=0)
             return self.estimates.coordinates.block(block)
 
         values = np.concatenate(

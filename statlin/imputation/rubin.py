@@ -58,21 +58,21 @@ class PooledCovariance(Covariance):
         shares = 1 - ratio((errors**2).mean(axis=0), total)
         return estimates.mean(axis=0), np.sqrt(total), barnard_rubin(shares, len(estimates), self.complete_df)
 
-    def test(self, name: str, rows: Array, gaps: Array) -> TestResult:
+    def test(self, name: str, rows: Array, differences: Array) -> TestResult:
         """Li, Raghunathan and Rubin's D1, which takes the missing share to be the same for all the sums."""
-        on_total = super().test(name, rows, gaps)
-        k = len(gaps)
+        on_total = super().test(name, rows, differences)
+        k = len(differences)
         m = len(self.deviations)
         if np.isnan(on_total.statistic):
             return on_total
         if k == 1:
             return TestResult.f(name, on_total.statistic, 1, float(self.df_of(rows)[0]))
         added = _added_covariance(self.deviations @ rows.T)
-        solved = solve(rows @ self.matrix @ rows.T - added, np.column_stack([gaps, added]))
+        solved = solve(rows @ self.matrix @ rows.T - added, np.column_stack([differences, added]))
         if solved is None:
             return replace(on_total, statistic=np.nan, p=np.nan)
         increase = float(solved[:, 1:].trace()) / k
-        statistic = gaps @ solved[:, 0] / (k * (1 + increase))
+        statistic = differences @ solved[:, 0] / (k * (1 + increase))
         return TestResult.f(name, statistic, k, _denominator_df(increase, k, m, self.complete_df))
 
 

@@ -125,8 +125,8 @@ class Population:
         are too close to the training rows to be tested for being undetermined.
         """
         model, estimates = self.model, self.model.estimates
-        gaps = [gap for gap in estimates.gaps(model.design) if gap.in_averages]
-        rows = estimates.averaged(model.design, frame, rows)
+        gaps = [gap for gap in estimates.indeterminacies(model.design) if gap.in_averages]
+        rows = estimates.rows_to_average(model.design, frame, rows)
         if scale is not None:
             weights = scale if rows.data.weights is None else scale * rows.data.weights
             rows = replace(rows, data=rows.data._replace(weights=weights))

@@ -10,7 +10,6 @@ from statlin.inference.likelihood import Likelihood
 from statlin.numerics.blocks.block import Array, Block
 from statlin.numerics.blocks.reduction import add
 from statlin.numerics.linalg import inverse
-from statlin.numerics.losses.families import Binomial
 from statlin.numerics.losses.loss import Loss
 from statlin.numerics.threads import map_reduce, one_blas_thread
 
@@ -95,12 +94,6 @@ def _gradients(coef: Array, multiples: Array, loss: Loss, block: Block) -> Array
     """A block's score vector at each row of ``coef``, in two matrix products for all of them."""
     eta = block.predictor(coef.reshape(len(coef) * loss.predictors, -1))
     with np.errstate(all="ignore"):  # a step too far gives scores that are not finite
-        if loss == Binomial("logit"):  # y - p in place, at a third of the cost of the loss and both its derivatives
-            np.exp(eta, out=eta)
-            eta += 1
-            score = np.add(np.reciprocal(eta, out=eta), block.y - 1, out=eta)
-        else:
-            side_by_side = np.hstack(np.split(eta, len(coef)))
-            score = np.vstack(np.hsplit(loss.rowwise(side_by_side, np.tile(block.y, len(coef)))[1], len(coef)))
+        score = loss.stacked_scores(eta, block.y)
         score *= multiples if loss.predictors == 1 else np.repeat(multiples, loss.predictors, axis=0)
         return block.sums(block.weighted(score)).reshape(coef.shape)

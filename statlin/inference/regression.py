@@ -10,7 +10,6 @@ import pandas as pd
 
 from statlin.core.estimates import Deferred, LinearEstimates
 from statlin.core.model import Model, model_of
-from statlin.core.outcomes import Mean
 from statlin.core.recipe import in_sub_fit
 from statlin.data.frames import Frame
 from statlin.design.design import Design
@@ -67,9 +66,9 @@ class RegressionEstimates(LinearEstimates):
         theta = self.figures.get("theta")
         return {} if theta is None else {"theta": (theta, np.nan)}
 
-    def averaged(self, design: Design, frame: Frame, rows: Rows) -> Rows:
-        """`completed`, for marginal means and effects."""
-        return self.completed(design, frame, rows)
+    def rows_to_average(self, design: Design, frame: Frame, rows: Rows) -> Rows:
+        """`scorable_rows`, for marginal means and effects."""
+        return self.scorable_rows(design, frame, rows)
 
     def unseen_variance(self, block: Block) -> Array:
         """For each row, the variance of the random effects that its scores average over."""
@@ -81,7 +80,7 @@ class RegressionEstimates(LinearEstimates):
         is_plain = (
             not len(self.ancillary) and not len(self.coordinates.aliased) and self.coordinates.are_centred_columns
         )
-        return is_plain and isinstance(self.outcome, Mean) and not self.outcome.is_bounded and not self.is_limit
+        return is_plain and self.outcome.has_slope and not self.outcome.is_bounded and not self.is_limit
 
     def mean_and_gradient(self, block: Block) -> tuple[Array, Array]:
         """Each mean's weighted sum over a block, and a row for each with the gradient of that sum."""

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from statlin.core import recipe
-from statlin.core.estimates import Estimates, Gap
+from statlin.core.estimates import Estimates, Indeterminacy
 from statlin.core.model import Model, model_of
 from statlin.core.outcomes import Outcome, event_score, written_event_score
 from statlin.core.writer import Writer
@@ -81,15 +81,18 @@ class OneVsRestEstimates(Estimates):
                 rank[np.isinf(rank)] = (1e100 * np.sign(rank) * (1 + distance))[np.isinf(rank)]
         return ranks.argmax(axis=0)
 
-    def gaps(self, design: Design) -> list[Gap]:
-        by_reason: dict[tuple[str, bool], list[tuple[int, Gap]]] = {}
+    def indeterminacies(self, design: Design) -> list[Indeterminacy]:
+        by_reason: dict[tuple[str, bool], list[tuple[int, Indeterminacy]]] = {}
         for member, model in enumerate(map(model_of, self.members)):
-            for gap in model.estimates.gaps(model.design):
-                by_reason.setdefault((gap.reason, gap.in_folds), []).append((member, gap))
-        return [Gap(partial(self._in_any, gaps), reason, in_folds) for (reason, in_folds), gaps in by_reason.items()]
+            for way in model.estimates.indeterminacies(model.design):
+                by_reason.setdefault((way.reason, way.in_folds), []).append((member, way))
+        return [
+            Indeterminacy(partial(self._in_any, ways), reason, in_folds)
+            for (reason, in_folds), ways in by_reason.items()
+        ]
 
-    def _in_any(self, gaps: list[tuple[int, Gap]], block: Block) -> Array:
-        return np.any([gap.rows(self._centred_for(member, block)) for member, gap in gaps], axis=0)
+    def _in_any(self, ways: list[tuple[int, Indeterminacy]], block: Block) -> Array:
+        return np.any([way.rows(self._centred_for(member, block)) for member, way in ways], axis=0)
 
 
 @record("one_vs_rest_fit")

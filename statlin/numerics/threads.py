@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import math
 import os
 import threading
 from collections.abc import Callable, Sequence
@@ -119,7 +120,7 @@ def map_reduce[T](work: Callable[[Any], T], items: Sequence[Any], merge: Callabl
     """Merge ``work(item)`` over the items, in an order that does not depend on the number of threads."""
     if len(items) == 1:
         return work(items[0])
-    size = -(-len(items) // STRIPES)
+    size = math.ceil(len(items) / STRIPES)
     stripes = [items[start : start + size] for start in range(0, len(items), size)]
 
     abandoned = threading.Event()  # after an error or Ctrl-C, the other threads leave their stripes too

@@ -81,6 +81,10 @@ def _refuse_overlap(incomplete: dict[Any, Any], results: dict[Any, Any]) -> None
                 raise StatlinError(DIFFERENT_ROWS.format(name, other))
 
 
+def _named(name: str, words: str) -> str:
+    return f"{name}: {words}" if name else words
+
+
 def _thinned(curve: pd.DataFrame) -> Array:
     """A curve without the points that lie within a thousandth of the one before."""
     points = curve.to_numpy().T
@@ -103,7 +107,7 @@ def roc(results: Any, *, ax: Axes | None = None) -> Axes:
     ax = canvas(ax, (5.6 if len(curves) < 8 else 6.8, 4.8), xlabel="False positive rate", ylabel="True positive rate")
     for k, (name, curve) in enumerate(curves.items()):
         line = ax.plot(*_thinned(curve.to_roc().curve[["fpr", "tpr"]]), color=colour(k))[0]
-        entries.append((line, f"{name and name + ': '}AUC {curve.to_roc().auc:.3f}"))
+        entries.append((line, _named(name, f"AUC {curve.to_roc().auc:.3f}")))
     ax.plot([0, 1], [0, 1], **GUIDE)
     ax.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02), aspect="equal")
     legend(ax, entries)
@@ -122,7 +126,7 @@ def precision_recall(results: Any, *, prevalence: float | None = None, ax: Axes 
     for k, (name, curve) in enumerate(curves.items()):
         recall, precision = _thinned(curve.curve[["recall", "precision"]])
         line = ax.step(np.r_[0, recall], np.r_[precision[0], precision], color=colour(k))[0]
-        entries.append((line, f"{name and name + ': '}AP {curve.average_precision:.3f}"))
+        entries.append((line, _named(name, f"AP {curve.average_precision:.3f}")))
         ax.axhline(curve.prevalence, **GUIDE)
     ax.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02), aspect="equal")
     legend(ax, entries)

@@ -1,5 +1,6 @@
 """Checks of a regression, as pictures."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -165,7 +166,7 @@ def _leverage_plot(table: pd.DataFrame, labelled: int, ax: Axes | None) -> Axes:
 def _scatter(ax: Axes, x: pd.Series, y: pd.Series, extremity: pd.Series, labelled: int, smoothed: bool) -> None:
     """Points, with the most extreme named. Of many rows, it shows those and an even sample of the others."""
     order = np.argsort(-extremity.to_numpy(), kind="stable")
-    step = -(-len(x) // MOST_POINTS)
+    step = math.ceil(len(x) / MOST_POINTS)
     sample = np.arange(0, len(x), step)
     shown = np.union1d(sample, order[:100])
     ax.scatter(x.iloc[shown], y.iloc[shown], 12, colour(0), alpha=0.45, linewidths=0)

@@ -189,8 +189,8 @@ def _group_rows(
         if len(changes) == 1:
             yield Row(Line(words, None, totals, comparison), arms, key=key)
         else:
-            own_words = (2 * INDENT if key else INDENT) + wording.value(treatment, change.high)
-            yield Row(Line(own_words, None, totals, comparison), arms, key=key and (*key, change.high))
+            indented = (2 * INDENT if key else INDENT) + wording.value(treatment, change.high)
+            yield Row(Line(indented, None, totals, comparison), arms, key=(*key, change.high) if key else None)
 
 
 def _contrast_words(wording: Wording, changes: list[Effect]) -> str:
@@ -213,7 +213,9 @@ def _layout(
             f"{counted}, {arm}": [row.arms[i].fraction if row.arms else None for row in rows]
             for i, arm in enumerate(arms)
         }
-    columns[short_heading(model, level, is_first=True)] = [line.comparison and line.comparison.cell for line in lines]
+    columns[short_heading(model, level, is_first=True)] = [
+        None if line.comparison is None else line.comparison.cell for line in lines
+    ]
     tested = [not row.line.counts and not np.isnan(row.p_interaction) for row in rows]
     columns["p interaction"] = [P(row.p_interaction) if shown else None for row, shown in zip(rows, tested)]
     return ForestLines(lines, columns, f"{comparison_name(model)} for {_contrast_words(wording, changes)}")

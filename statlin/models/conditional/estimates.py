@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from statlin.core.estimates import Gap
+from statlin.core.estimates import Indeterminacy
 from statlin.core.outcomes import Probability
 from statlin.core.writer import Writer
 from statlin.data.frames import Frame
@@ -26,7 +26,7 @@ NO_BASELINE = (
     "A conditional model compares the members of a set, and estimates no baseline risk, so a row has no probability "
     "apart from its set. Use odds_ratios or contrast, or predict_proba on whole sets."
 )
-# What `completed` finds for each row, and leaves in its block's ``groups``.
+# What `scorable_rows` finds for each row, and leaves in its block's ``groups``.
 WITHIN_SET = np.dtype([("log_odds", float), ("se", float), ("is_likeliest", bool)])
 FAR_APART = 1_000.0  # between linear predictors; exp(-1000) is 0
 NUDGE = 1e-4  # of a standard error, for a derivative
@@ -48,7 +48,7 @@ class WithinSets(Probability):
 class ConditionalEstimates(RegressionEstimates):
     """A row's score is its log odds of being a case, given its set and the number of cases in it."""
 
-    with_errors: bool = False  # whether `completed` finds the scores' standard errors too
+    with_errors: bool = False  # whether `scorable_rows` finds the scores' standard errors too
 
     @property
     def has_plain_mean(self) -> bool:
@@ -68,7 +68,7 @@ class ConditionalEstimates(RegressionEstimates):
     def single_predictor(self) -> Array:
         raise StatlinError(NO_BASELINE)
 
-    def averaged(self, design: Design, frame: Frame, rows: Rows) -> Rows:
+    def rows_to_average(self, design: Design, frame: Frame, rows: Rows) -> Rows:
         raise StatlinError(NO_BASELINE)
 
     def mean_with_interval(self, block: Block, level_multiple: float) -> Array:
@@ -76,11 +76,11 @@ class ConditionalEstimates(RegressionEstimates):
         reach = level_multiple * block.groups["se"]
         return special.expit([scores, scores - reach, scores + reach])
 
-    def gaps(self, design: Design) -> list[Gap]:
+    def indeterminacies(self, design: Design) -> list[Indeterminacy]:
         reason = "their sets differ in a column whose coefficient is redundant, or which separation leaves open"
-        return [Gap(lambda block: np.isnan(block.groups["log_odds"]), reason)]
+        return [Indeterminacy(lambda block: np.isnan(block.groups["log_odds"]), reason)]
 
-    def completed(self, design: Design, frame: Frame, rows: Rows) -> Rows:
+    def scorable_rows(self, design: Design, frame: Frame, rows: Rows) -> Rows:
         rows, sets = self._in_sets(design, frame, rows)
         within = np.zeros(rows.size, WITHIN_SET)
         if len(rows):

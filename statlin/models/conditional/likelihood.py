@@ -135,7 +135,7 @@ class ConditionalLikelihood(Likelihood):
             return self.model_covariance()
         training, frame = self.training, self.training.frame
         rows = training.rows(frame)
-        informative = self.estimates.completed(training.design, frame, rows)
+        informative = self.estimates.scorable_rows(training.design, frame, rows)
         residuals = informative.each(lambda block: (block.y - self.outcome.mean(self.estimates.scores(block)))[0], 0.0)
         rows = replace(rows, data=rows.data._replace(y=residuals))
         by_row = Training(frame, training.design, training.summary, {}, memo={"rows": rows})

@@ -92,12 +92,12 @@ class MixedEstimates(RegressionEstimates):
     def with_means_of(self, members: Sequence[Self]) -> Self:
         return with_mean_effects(self, members)
 
-    def completed(self, design: Design, frame: Frame, rows: Rows) -> Rows:
+    def scorable_rows(self, design: Design, frame: Frame, rows: Rows) -> Rows:
         if self.random == "zero":
             return rows
         return with_groups(self.factors, design, frame, rows, all_new=self.random == "average")
 
-    def averaged(self, design: Design, frame: Frame, rows: Rows) -> Rows:
+    def rows_to_average(self, design: Design, frame: Frame, rows: Rows) -> Rows:
         return with_groups(self.factors, design, frame.having(rows.replaced or {}), rows, all_new=True)
 
     def _scores_from(self, predictors: Array, ancillary: Array) -> Array:

@@ -109,7 +109,7 @@ class MixedLikelihood(FamilyLikelihood):
 
     def blocks(self) -> Blocks:
         frame = self.training.source.in_memory("A mixed model")
-        rows = self.estimates.completed(self.training.design, frame, self.training.rows(frame))
+        rows = self.estimates.scorable_rows(self.training.design, frame, self.training.rows(frame))
         return self.minimum.coordinates.blocks(blocks_of(rows))
 
     # What the fit says of itself.

@@ -91,6 +91,6 @@ class Blocks:
 
         def thin(rows: int) -> Blocks | None:
             few = self.thin(rows)
-            return few and few.mapped(change)
+            return None if few is None else few.mapped(change)
 
         return replace(self, run=run, thin=thin)

@@ -33,7 +33,7 @@ class GroupProducts:
     rows: Arrowhead | None = None
 
     def __mul__(self, factor: float) -> GroupProducts:
-        return replace(self, factors=factor * self.factors, rows=self.rows and self.rows * factor)
+        return replace(self, factors=factor * self.factors, rows=None if self.rows is None else self.rows * factor)
 
     def __rsub__(self, rows: Arrowhead) -> GroupProducts:
         return replace(self, factors=-self.factors, rows=rows)

@@ -154,7 +154,7 @@ def _finish(
         coef = solution.coef
         hessian: Any = metric if solution.point.hessian is None else solution.point.hessian
         covariance: Any = FactorCovariance.inverse_of(hessian, objective.free) if solution.converged else None
-        of_slopes = covariance and covariance.axes @ covariance.axes.T
+        of_slopes = None if covariance is None else covariance.axes @ covariance.axes.T
         if not (math.isfinite(solution.value) and has_collapsed(of_slopes, metric.within)):
             break
         wider = None if search is None else search.wider(limit, coef)

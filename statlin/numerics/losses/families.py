@@ -246,6 +246,14 @@ class Binomial(Family):
     def variance(self, mean: Array) -> Array:
         return mean * (1 - mean)
 
+    def stacked_scores(self, eta: Array, y: Array) -> Array:
+        if self.link != "logit":
+            return super().stacked_scores(eta, y)
+        # y − p in place, at a third of the cost of the loss and both its derivatives.
+        np.exp(eta, out=eta)
+        eta += 1
+        return np.add(np.reciprocal(eta, out=eta), y - 1, out=eta)
+
     def log_probabilities(self, eta: Array) -> tuple[Array, Array]:
         """log(1 − p) and log p, both accurate in the tails."""
         if self.link == "cloglog":

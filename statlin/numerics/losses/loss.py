@@ -33,6 +33,12 @@ class Loss:
         """Each row's loss, its score (minus the first derivative) and its curvature."""
         raise NotImplementedError
 
+    def stacked_scores(self, eta: Array, y: Array) -> Array:
+        """The scores of several fits, whose η lie one under another. It may overwrite ``eta``."""
+        fits = len(eta) // self.predictors
+        side_by_side = np.hstack(np.split(eta, fits))
+        return np.vstack(np.hsplit(self.rowwise(side_by_side, np.tile(y, fits))[1], fits))
+
     def information(self, eta: Array, y: Array) -> Array:
         """Each row's expected curvature: the working weights."""
         return self.rowwise(eta, y)[2]

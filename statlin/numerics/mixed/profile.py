@@ -100,7 +100,7 @@ class _Sprung:
     stiffness: float
 
     def at(self, parameters: Array, near: LikelihoodPoint | None = None, precise: bool = False) -> LikelihoodPoint:
-        return self.stretched(self.likelihood.at(parameters, near and near.state, precise))
+        return self.stretched(self.likelihood.at(parameters, None if near is None else near.state, precise))
 
     def stretched(self, point: LikelihoodPoint) -> LikelihoodPoint:
         value, gradient = self.quantity(point.parameters)

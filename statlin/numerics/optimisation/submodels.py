@@ -129,7 +129,7 @@ def _narrowed(blocks: Blocks, columns: Array) -> Blocks:
 
     def thin(rows: int) -> Blocks | None:
         few = blocks.thin(rows)
-        return few and _narrowed(few, columns)
+        return None if few is None else _narrowed(few, columns)
 
     dense_width = min(len(columns), blocks.dense_width)
     return replace(blocks.mapped(narrow), centre=blocks.centre[columns], dense_width=dense_width, thin=thin)
