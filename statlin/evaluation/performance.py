@@ -5,6 +5,7 @@ from scipy import special
 lazy from scipy.optimize import minimize
 
 from statlin.core.model import Model
+from statlin.evaluation.clipping import clipped
 from statlin.evaluation.entries import Scored
 from statlin.numerics.blocks.block import Array, Block
 from statlin.numerics.blocks.reduction import Blocks
@@ -14,19 +15,12 @@ from statlin.numerics.optimisation.newton import minimise
 from statlin.numerics.optimisation.objective import Objective
 from statlin.significance import ratio
 
-LEAST_PROBABILITY = 1e-5  # as in cv.glmnet, so that one separated resample does not decide
-
-
-def clipped_log_loss(scored: Scored) -> Array:
-    """Each entry's log loss, with its probability held away from 0 and 1."""
-    return scored.losses["log_loss"].clip(-np.log1p(-LEAST_PROBABILITY), -np.log(LEAST_PROBABILITY))
-
 
 def performance(model: Model, scored: Scored, weightings: Array) -> list[dict[str, float]]:
     """The measures of some predictions, under each row of weights."""
     classes, outcome = len(model.design.response.classes), model.estimates.outcome
     shares = weightings / weightings.sum(axis=1, keepdims=True)
-    losses = scored.losses | ({"log_loss": clipped_log_loss(scored)} if outcome.has_probabilities else {})
+    losses = scored.losses | ({"log_loss": clipped(scored.losses["log_loss"])} if outcome.has_probabilities else {})
     columns: dict[str, Array] = {"auc": _areas(scored, weightings)} if classes == 2 else {}
     columns |= {name: shares @ losses[name] for name in sorted(losses)}
     if not classes:

@@ -8,7 +8,7 @@ import numpy as np
 
 from statlin.design.response import OneClassError
 from statlin.errors import StatlinError, counted
-from statlin.evaluation.performance import LEAST_PROBABILITY
+from statlin.evaluation.clipping import LEAST_PROBABILITY, MOST_LOG_ODDS, clipped, is_too_unlikely
 from statlin.numerics.blocks.block import Array, Block
 from statlin.numerics.losses.families import Family
 from statlin.numerics.losses.loss import Loss
@@ -38,14 +38,13 @@ def held_out(loss: Loss, eta: Array, block: Block, has_classes: bool) -> HeldOut
         with np.errstate(over="ignore", invalid="ignore"):  # far from the data a rate may overflow
             losses = loss.rowwise(eta, block.y)[0][0]
         return HeldOut(2 * np.nan_to_num(losses, nan=np.inf, posinf=np.inf) @ weights, np.zeros(models), weights.sum())
-    least, most = -np.log1p(-LEAST_PROBABILITY), -np.log(LEAST_PROBABILITY)
     if isinstance(loss, Family):  # two classes, and y is the share of the event
-        limit = most - least
-        clipped = (eta[0] > limit) @ (weights * (1 - block.y)) + (eta[0] < -limit) @ (weights * block.y)
-        losses = loss.rowwise(eta.clip(-limit, limit), block.y)[0][0] - loss.saturated(block.y)
-        return HeldOut(2 * losses @ weights, clipped, weights.sum())
+        too_high, too_low = eta[0] > MOST_LOG_ODDS, eta[0] < -MOST_LOG_ODDS
+        unlikely = too_high @ (weights * (1 - block.y)) + too_low @ (weights * block.y)
+        losses = loss.rowwise(eta.clip(-MOST_LOG_ODDS, MOST_LOG_ODDS), block.y)[0][0] - loss.saturated(block.y)
+        return HeldOut(2 * losses @ weights, unlikely, weights.sum())
     losses = loss.rowwise(eta.reshape(len(eta), -1), np.tile(block.y, models))[0].reshape(models, -1)
-    return HeldOut(2 * losses.clip(least, most) @ weights, (losses > most) @ weights, weights.sum())
+    return HeldOut(2 * clipped(losses) @ weights, is_too_unlikely(losses) @ weights, weights.sum())
 
 
 def scored_folds(results: Sequence[HeldOut | Failure | None], remedy: str) -> list[HeldOut]:
@@ -83,8 +82,8 @@ class CvCurve:
             variance = weights @ (totals / weights[:, None] - mean) ** 2 / weights.sum()
         unscored = float(total_weight - weights.sum())
         unscored = round(unscored, 9) if unscored > 1e-9 * weights.sum() else 0.0
-        clipped = np.sum([fold.clipped for fold in scored], axis=0)
-        return cls(grid, mean, np.sqrt(variance / (len(scored) - 1)), clipped, folds, unscored)
+        n_clipped = np.sum([fold.clipped for fold in scored], axis=0)
+        return cls(grid, mean, np.sqrt(variance / (len(scored) - 1)), n_clipped, folds, unscored)
 
     def position(self, rule: str) -> int:
         """That of the minimum ("cv"), or of the simplest model within a standard error of it ("cv_1se")."""

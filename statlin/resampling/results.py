@@ -9,8 +9,8 @@ import pandas as pd
 
 from statlin.core.model import Model
 from statlin.errors import StatlinError, check_choice, counted, listing
+from statlin.evaluation.clipping import LEAST_PROBABILITY, clipped, is_too_unlikely
 from statlin.evaluation.entries import Scored
-from statlin.evaluation.performance import LEAST_PROBABILITY, clipped_log_loss
 from statlin.evaluation.scored import Evaluation
 from statlin.numerics.blocks.block import Array
 from statlin.reports import Reportable
@@ -84,7 +84,7 @@ def by_entry(evaluation: Evaluation, metric: str) -> Array:
         assert evaluation.rule is not None and evaluation.rule.costs is not None
         return evaluation.rule.costs[scored.actual, scored.predicted]
     if metric == "log_loss":
-        return clipped_log_loss(scored)
+        return clipped(scored.losses[metric])
     return scored.losses[metric]
 
 
@@ -114,17 +114,18 @@ def clipped_cases(evaluation: Evaluation, metric: str) -> float:
     scored = evaluation.scored
     if metric != "log_loss" or scored is None:
         return 0.0
-    return float(scored.cases[scored.losses[metric] > -np.log(LEAST_PROBABILITY)].sum())
+    return float(scored.cases[is_too_unlikely(scored.losses[metric])].sum())
 
 
-def notes_on(held: Sequence[Evaluation], metric: str, clipped: float) -> list[str]:
+def notes_on(held: Sequence[Evaluation], metric: str, n_clipped: float) -> list[str]:
     """The lines above the table."""
     first = held[0]
     error = "error rate" if first.response.classes else "mean squared error"
     ranking = METRICS[metric] if METRICS[metric].isupper() or metric == "brier" else METRICS[metric].lower()
     notes = [f"{first.kind.capitalize()} {error} on {counted(first.nobs, 'case')}. Ranked by {ranking}."]
-    if clipped:
-        notes.append(f"In ranking, up to {counted(clipped, 'case')} had a probability raised to {LEAST_PROBABILITY:g}.")
+    if n_clipped:
+        cases = counted(n_clipped, "case")
+        notes.append(f"In ranking, up to {cases} had a probability raised to {LEAST_PROBABILITY:g}.")
     if dropped := min(each.n_dropped for each in held):  # rows that only some fits drop have a note of their own
         notes.append(f"{counted(dropped, 'row')} dropped for missing values.")
     if unscored := max(each.n_unscored for each in held):

@@ -138,6 +138,22 @@ def test_hard_shapes_are_optimal(family, n, p, shared, l1_ratio):
     assert violation(data, family, fit.coef.T.to_numpy(), 0.01, l1_ratio) < 1e-4
 
 
+@pytest.mark.parametrize("family", ["gaussian", "binomial", "poisson"])
+@pytest.mark.parametrize(("n", "p", "shared"), [(300, 60, 3), (80, 150, 1), (70, 60, 1)])
+def test_middling_paths_are_optimal_even_with_a_copied_column(family, n, p, shared):
+    data = simulated(family, n, p, shared=shared)
+    data["x5"] = -3 * data["x0"]
+    path = sl.penalty_path("y ~ .", data, family=family)
+    gradients = [lam * violation(data, family, coef, lam, 1) for lam, coef in zip(path.lam, path.coef.to_numpy())]
+    typical_residual = np.sqrt(data.y.mean()) if family == "poisson" else data.y.std()
+    assert max(gradients) < (1e-4 if p > n else 1e-5) * typical_residual
+
+
+def test_a_square_design_is_solved_where_signs_keep_changing():
+    data = simulated("gaussian", 300, 300)
+    assert violation(data, "gaussian", sl.lasso("y ~ .", data, lam=1e-4).coef.to_numpy(), 1e-4, 1) < 1e-5
+
+
 @pytest.mark.parametrize("lam", [1e-2, 1e-12, 1e-20])
 @pytest.mark.parametrize("fitter", [sl.ridge, sl.lasso])
 def test_separated_classes_have_a_finite_optimum(heart, fitter, lam):

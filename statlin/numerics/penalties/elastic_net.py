@@ -19,12 +19,15 @@ lazy from statlin.numerics.penalties.small_path import FAMILIES, SmallProblem, f
 BATCH = 10  # values of lam that are solved together
 REACH = 0.4  # a batch goes no lower than this share of the last lam that was solved
 LARGE = 200_000  # rows times coefficients
-SMALL = 50_000  # rows times coefficients, for the compiled loop
+SMALL = 150_000  # rows times coefficients, for the compiled loop
+SMALL_BATCH = 25  # values of lam in one call of it; a default path may end after any
 CACHED = 8_000  # numbers in an array whose temporaries stay in the processor's cache
-MOST_SMALL = 50  # its coefficients
+MOST_SMALL = 200  # coefficients that can be non-zero at once, in the compiled loop
 NEAR = 0.93  # a group joins the working set if its gradient is foreseen to reach this share of its threshold
 UNSCREENED = 250  # so few coefficients are all in the working set
 MOST_SCREENED = 0.6  # a working set with a larger share of the groups takes them all, and keeps them
+FEW = 20  # columns, up to which a path is solved to more digits
+MANY = 100  # coefficients, beyond which a path with fewer rows is solved to fewer
 LEAST_L1_RATIO = 1e-3  # below it, no useful lam makes every coefficient zero
 
 # Tolerances for the gradient, as shares of a residual.
@@ -73,7 +76,6 @@ class PathSolver:
         self.l1_ratio = float(penalty.l1.sum() / (penalty.l1 + penalty.l2).sum()) if penalty.l2.any() else 1.0
         self.is_wide = self.size > UNSCREENED and self.l1_ratio > 0
         self.is_large = self.is_wide or self.size * data.rows > LARGE
-        self.path_accuracy = ON_WIDE_PATH if self.is_wide else ON_TALL_PATH if self.is_large else ON_PATH
         # Without screening, least squares forms its Hessian just once.
         self.is_screened = self.is_wide and not (data.loss.quadratic and self.size <= min(data.rows, SMALL_HESSIAN))
 
@@ -87,11 +89,12 @@ class PathSolver:
         accuracy = EXACT if exact else self.path_accuracy
         before = last = self.null
         if len(lams) > 1 and lams[0] >= REACH * last.lam and self._is_small():
-            batch = self._small_path(lams)
-            lams = lams[len(batch.lams) :]
-            if len(batch.lams):
+            batch = None
+            for batch in self._small_path(lams):
                 yield batch
-            if len(batch.lams) and len(lams):
+                lams = lams[len(batch.lams) :]
+            if batch and len(lams):
+                self._work_on(np.arange(len(self.penalty.l1)))
                 state = self.newton.working.at(batch.coefs[-1:])
                 before = last = Optimum(batch.lams[-1], batch.coefs[-1], *(each[0] for each in state))
         stride = 1  # where a small problem's path is nearly straight, several batches are taken as one
@@ -105,25 +108,42 @@ class PathSolver:
             lams = lams[len(some) :]
             stride = min(2 * stride, 4) if steps <= 4 and not self.is_large else 1
 
+    @property
+    def path_accuracy(self) -> float:
+        """The tolerance along a path: enough for an objective as low as the peers', and more where that is cheap."""
+        if not self.is_large and self.data.width <= FEW:
+            return ON_PATH
+        is_wide = self.is_wide or (self.l1_ratio > 0 and self.size > max(MANY, self.data.rows))
+        accuracy = ON_WIDE_PATH if is_wide else ON_TALL_PATH
+        if self.data.loss.quadratic:
+            return accuracy
+        return accuracy * (0.3 if self.penalty.is_grouped else 0.7)  # the peers solve these losses further
+
     def _is_small(self) -> bool:
         """Whether the compiled loop can follow this path, and would be the faster."""
-        is_small = self.size <= MOST_SMALL and self.size * self.data.rows <= SMALL and len(self.data.blocks) == 1
+        most_active = min(self.size, self.data.rows) if self.l1_ratio >= 0.5 else self.size
+        is_small = most_active <= MOST_SMALL and self.size * self.data.rows <= SMALL and len(self.data.blocks) == 1
         return is_small and self.data.loss in FAMILIES and not self.penalty.is_grouped
 
-    def _small_path(self, lams: Array) -> Batch:
+    def _small_path(self, lams: Array) -> Iterator[Batch]:
         """The optima at as many of the lams as the compiled loop can solve."""
-        self._work_on(np.arange(self.size))
         (block,), loss, null = self.data.blocks, self.data.loss, self.null
         y = np.array(block.y, dtype=float)
         offset = np.zeros(len(block)) if block.offset is None else np.array(block.offset, dtype=float)
         problem = SmallProblem(block.dense, y, block.row_weights, offset, FAMILIES[loss], *self.penalty[1:])
         lams = np.concatenate([[null.lam], lams])
-        coefs, etas = np.empty((len(lams), self.size)), np.empty((len(lams), len(block)))
+        tolerances = self._tolerances(lams, self.path_accuracy, null)
+        coefs, gradient = np.empty((len(lams), self.size)), null.gradient.copy()
         coefs[0] = null.coef
-        done = follow_path(problem, lams, self._tolerances(lams, ON_PATH, null), coefs, etas)
-        runs = np.array_split(etas[1:done], 1 + etas.size // CACHED)
-        totals = np.concatenate([loss.rowwise(run[None], y)[0][0] @ block.row_weights for run in runs])
-        return Batch(lams[1:done], np.arange(self.size), coefs[1:done], totals)
+        for first in range(1, len(lams), SMALL_BATCH):
+            etas = np.empty((min(SMALL_BATCH, len(lams) - first), len(block)))
+            solved = follow_path(problem, lams, tolerances, coefs, first, gradient, etas)
+            if solved:
+                runs = np.array_split(etas[:solved], 1 + etas.size // CACHED)
+                totals = np.concatenate([loss.rowwise(run[None], y)[0][0] @ block.row_weights for run in runs])
+                yield Batch(lams[first : first + solved], np.arange(self.size), coefs[first : first + solved], totals)
+            if solved < len(etas):
+                return
 
     def _unpenalised_fit(self) -> tuple[Array, Evaluation]:
         """The coefficients at an infinite lam, and the gradient there for every coefficient."""
@@ -165,7 +185,8 @@ class PathSolver:
     def _tolerances(self, lams: Array, accuracy: float, last: Optimum) -> Array:
         """For the gradient: small beside a residual, and beside the penalty, which alone bounds a separable fit."""
         pull = lams * (self.l1_ratio + (1 - self.l1_ratio) * self.response_unit)
-        wanted = np.minimum(accuracy * self.unit, min(1e4 * accuracy, 9e-3) * pull)
+        share_of_pull = min(1e4 * accuracy, 0.5 if self.data.loss.quadratic else 9e-3)
+        wanted = np.minimum(accuracy * self.unit, share_of_pull * pull)
         # Rounding shrinks with the residuals.
         unexplained = 1.0 if self.data.loss.quadratic or not self.null.loss else last.loss / self.null.loss
         return np.maximum(wanted, self._least_tolerance(self.unit * unexplained, last.curvature))

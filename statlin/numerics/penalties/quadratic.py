@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import lapack
 
 from statlin.numerics.blocks.block import Array
 from statlin.numerics.linalg import solve
@@ -11,6 +12,7 @@ lazy from statlin.numerics.penalties.descent import descend
 
 FLAT = 1e-30  # the curvature given to a coefficient that has none
 MOST_WORK = 1e9  # multiplications in one compiled call, which Ctrl-C cannot stop
+JITTER = 1e-11  # the share by which a Hessian's diagonal is raised, as repeated columns make it singular
 ROUNDS = 20
 
 
@@ -71,8 +73,11 @@ class Quadratic:
             one = slice(k, k + 1)
             for _ in range(ROUNDS):
                 slope = gradients[k] + hessian @ (coefs[k] - origins[k])
-                while _newton_step(hessian, self.penalty, coefs[k], slope, lams[k]):
-                    pass
+                if self.penalty.is_grouped:
+                    while _newton_step(hessian, self.penalty, coefs[k], slope, lams[k]):
+                        pass
+                else:
+                    _solve_with_signs(hessian, self.penalty, coefs[k], slope, lams[k])
                 if self._descend(coefs[one], slope[None], lams[one], tolerances[one])[0] or self.is_rough:
                     break
 
@@ -97,6 +102,41 @@ def _steepness(hessian: Array | RowHessian, penalty: Penalty) -> Array:
     return bounds
 
 
+def _solve_with_signs(hessian: Array, penalty: Penalty, coef: Array, slope: Array, lam: float) -> None:
+    """Go to the minimum with the present signs, holding at zero each coefficient that gets there on the way.
+
+    One Cholesky factor serves throughout: to hold coefficient j still, take from the step a multiple of column j of
+    the inverse Hessian. ``coef`` and ``slope`` are changed in place.
+    """
+    free = np.flatnonzero((coef != 0) | (penalty.l1 == 0))
+    now, l1, l2 = coef[free], lam * penalty.l1[free], lam * penalty.l2[free]
+    inner = hessian[np.ix_(free, free)]
+    np.fill_diagonal(inner, inner.diagonal() * (1 + JITTER) + FLAT + l2)
+    root, failed = lapack.dpotrf(inner.T, overwrite_a=True)
+    if failed or not len(free):
+        return
+    step = lapack.dpotrs(root, -(slope[free] + l1 * np.sign(now) + l2 * now))[0]
+    held = np.empty((0, len(free)))  # the inverse, given what is held, is the whole inverse less heldᵀheld
+    while True:
+        shortening = np.divide(-step, now, out=np.zeros(len(free)), where=(now != 0) & (l1 > 0))
+        first = int(shortening.argmax())
+        if shortening[first] <= 1:
+            now += step
+            break
+        now += step / shortening[first]
+        now[first] = 0.0
+        column = lapack.dpotrs(root, np.arange(len(free)) == first)[0] - held[:, first] @ held
+        if column[first] <= 0:  # lost in rounding
+            break
+        held = np.vstack([held, column / np.sqrt(column[first])])
+        step = (step - column * step[first] / column[first]) * (1 - 1 / shortening[first])
+        step[(now == 0) & (l1 > 0)] = 0.0
+    change = np.zeros(len(coef))
+    change[free] = now - coef[free]
+    coef[free] = now
+    slope += hessian @ change
+
+
 def _newton_step(hessian: Array, penalty: Penalty, coef: Array, slope: Array, lam: float) -> bool:
     """Step on the groups that are not zero, where the penalty is smooth. True if one reached zero on the way.
 
@@ -111,7 +151,7 @@ def _newton_step(hessian: Array, penalty: Penalty, coef: Array, slope: Array, la
     direction = now / np.repeat(lengths, active.sizes)
     l1, l2 = lam * np.repeat(active.l1, active.sizes), lam * np.repeat(active.l2, active.sizes)
     inner = rows[:, free]
-    np.fill_diagonal(inner, inner.diagonal() * (1 + 1e-11) + FLAT + l2)  # repeated columns make it singular
+    np.fill_diagonal(inner, inner.diagonal() * (1 + JITTER) + FLAT + l2)
     for group in np.flatnonzero(active.sizes > 1):
         own = slice(active.starts[group], active.starts[group + 1])
         across = np.eye(active.sizes[group]) - np.outer(direction[own], direction[own])
@@ -133,9 +173,9 @@ def _newton_step(hessian: Array, penalty: Penalty, coef: Array, slope: Array, la
         own = slice(active.starts[first], active.starts[first + 1])
         to_zero = step.copy()
         to_zero[own] = -now[own]
-        reaches_zero = not active.is_grouped or rise(to_zero) <= 0
+        reaches_zero = rise(to_zero) <= 0
         step = to_zero if reaches_zero else step
-    if active.is_grouped and not reaches_zero:  # the penalty is not quadratic, so the step may be too long
+    if not reaches_zero:  # the penalty is not quadratic, so the step may be too long
         shorter = (step / 2**halvings for halvings in range(20))
         step = next((each for each in shorter if rise(each) <= 0), 0 * step)
     coef[free] += step

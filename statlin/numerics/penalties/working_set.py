@@ -14,7 +14,8 @@ from statlin.numerics.penalties.standardised import Standardised
 from statlin.numerics.threads import map_reduce
 lazy from statlin.numerics.penalties.products import combinations, dot_products
 
-SMALL_HESSIAN = 1_000  # a Hessian of this order is formed even if there are fewer rows
+COEFFICIENTS_PER_ROW = 1.25  # with more, the Hessian is left as a sum over the rows
+SMALL_HESSIAN = 1_000  # but one of this order is always formed
 THREADED_CELLS = 500_000  # in the working set's columns; a pass over fewer is done before threads could start
 SLICE_CELLS = 600_000  # of a wide block, that a thread takes at a time
 
@@ -123,7 +124,7 @@ class WorkingSet:
                 hessian[np.ix_(part, part)] += gram(columns[part], np.sqrt(weights))
             return hessian, float((own - shared**2).sum())
 
-        if len(coef) <= max(self.data.rows, SMALL_HESSIAN):
+        if len(coef) <= max(COEFFICIENTS_PER_ROW * self.data.rows, SMALL_HESSIAN):
             hessian, curvature = map_reduce(matrix, self.blocks, add)
             return Quadratic(hessian, self.penalty, curvature)
         own, shared = map(np.hstack, zip(*map(curvatures, self.blocks)))
