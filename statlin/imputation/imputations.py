@@ -35,13 +35,13 @@ class ImputedColumn:
     is_date: bool
 
     @classmethod
-    def of(cls, variable: Variable, donors: Array, means: Array, is_date: bool) -> ImputedColumn:
+    def of(cls, variable: Variable, donors: Array, means: Array) -> ImputedColumn:
         """Keep what the report needs of a variable."""
         method, level = "matching", None
         if variable.levels is not None:
             method = {1: "constant", 2: "logistic"}.get(len(variable.levels), "multinomial")
             level = variable.levels[variable.traced_level]
-        return cls(variable.missing, donors, means, variable.mean(variable.observed), method, level, is_date)
+        return cls(variable.missing, donors, means, variable.mean(variable.observed), method, level, variable.is_date)
 
     def mixing(self) -> tuple[float, bool]:
         """Gelman and Rubin's R-hat on the second half of the chains, and whether it is too high to be chance.
@@ -81,6 +81,8 @@ class Imputations(Reportable, Sequence[Any]):
         The mean of each column's imputed values, by imputation and iteration.
     imputed : DataFrame
         For each row and imputed column, whether the value was filled in.
+    dates : list of str
+        The imputed columns that hold dates. Their means are in days since 1970.
     left_out : Series
         For each column that took no part, the reason.
 
@@ -114,7 +116,7 @@ class Imputations(Reportable, Sequence[Any]):
         if isinstance(which, slice):
             return [self[k] for k in range(self._m)[which]]
         if not -self._m <= which < self._m:
-            raise IndexError(f"There are {self._m} imputations, numbered from 0.")
+            raise IndexError(f"The imputations are numbered from 0 to {self._m - 1}.")
         sources = {}
         for name, column in self._columns.items():
             rows = np.arange(len(self._original))
@@ -155,6 +157,10 @@ class Imputations(Reportable, Sequence[Any]):
         for flag, column in zip(flags, self._columns.values()):
             flag[column.missing] = True
         return pd.DataFrame(flags.T, getattr(self._original, "index", None), list(self._columns))
+
+    @property
+    def dates(self) -> list[str]:
+        return [name for name, column in self._columns.items() if column.is_date]
 
     @property
     def left_out(self) -> pd.Series:

@@ -11,7 +11,6 @@ from statlin.data.frames import Frame
 from statlin.data.sources import as_source
 from statlin.errors import StatlinError, agreeing, check_number, warn
 from statlin.formula.syntax import clean_name
-from statlin.formula.values import Dates
 from statlin.imputation.chain import Equations, ImputationChain
 from statlin.imputation.imputations import Imputations, ImputedColumn, snapshot
 from statlin.imputation.variables import choose_variables
@@ -79,10 +78,7 @@ def impute(
     for j, equation in enumerate(equations.incomplete):
         donors = np.array([chain_donors[j] for chain_donors, _ in chains])
         means = np.array([chain_means[j] for _, chain_means in chains])
-        name = equation.variable.name
-        imputed[name] = ImputedColumn.of(
-            equation.variable, donors, means, is_date=isinstance(frame.column(name), Dates)
-        )
+        imputed[equation.variable.name] = ImputedColumn.of(equation.variable, donors, means)
     left_out |= {name: "not in columns=" for name in frame.names if name not in names}
     in_frame_order = {name: imputed[name] for name in frame.names if name in imputed}
     return Imputations(original, frame.names, in_frame_order, left_out, int(m), int(iterations))

@@ -5,6 +5,7 @@ draw around the estimate is far too wide under separation, and gives a rare leve
 """
 
 import numpy as np
+lazy from scipy import optimize
 
 from statlin.numerics.blocks.block import Array, Block
 from statlin.numerics.blocks.reduction import Blocks
@@ -14,7 +15,9 @@ from statlin.numerics.optimisation.objective import Objective
 
 SLOPE_SD = 2.5  # of the normal prior that keeps the slopes finite: per standard deviation, or for a level
 INTERCEPT_SD = 100.0
-MOST_COEFFICIENTS = 600  # a larger multinomial model is estimated by linear discriminant analysis
+MOST_FOR_NEWTON = 200  # coefficients; a multinomial model with more is quicker by L-BFGS
+LEAST_GAIN = 0.5  # roughly, in log-likelihood: L-BFGS stops after a step that gains less
+MOST_STEPS = 100
 TOLERANCE = 1.0  # Newton's last step starts within one standard error of the minimum
 
 
@@ -31,30 +34,33 @@ class LevelModel:
         """A level for each wanted row. ``observed`` and ``wanted`` hold the predictors, the intercept first."""
         weights = random.standard_exponential(len(codes))
         block = Block(observed, codes, weights / weights.mean())
+        scores = self._fit(block) @ wanted
         if self.levels == 2:
-            log_odds = self._maximum_likelihood(block)[0] @ wanted
-            return (random.logistic(size=len(log_odds)) < log_odds).astype(np.intp)
-        is_large = self.levels * len(observed) > MOST_COEFFICIENTS
-        coef = self._discriminant(block) if is_large else self._maximum_likelihood(block)
-        scores = coef @ wanted
+            return (random.logistic(size=scores.shape[1]) < scores[0]).astype(np.intp)
         # With Gumbel noise added, the largest score falls on each level with its softmax probability.
         return np.argmax(scores + random.gumbel(size=scores.shape), axis=0)
 
-    def _maximum_likelihood(self, block: Block) -> Array:
+    def _fit(self, block: Block) -> Array:
         ridge = np.full((self.loss.predictors, len(block.dense)), SLOPE_SD**-2)
         ridge[:, 0] = INTERCEPT_SD**-2
-        blocks = Blocks.of(block)
-        objective = Objective(blocks, self.loss, ridge.ravel())
+        objective = Objective(Blocks.of(block), self.loss, ridge.ravel())
         is_first = len(self.coef) != ridge.size
-        point = objective.at(self._null_model(block).ravel() if is_first else self.coef, hessian=is_first)
+        start = self._null_model(block).ravel() if is_first else self.coef
+        if self.levels > 2 and ridge.size > MOST_FOR_NEWTON:
+            self.coef = _by_lbfgs(objective, block, start)
+        else:
+            self.coef = self._by_newton(objective, start, is_first)
+        return self.coef.reshape(ridge.shape)
+
+    def _by_newton(self, objective: Objective, start: Array, is_first: bool) -> Array:
+        point = objective.at(start, hessian=is_first)
         if point.hessian is not None:
             self.hessian = point.hessian
         tolerance = TOLERANCE / objective.unit(point.value)
         solution = minimise(objective, point, self.hessian, tolerance=tolerance, exact=is_first)
         if solution.point.hessian is not None:
             self.hessian = solution.point.hessian
-        self.coef = solution.coef
-        return self.coef.reshape(ridge.shape)
+        return solution.coef
 
     def _null_model(self, block: Block) -> Array:
         log_counts = np.log(np.bincount(block.y))
@@ -62,12 +68,20 @@ class LevelModel:
         coef[:, 0] = np.diff(log_counts) if self.levels == 2 else log_counts - log_counts.mean()
         return coef
 
-    def _discriminant(self, block: Block) -> Array:
-        """Slopes Σ⁻¹μₖ and intercepts log πₖ − μₖᵀΣ⁻¹μₖ/2, with a ridge on the covariance within levels."""
-        sums = np.array([np.bincount(block.y, column) for column in block.weighted(block.dense)])
-        counts = sums[0]
-        means = sums[1:] / counts
-        scatter = block.gram(block.weights)[1:, 1:] - sums[1:] @ means.T
-        covariance = (scatter + len(means) * np.eye(len(means))) / len(block)
-        slopes = np.linalg.solve(covariance, means)
-        return np.vstack([np.log(counts) - (slopes * means).sum(axis=0) / 2, slopes]).T
+
+def _by_lbfgs(objective: Objective, block: Block, start: Array) -> Array:
+    """Minimise without a Hessian, along axes that whiten the null model's: πₖXᵀWX + ridge for level k."""
+    shares = np.bincount(block.y) / len(block)
+    sizes, axes = np.linalg.eigh(block.gram(block.weights))
+    scale = 1 / np.sqrt(np.outer(shares, sizes) + SLOPE_SD**-2)
+
+    def coef_at(move: Array) -> Array:
+        return start + ((move.reshape(scale.shape) * scale) @ axes.T).ravel()
+
+    def value_and_gradient(move: Array) -> tuple[float, Array]:
+        point = objective.at(coef_at(move))
+        return point.value, (point.gradient.reshape(scale.shape) @ axes * scale).ravel()
+
+    options = {"ftol": LEAST_GAIN / len(block), "maxiter": MOST_STEPS}
+    solution = optimize.minimize(value_and_gradient, np.zeros(len(start)), method="L-BFGS-B", jac=True, options=options)
+    return coef_at(solution.x)

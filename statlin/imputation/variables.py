@@ -1,17 +1,20 @@
 """The columns that take part in an imputation, and why the others do not."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from statlin.data.frames import Frame
 from statlin.errors import StatlinError, counted
-from statlin.formula.values import Column, Factor, as_factor, is_missing
+from statlin.formula.values import Column, Dates, Factor, as_factor, is_missing
 from statlin.numerics.blocks.block import Array
 
+ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 MOST_LEVELS = 250
 FEWEST_IDENTIFIERS = 20  # a column with no more distinct values than this is never taken for an identifier
 
@@ -25,6 +28,7 @@ class Variable:
     levels: tuple[Any, ...] | None
     observed: Array  # positions of rows
     missing: Array
+    is_date: bool = False
 
     @classmethod
     def of(cls, name: str, column: Column) -> Variable:
@@ -37,7 +41,7 @@ class Variable:
             if np.isinf(numbers).any():
                 raise StatlinError(f"{name!r} has infinite values. Replace them by NaN to have them imputed.")
             if ((numbers > numbers.min()) & (numbers < numbers.max())).any():
-                return cls(name, np.asarray(column, dtype=float), None, observed, missing)
+                return cls(name, np.asarray(column, dtype=float), None, observed, missing, isinstance(column, Dates))
         factor = as_factor(column)
         present = tuple(factor.levels[code] for code in np.unique(factor.codes[observed]))
         return cls(name, factor.recoded(present).astype(np.intp), present, observed, missing)
@@ -88,7 +92,7 @@ def choose_variables(
     for name in names:
         frame.position(name)
         try:
-            column = frame.column(name)
+            column = _with_dates_read(frame.column(name))
         except StatlinError:
             reasons[name] = "neither numbers nor levels"
             continue
@@ -107,10 +111,24 @@ def choose_variables(
     return variables, reasons, unfilled
 
 
+def _with_dates_read(column: Column) -> Column:
+    """Text that is all ISO dates, as ``read_csv`` leaves them, is imputed as dates and not as so many levels."""
+    if not isinstance(column, Factor) or len(column.levels) <= 2:
+        return column
+    if not all(isinstance(level, str) and ISO_DATE.match(level) for level in column.levels):
+        return column
+    dates = pd.to_datetime(list(column.levels), format="ISO8601", errors="coerce", utc=True).tz_localize(None)
+    if dates.hasnans:
+        return column
+    days = (dates - pd.Timestamp(0)) / pd.Timedelta(days=1)
+    return column.mapped(days.tolist(), np.nan).view(Dates)
+
+
 def _why_unusable(variable: Variable, was_named: bool) -> str | None:
     rows = len(variable.observed)
     if variable.levels is None:
-        return "a running number" if not was_named and _is_running_number(variable) else None
+        is_row_number = not (was_named or variable.is_date) and _is_running_number(variable)
+        return "a running number" if is_row_number else None
     levels = len(variable.levels)
     if levels > max(0.9 * rows, FEWEST_IDENTIFIERS):
         return "an identifier"

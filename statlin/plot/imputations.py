@@ -8,6 +8,7 @@ import numpy as np
 lazy import matplotlib.pyplot as plt
 
 from statlin.errors import StatlinError, check_choice
+from statlin.formula.values import date_words
 from statlin.imputation.imputations import Imputations
 from statlin.plot.canvas import GUIDE, Axes, canvas, colour, expect
 
@@ -67,5 +68,7 @@ def _panel(result: Imputations, name: str, ax: Axes | None) -> Axes:
     for k, chain in means.items():
         ax.plot(chain.index, chain, marker="." if len(chain) == 1 else "", color=colour(k), linewidth=0.9, alpha=0.8)
     ax.axhline(column["observed_mean"], **GUIDE)
+    if name in result.dates:
+        ax.yaxis.set_major_formatter(lambda days, _: date_words(round(days)))
     ax.locator_params(axis="x", integer=True, min_n_ticks=1)
     return ax

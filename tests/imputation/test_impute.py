@@ -192,3 +192,27 @@ def test_the_plot_draws_each_chain(heart):
     assert {ax.get_title() for ax in sl.plot.chains(completed)} == {"ldl", "famhist = Present"}
     line = sl.plot.chains(completed, "ldl").lines[2]
     assert line.get_ydata()[-1] == approx(completed[2]["ldl"][completed.imputed["ldl"]].mean())
+
+
+def test_dates_stored_as_text_are_matched_as_dates():
+    random = np.random.default_rng(0)
+    days = random.permutation(300)
+    text = pd.Series(pd.Timestamp("2020-01-01") + pd.to_timedelta(days, "D")).dt.strftime("%Y-%m-%d")
+    data = pd.DataFrame({"visit": text.mask(days % 5 == 0), "age": 40 + days / 365 + random.normal(0, 0.01, 300)})
+    completed = sl.impute(data, m=2, iterations=2)
+    assert completed[0]["visit"].dtype == data["visit"].dtype
+    assert (pd.to_datetime(completed[0]["visit"]) - pd.to_datetime(text)).abs().max() < pd.Timedelta(days=30)
+    assert sl.plot.chains(completed).yaxis.get_major_formatter()(18_262, 0) == "2020-01-01"
+
+
+def test_a_factor_of_many_levels_keeps_its_associations():
+    random = np.random.default_rng(0)
+    job, effect = random.integers(30, size=4_000), random.normal(size=30)
+    fathers_job = np.where(random.random(4_000) < 0.5, job, random.integers(30, size=4_000))
+    income = effect[job] + random.normal(size=4_000)
+    is_missing = np.arange(4_000) % 2 == 0
+    data = pd.DataFrame({"job": job, "fathers_job": fathers_job}).astype("category").assign(income=income)
+    for frame in sl.impute(data.assign(job=data["job"].mask(is_missing)), m=2, iterations=2):
+        drawn = frame["job"][is_missing].astype(int)
+        assert np.mean(drawn == fathers_job[is_missing]) == pytest.approx(0.5 + 0.5 / 30, abs=0.07)
+        assert np.polyfit(effect[drawn], income[is_missing], 1)[0] == pytest.approx(1, abs=0.1)

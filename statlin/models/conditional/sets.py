@@ -1,6 +1,6 @@
 """Matched sets: the rows of each ``strata()`` cell, brought together as blocks of whole sets."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -110,12 +110,9 @@ class MatchedTraining(Training):
             )
         width = len(self.design.centre)
         longest = max(min(BLOCK_CELLS // width, 32_768), 256)
-        first_sets = np.flatnonzero(np.diff(sets.starts // longest, prepend=-1))
-        pieces = []
-        for start, sizes in zip(sets.starts[first_sets], np.split(sets.sizes, first_sets[1:])):
-            block = rows.block(start, start + sizes.sum())
-            of_block = Sets(sizes, block.y, block.freq)
-            pieces.append(replace(within_sets(block, of_block), y=of_block, weights=self._set_weights(block, of_block)))
+        # Sets with one case have a quicker formula, so they get blocks of their own.
+        kinds = [some_sets(rows, sets, wanted) for wanted in (sets.cases == 1, sets.cases > 1) if wanted.any()]
+        pieces = [piece for kind in kinds for piece in self._pieces(*kind, longest)]
 
         def run(work: Callable[[Block], Any], merge: Callable[[Any, Any], Any]) -> Any:
             return map_reduce(lambda i: work(pieces[i]), range(len(pieces)), merge)
@@ -123,6 +120,14 @@ class MatchedTraining(Training):
         total_weight = float(rows.row_weights.sum())
         least_weight = min(float(piece.row_weights.min()) for piece in pieces)
         return Blocks(run, len(rows), self.design.centre, False, total_weight, least_weight, width, lambda _: None)
+
+    def _pieces(self, rows: Rows, sets: Sets, longest: int) -> Iterator[Block]:
+        """Blocks of whole sets, each of about ``longest`` rows."""
+        first_sets = np.flatnonzero(np.diff(sets.starts // longest, prepend=-1))
+        for start, sizes in zip(sets.starts[first_sets], np.split(sets.sizes, first_sets[1:])):
+            block = rows.block(start, start + sizes.sum())
+            own = Sets(sizes, block.y, block.freq)
+            yield replace(within_sets(block, own), y=own, weights=self._set_weights(block, own))
 
     def _set_weights(self, block: Block, sets: Sets) -> Array | None:
         if self.design.roles.weights is None:
