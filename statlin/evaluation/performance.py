@@ -1,5 +1,7 @@
 """The measures of performance that a validation corrects for optimism."""
 
+import functools
+
 import numpy as np
 from scipy import special
 lazy from scipy.optimize import minimize
@@ -10,7 +12,7 @@ from statlin.evaluation.entries import Scored
 from statlin.numerics.blocks.block import Array, Block
 from statlin.numerics.blocks.reduction import Blocks
 from statlin.numerics.losses.families import Gaussian, Poisson
-from statlin.numerics.losses.loss import Logistic, Loss, Softmax
+from statlin.numerics.losses.loss import Logistic, Loss, softmax
 from statlin.numerics.optimisation.newton import minimise
 from statlin.numerics.optimisation.objective import Objective
 from statlin.significance import ratio
@@ -78,12 +80,30 @@ def _line(loss: Loss, predictor: Array, actual: Array, weights: Array) -> tuple[
 
 def _common_slope(scored: Scored, weights: Array) -> float:
     """Beyond two classes: the b of P(class k) proportional to exp(a_k + b log p_k)."""
-    classes = len(scored.scores)
     log_p, shares = np.log(np.maximum(scored.scores, 1e-300)), weights / weights.sum()
-    loss = Softmax(classes, symmetric=True)
+    observed = np.r_[
+        log_p[scored.actual, np.arange(len(scored))] @ shares, np.bincount(scored.actual, shares, len(log_p))
+    ]
 
-    def value_and_gradient(parameters: Array) -> tuple[float, Array]:
-        values, scores, _ = loss.rowwise(parameters[1:, None] + parameters[0] * log_p, scored.actual)
-        return values[0] @ shares, -np.r_[(scores * log_p).sum(axis=0) @ shares, scores @ shares]
+    @functools.lru_cache(1)
+    def derivatives(slope: float, *intercepts: float) -> tuple[float, Array, Array]:
+        """The mean log loss, with its gradient and Hessian."""
+        scores = np.array(intercepts)[:, None] + slope * log_p
+        p = softmax(scores)
+        value = (scores.max(axis=0) - np.log(p.max(axis=0))) @ shares - observed @ [slope, *intercepts]
+        mean_log_p = np.einsum("kn,kn->n", p, log_p)
+        weighted, deviation = p * shares, log_p - mean_log_p
+        hessian = np.diag(np.r_[0, weighted.sum(axis=1)]) - np.pad(weighted @ p.T, (1, 0))
+        hessian[0, 1:] = hessian[1:, 0] = np.einsum("kn,kn->k", weighted, deviation)
+        hessian[0, 0] = np.einsum("kn,kn,kn->", weighted, deviation, deviation)
+        return value, np.r_[mean_log_p @ shares, weighted.sum(axis=1)] - observed, hessian
 
-    return float(minimize(value_and_gradient, np.eye(classes + 1)[0], jac=True, options={"gtol": 1e-7}).x[0])
+    minimum = minimize(
+        lambda parameters: derivatives(*parameters)[:2],
+        np.eye(len(observed))[0],
+        method="trust-ncg",
+        jac=True,
+        hess=lambda parameters: derivatives(*parameters)[2],
+        options={"gtol": 1e-7},
+    )
+    return float(minimum.x[0])
