@@ -171,7 +171,7 @@ class Evaluation(Reportable):
         scored = self.scored
         tally = self.totals.tally
         if tally is None or not self._has_two_classes:
-            raise StatlinError("A ROC curve needs a classifier, and rows of more than one class.")
+            raise StatlinError("Curves, gains and calibration need a classifier, and rows of more than one class.")
 
         def curve(k: int) -> Roc:
             score = 0 if len(classes) == 2 else k

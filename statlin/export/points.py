@@ -259,6 +259,8 @@ def _round_middle(low: float, high: float) -> float:
 
 def _extremes(scales: list[Scale]) -> tuple[float, float]:
     values = np.concatenate([scale.points if scale.curve is None else scale.curve[1] for scale in scales])
+    if np.isnan(values).all():
+        raise StatlinError(f"The model has no prediction at these values of {scales[0].name}. Give others in at=.")
     return np.nanmin(values), np.nanmax(values)
 
 

@@ -28,7 +28,7 @@ DIFFERENT_ROWS = (
 def curves_by_name(results: Any, prevalence: float | None = None) -> dict[str, PrecisionRecall]:
     """Curves by name, from curves, evaluations or fits, each at its own prevalence unless another is given."""
     curves, events = {}, {}
-    for name, result in _comparable(by_name(results)).items():
+    for name, result in comparable(by_name(results)).items():
         for label, curve in by_name(result.roc if isinstance(result, Evaluation) else result).items():
             expect(curve, Roc | PrecisionRecall, "curves, evaluations or classifiers")
             share = curve.prevalence if prevalence is None else prevalence
@@ -44,7 +44,7 @@ def curves_by_name(results: Any, prevalence: float | None = None) -> dict[str, P
     return curves
 
 
-def _comparable(results: dict[Any, Any]) -> dict[Any, Any]:
+def comparable(results: dict[Any, Any]) -> dict[Any, Any]:
     """Fits as their evaluations. Those of one frame and response are cut down to the rows that all of them score."""
     results = {name: each.evaluate() if isinstance(each, Classifier) else each for name, each in results.items()}
     left = {name: each for name, each in results.items() if isinstance(each, Evaluation) and each.index is not None}

@@ -1,5 +1,6 @@
 """How good a risk score is: calibration, gains and lift."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -8,8 +9,8 @@ from statlin.errors import StatlinError
 from statlin.evaluation.calibration import Calibration, Calibrations, predictions_of, rate_intervals
 from statlin.evaluation.scored import Evaluation
 from statlin.fits.predictors import Classifier
-from statlin.plot.canvas import GUIDE, Axes, canvas, colour, expect, legend
-from statlin.plot.performance import curves_by_name
+from statlin.plot.canvas import GUIDE, Axes, by_name, canvas, colour, expect, legend
+from statlin.plot.performance import comparable, curves_by_name
 
 HISTOGRAM_HEIGHT = 0.14  # as a share of the range of the probabilities
 
@@ -19,7 +20,8 @@ def calibration(fit: Any, new: Any = None, *, groups: int = 10, ax: Axes | None 
 
     Parameters
     ----------
-    fit : classifier, evaluation or calibration
+    fit : classifier, evaluation or calibration, or a mapping from names to those
+        Several models, or more than two classes, get their curves alone.
     new : frame, optional
         For a classifier, the rows to judge it on.
     groups : int
@@ -28,21 +30,18 @@ def calibration(fit: Any, new: Any = None, *, groups: int = 10, ax: Axes | None 
     --------
     >>> ax = sl.plot.calibration(sl.cross_validate(sl.logit("chd ~ age + ldl", heart)))
     """
-    expect(fit, Calibration | Calibrations | Classifier | Evaluation, "a classifier, an evaluation or a calibration")
-    is_finished = isinstance(fit, Calibration | Calibrations)
-    if (new is not None and not isinstance(fit, Classifier)) or (is_finished and groups != 10):
-        raise StatlinError("This result is finished. Pass the fit itself to use new= or groups=.")
-    result = fit if is_finished else (fit.evaluate(new) if isinstance(fit, Classifier) else fit).calibration(groups)
+    results = _calibrations({"": fit} if isinstance(fit, Calibrations) else by_name(fit), new, groups)
     ax = canvas(ax, (4.8, 5.2), xlabel="Predicted probability", ylabel="Observed rate")
     ax.axline((0, 0), (1, 1), **GUIDE)
-    if isinstance(result, Calibrations):
+    if len(results) > 1:
         entries = [
-            (ax.plot(each.curve["predicted"], each.curve["observed"], color=colour(k))[0], label)
-            for k, (label, each) in enumerate(result.items())
+            (ax.plot(each.curve["predicted"], each.curve["observed"], color=colour(k))[0], name)
+            for k, (name, each) in enumerate(results.items())
         ]
         legend(ax, entries, outside=True)
         ax.set(xlim=(0, 1), ylim=(0, 1), aspect="equal")
         return ax
+    (result,) = results.values()
     table = result.table
     curve = result.curve
     rows = predictions_of(result)
@@ -58,6 +57,24 @@ def calibration(fit: Any, new: Any = None, *, groups: int = 10, ax: Axes | None 
     ax.set(xlim=(-0.02 * top, 1.02 * top), ylim=(floor, 1.02 * top), aspect="equal")
     ax.set_yticks([tick for tick in ax.get_yticks() if 0 <= tick <= top])
     return ax
+
+
+def _calibrations(results: Mapping[Any, Any], new: Any, groups: int) -> dict[str, Calibration]:
+    """One for each result, or for each of its classes."""
+    evaluated = {}
+    for name, result in results.items():
+        expect(
+            result, Calibration | Calibrations | Classifier | Evaluation, "a classifier, an evaluation or a calibration"
+        )
+        is_finished = isinstance(result, Calibration | Calibrations)
+        if (new is not None and not isinstance(result, Classifier)) or (is_finished and groups != 10):
+            raise StatlinError("This result is finished. Pass the fit itself to use new= or groups=.")
+        evaluated[name] = result.evaluate(new) if isinstance(result, Classifier) else result
+    calibrations = {}
+    for name, result in comparable(evaluated).items():
+        for label, each in by_name(result.calibration(groups) if isinstance(result, Evaluation) else result).items():
+            calibrations[f"{name} {label}".strip()] = each
+    return calibrations
 
 
 def gains(results: Any, *, ax: Axes | None = None) -> Axes:

@@ -99,6 +99,10 @@ def held_out(model: Model, resampler: Resampler, folds: Sequence[Fold], rule: Ru
     scored = Scored.joined(parts)
     scored = scored[np.argsort(scored.row, kind="stable")]
     notes = [f"{counted(len(folds), 'fold')}, pooled."]
+    if len(model.design.response.classes) == 2 and all(len(fold.entries) == 1 for fold in folds):
+        notes.append(
+            "Leaving a case out moves its score away from its class, so the AUC is too low. Use folds=10 for it."
+        )
     if entries.clusters is not None:
         scored = replace(scored, cluster=entries.clusters[entries.row.searchsorted(scored.row)])
         if model.design.terms.groupings:

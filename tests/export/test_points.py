@@ -46,6 +46,10 @@ def test_a_model_without_one_linear_predictor_is_refused(fitter, heart):
     assert "equation()" in message(fitter("cut(sbp, 3) ~ age", heart).points)
 
 
+def test_values_that_the_model_cannot_take_are_refused(heart):
+    assert "values of age" in message(sl.logit("chd ~ log(age) + ldl", heart).points, {"age": [-1, 0]})
+
+
 def test_interpolating_between_the_listed_values_is_accurate(heart):
     fit = sl.logit("chd ~ log(alcohol + 0.5)", heart)
     score = fit.points()

@@ -40,6 +40,7 @@ PLOTS = {
     "boundaries": lambda d: ({LEVELS[0]: two(d), LEVELS[1]: two(d, sl.qda)},),
     "calibration": lambda d: (two(d),),
     "canonical": lambda d: (sl.lda("g ~ sbp + ldl + obesity", d),),
+    "chains": lambda d: (sl.impute(d[["ldl", X]], m=2, iterations=2),),
     "confusion": lambda d: (two(d),),
     "costs": lambda d: ({LEVELS[0]: two(d)},),
     "cv_curve": lambda d: (two(d, sl.lasso),),
@@ -307,3 +308,11 @@ def test_the_diagnostics_of_an_ordinal_fit_run_along_the_mean_class(heart):
     points = plot.diagnostics(fit)[0, 0].collections[0].get_offsets()
     assert_allclose(points, np.c_[fit.predict_proba() @ [0, 1, 2], fit.residuals("quantile")])
     assert "calibration" in message(plot.binned_residuals, fit)
+
+
+def test_calibration_curves_of_several_fits_are_on_the_rows_that_all_score(heart):
+    fits = {"a": sl.logit("chd ~ age", heart), "b": sl.logit("chd ~ age + ldl", heart)}
+    new = heart.assign(ldl=heart.ldl.mask(heart.sbp > 140))
+    ax = plot.calibration(fits, new)
+    assert legend(ax) == ["a", "b"]
+    assert_allclose(ax.lines[1].get_xydata(), fits["a"].calibration(new.dropna()).curve[["predicted", "observed"]])

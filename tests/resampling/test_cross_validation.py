@@ -344,3 +344,10 @@ def test_editing_what_a_result_returns_leaves_it_alone(train):
     assert confusion.accuracy == approx(1 - found.error_rate)
     with pytest.raises(AttributeError):
         subsets.formula = "x1 ~ x2"
+
+
+def test_the_report_says_that_leaving_one_out_lowers_the_auc(heart):
+    fit = sl.logit("chd ~ famhist", heart)
+    left_out = sl.cross_validate(fit, "loo")
+    assert left_out.roc.auc < 0.5 < fit.evaluate().roc.auc
+    assert "too low" in str(left_out) and "too low" not in str(sl.cross_validate(fit))
