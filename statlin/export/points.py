@@ -240,6 +240,8 @@ class _Tabulator:
             eta, on_grid = np.split(self.along(main, [*values, *grid], held), [len(values)])
             given = [f"{self.wording.name(other)} = {self.wording.value(other, v)}" for other, v in zip(others, cell)]
             words = [self.wording.value(main, value) for value in values]
+            if grid and np.isfinite(if_missing := self.along(main, [np.nan], held)).all():  # as with is.na(x)
+                values, words, eta = [*values, np.nan], [*words, "missing"], np.r_[eta, if_missing]
             curve = (np.array(grid), on_grid) if grid else None
             scales.append(Scale(self.wording.name(main), ", ".join(given), values, words, eta, curve))
         aliased = self.scenarios.model.aliased
@@ -258,7 +260,7 @@ def _round_middle(low: float, high: float) -> float:
 
 
 def _extremes(scales: list[Scale]) -> tuple[float, float]:
-    values = np.concatenate([scale.points if scale.curve is None else scale.curve[1] for scale in scales])
+    values = np.concatenate([scale.points for scale in scales] + [scale.curve[1] for scale in scales if scale.curve])
     if np.isnan(values).all():
         raise StatlinError(f"The model has no prediction at these values of {scales[0].name}. Give others in at=.")
     return np.nanmin(values), np.nanmax(values)

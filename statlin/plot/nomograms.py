@@ -86,6 +86,8 @@ def _predictor_rulers(scale: Scale) -> Iterator[Ruler]:
         named = {value: (place, words) for place, words, value in ticks if low <= value <= high}
         ends = [named.pop(grid[k], (points[k], f"{grid[k]:.3g}")) for k in dict.fromkeys([start, stop])]
         yield Ruler(name if start == 0 else "", (points[start], points[stop]), [*ends, *named.values()], colour(0))
+    if np.isnan(scale.values[-1]):
+        yield Ruler("", (scale.points[-1], scale.points[-1]), [(scale.points[-1], scale.words[-1])], colour(0))
 
 
 def _turns(points: Array) -> list[int]:

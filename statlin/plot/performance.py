@@ -27,7 +27,8 @@ DIFFERENT_ROWS = (
 
 def curves_by_name(results: Any, prevalence: float | None = None) -> dict[str, PrecisionRecall]:
     """Curves by name, from curves, evaluations or fits, each at its own prevalence unless another is given."""
-    curves, events = {}, {}
+    curves = {}
+    events: dict[Any, tuple[Any, Any]] = {}  # for each response, the first result's name and its event
     for name, result in comparable(by_name(results)).items():
         for label, curve in by_name(result.roc if isinstance(result, Evaluation) else result).items():
             expect(curve, Roc | PrecisionRecall, "curves, evaluations or classifiers")

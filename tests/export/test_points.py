@@ -50,6 +50,14 @@ def test_values_that_the_model_cannot_take_are_refused(heart):
     assert "values of age" in message(sl.logit("chd ~ log(age) + ldl", heart).points, {"age": [-1, 0]})
 
 
+def test_a_missing_value_has_points_if_the_model_takes_it(heart):
+    fit = sl.logit("chd ~ is.na(ldl) + ifelse(is.na(ldl), 0, ldl)", heart.assign(ldl=heart.ldl.mask(heart.age > 60)))
+    score = fit.points()
+    value, points = score.table.iloc[-1][["value", "points"]]
+    assert np.isnan(value) and "missing" in [text.get_text() for text in sl.plot.nomogram(score).texts]
+    assert_allclose(score.intercept + score.slope * points, fit.decision_function({"ldl": [np.nan]}))
+
+
 def test_interpolating_between_the_listed_values_is_accurate(heart):
     fit = sl.logit("chd ~ log(alcohol + 0.5)", heart)
     score = fit.points()

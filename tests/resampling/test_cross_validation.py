@@ -337,7 +337,8 @@ def test_editing_what_a_result_returns_leaves_it_alone(train):
     for table in (fit.coef, fit.covariance, found.scores, found.means, rule.priors, rule.covariances[1]):
         table.index.name = "edited"
         table.iloc[0] = 0
-    found.roc.clear()
+    with pytest.raises(TypeError):
+        del found.roc[1]
     assert [str(each) for each in (fit, found, found.roc, rule, rule.covariances[1])] == before
     assert [each.index.name for each in (fit.coef, found.scores, found.means)] == [None] * 3
     confusion.counts[:] = 0
