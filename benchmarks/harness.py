@@ -159,7 +159,9 @@ def first_calls(job: str, call: str) -> list[Line]:
 
 def close(tolerance: float) -> Callable[[Any, Any], bool]:
     """Answers agree if they differ by no more than this share of the largest number in ours."""
-    return lambda ours, theirs: np.abs(np.ravel(ours) - np.ravel(theirs)).max() <= tolerance * np.abs(ours).max()
+    return lambda ours, theirs: (
+        np.abs(np.ravel(ours) - np.ravel(theirs)).max() <= tolerance * np.abs(np.ravel(ours)).max()
+    )
 
 
 def race(
@@ -210,4 +212,4 @@ def predictors(rows: int, columns: int, seed: int = 0) -> tuple[pd.DataFrame, np
 def binary(rows: int, columns: int, intercept: float = -0.5, seed: int = 0) -> pd.DataFrame:
     """`predictors` with a 0/1 response y from a logistic model."""
     data, signal, random = predictors(rows, columns, seed)
-    return data.assign(y=(random.logistic(size=rows) < intercept + signal).astype(int))
+    return data.assign(y=(random.logistic(size=len(data)) < intercept + signal).astype(int))

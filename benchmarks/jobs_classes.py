@@ -23,8 +23,9 @@ SOLVERS = {
 
 def _classes(rows: int, columns: int, classes: int) -> pd.DataFrame:
     data, _, random = predictors(rows, columns)
-    y = random.integers(classes, size=rows)
-    return (data + random.normal(0, 0.3, (classes, columns))[y]).assign(y=y)
+    y = random.integers(classes, size=len(data))
+    means = random.normal(0, 0.3, (columns, classes))
+    return pd.DataFrame({name: data[name] + mean[y] for name, mean in zip(data, means)} | {"y": y}, copy=False)
 
 
 def _fit_and_predict(name: str, job: str, data: pd.DataFrame, goal: float) -> list[Line]:

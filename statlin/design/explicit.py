@@ -3,7 +3,7 @@
 import itertools
 import operator
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -33,6 +33,7 @@ class Explicit:
 
     reader: Reader
     levels: dict[str, Sequence[Any]]  # of the columns that are factors
+    _kinds: dict[str, str] = field(default_factory=dict, init=False)  # asked for once for every level
 
     def note_levels(self, node: Node, levels: Sequence[Any]) -> None:
         """Take a variable's levels for those of its column, if it is just a column and they were not known."""
@@ -42,10 +43,12 @@ class Explicit:
 
     def kind(self, column: str) -> str:
         """Whether a column holds "text", a "logical" or a "number"."""
-        levels = self.levels.get(column, ())
-        if any(isinstance(level, str) for level in levels):
-            return "text"
-        return "logical" if levels and isinstance(levels[0], bool) else "number"
+        if not (levels := self.levels.get(column, ())):
+            return "number"
+        if column not in self._kinds:
+            has_text = any(isinstance(level, str) for level in levels)
+            self._kinds[column] = "text" if has_text else "logical" if isinstance(levels[0], bool) else "number"
+        return self._kinds[column]
 
     def number(self, node: Node) -> Node:
         """A variable that has one number, or True or False, for each row."""

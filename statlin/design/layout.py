@@ -79,10 +79,10 @@ class Layout:
 
     def dense(self, values: Sequence[Array], rows: Any, terms: Sequence[Any] | None = None) -> list[Array]:
         """Some rows of the dense columns but the intercept, in pieces. ``terms`` may be from `side_by_side`."""
-        pieces = []
+        pieces, is_run = [], isinstance(rows, slice)
         for term in self.dense_terms if terms is None else terms:
             if isinstance(term, int):
-                pieces.append(_rows_of(values[term], rows)[None])
+                pieces.append(values[term][None, rows] if is_run else _rows_of(values[term], rows)[None])
             elif isinstance(term, np.ndarray):
                 pieces.append(_rows_of(term, rows))
             else:

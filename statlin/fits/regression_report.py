@@ -47,6 +47,12 @@ def coefficient_tables(model: RegressionModel) -> list[Part]:
         levels = design.levels[design.terms.terms[term][0]] or ()
         name = design.terms.labels[term]
         parts += [f"The {len(levels):,} levels of {name} are not listed; coef and tidy() have them.", ""]
+        if design.roles.cluster in design.reader.columns_in(design.terms.variables[design.terms.terms[term][0]]):
+            parts += [
+                f"The clusters are the levels of {name}, so the standard errors of those levels and of the intercept "
+                "are far too small. Those of the other coefficients hold.",
+                "",
+            ]
     slopes = len(listed) - design.layout.intercept
     if outcome.ratio_name and len(with_ratio) < slopes - len(model.aliased):
         method = "odds_ratios" if outcome.ratio_name == "odds ratio" else "ratios"
