@@ -231,8 +231,8 @@ def learn_response(
 def learn_class_counts(response: Node, observed: ResponseSummary, base: Any) -> Response:
     """The response ``cbind(a, b, c)``, whose columns count the cases of the classes a, b and c."""
     name = label(response)
-    is_cbind = isinstance(response, Call) and response.function == "cbind"
-    classes = tuple(map(label, response.arguments)) if is_cbind else ()  # type: ignore[union-attr]
+    columns = response.arguments if isinstance(response, Call) and response.function == "cbind" else ()
+    classes = tuple(map(label, columns))
     if len(set(classes)) != observed.width or not 2 <= observed.width <= MOST_CLASSES:
         raise StatlinError(f"{name} must name a different column of counts for each class, as in cbind(a, b, c).")
     first = 0 if base is None else find_level(base, classes, name)

@@ -72,7 +72,8 @@ class Training:
         """The rows as centred blocks. Small designs are kept for as long as the result is."""
         summary = self.summary
         if not self.source.remote:
-            return blocks_of(self.rows(self.source), summary.total_weight, summary.least_weight)  # type: ignore[arg-type]
+            rows = self.rows(self.source.in_memory("A fit"))
+            return blocks_of(rows, summary.total_weight, summary.least_weight)
 
         def run(work: Callable[[Block], Any], merge: Callable[[Any, Any], Any]) -> Any:
             return self.reduce(lambda _, rows: rows.reduce(work, merge), merge)

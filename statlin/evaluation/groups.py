@@ -95,8 +95,10 @@ def _combined(design: Design, frame: Frame, rows: Array, nodes: tuple[Node, ...]
     """A hash of each row's combination of labels. A missing label makes one more group."""
     namespace, hashes = design.reader.namespace(frame), {}
     for k, node in enumerate(nodes):
-        is_column = isinstance(node, Name) and has_column(frame, node.name)
-        factor = as_factor(frame.column(node.name) if is_column else namespace.evaluate(node))  # type: ignore[union-attr]
+        if isinstance(node, Name) and has_column(frame, node.name):
+            factor = as_factor(frame.column(node.name))
+        else:
+            factor = as_factor(namespace.evaluate(node))
         if len(nodes) == 1 and is_whole:
             return factor.codes[rows]
         by_level = pd.util.hash_array(np.array([*map(str, factor.levels), ""], dtype=object))

@@ -240,7 +240,7 @@ def _cases(model: Model, block: Block) -> Array:
         return block.copies
     if model.design.roles.weight_kind != "sampling":
         return block.row_weights
-    return block.copies if block.trials is None else block.copies * block.trials
+    return block.cases
 
 
 def score_block(model: Model, block: Block, scores: Array, rule: Rule | None) -> Scored:

@@ -133,7 +133,7 @@ class Likelihood:
         """The number of cases in each class, which sampling weights do not change."""
         if self.training.design.roles.weight_kind != "sampling":
             return self.class_weights
-        return self.totals_by_class(lambda block: block.copies if block.trials is None else block.copies * block.trials)
+        return self.totals_by_class(lambda block: block.cases)
 
     # What the fit says of itself.
 

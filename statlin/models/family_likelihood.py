@@ -15,7 +15,7 @@ from statlin.numerics.blocks.block import Array, Block
 from statlin.numerics.linalg import inverse
 from statlin.numerics.losses.families import Family
 
-ON_A_WALL = 1e-8
+ON_A_BOUND = 1e-8
 HELD_FIXED = 1e-7  # as a share of the variance that the same sum would have away from the boundary
 
 
@@ -43,8 +43,8 @@ class FamilyLikelihood(Likelihood):
             return 0
 
         def count(block: Block) -> int:
-            side, level = self.family.walls(block.y)
-            return int(block.copies @ ((side != 0) & (np.abs(self.estimates.scores(block)[0] - level) < ON_A_WALL)))
+            side, level = self.family.bounds(block.y)
+            return int(block.copies @ ((side != 0) & (np.abs(self.estimates.scores(block)[0] - level) < ON_A_BOUND)))
 
         return self.blocks().reduce(count)
 

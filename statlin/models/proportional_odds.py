@@ -90,7 +90,7 @@ def _with_own_effects(likelihood: Likelihood, columns: Array) -> Minimum | None:
     added = np.zeros(loss.ancillary - minimum.loss.ancillary)
     start = minimum.parameters
     if minimum.limit is not None:  # its finite part may have the thresholds in any order
-        start = first_point(Objective(likelihood.training.blocks(), minimum.loss))[3].coef
+        start = first_point(Objective(likelihood.training.blocks(), minimum.loss)).point.coef
     objective = Objective(blocks, loss)
     free = minimum.coordinates.free(1, loss.ancillary)
     point = objective.at(np.concatenate([start, added]), hessian=True)

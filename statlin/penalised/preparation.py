@@ -16,6 +16,7 @@ from statlin.formula.parser import parse
 from statlin.formula.terms import Terms, revise
 from statlin.models.multinomial import refuse_offset
 from statlin.numerics.blocks.block import Array
+from statlin.numerics.losses.loss import Softmax
 from statlin.numerics.optimisation.objective import Objective
 from statlin.numerics.optimisation.submodels import Submodels
 from statlin.penalised.estimates import PenaltyForm
@@ -112,8 +113,8 @@ def _refuse_separation(training: Training, kept: tuple[int, ...]) -> None:
     loss = family_of(design.response).loss
     if not loss.separable:
         return
-    if loss.predictors > 1:  # against a base class, so that the coefficients are unique
-        loss = replace(loss, symmetric=False)  # type: ignore[type-var]
+    if isinstance(loss, Softmax):  # against a base class, so that the coefficients are unique
+        loss = replace(loss, symmetric=False)
     if Submodels(Objective(training.blocks(), loss)).fit(columns_of(design.layout, kept)).separated:
         raise SeparationError(
             f"Separation: the kept terms ({listing([design.terms.labels[t] for t in kept])}) predict "

@@ -226,6 +226,6 @@ def _lacks_reference(refit: Model, whole: Model) -> Any:
         (large,) = whole.design.terms.terms[whole.design.layout.large_term]
         in_refit.pop(whole.design.terms.variables[large], None)
     for variable, levels in zip(whole.design.terms.variables, whole.design.levels):
-        if levels and in_refit.get(variable, levels)[0] != levels[0]:  # type: ignore[index]
+        if levels and (in_refit.get(variable) or levels)[0] != levels[0]:
             return levels[0]
     return None

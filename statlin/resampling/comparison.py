@@ -20,7 +20,7 @@ from statlin.resampling.cross_validation import held_out, warn_of_folds
 from statlin.resampling.driver import Resampler
 from statlin.resampling.results import (
     HEADINGS,
-    Results,
+    RankedFits,
     best_of,
     by_entry,
     choose_metric,
@@ -34,7 +34,7 @@ from statlin.significance import critical_value, ratio, two_sided_p
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Comparison(Results):
+class Comparison(RankedFits):
     """Models side by side.
 
     Attributes

@@ -37,7 +37,7 @@ HEADINGS = METRICS | {
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Results(Reportable):
+class RankedFits(Reportable):
     """A row for each fit. ``metric`` names the column by which they are ranked."""
 
     _table: pd.DataFrame

@@ -36,8 +36,8 @@ def quick_refits(model: Model, resampler: Resampler, counts: Sequence[Array]) ->
     """For each resample, a model with its estimates that is good for scoring the fit's own rows; or None."""
     if not _can_share(model, resampler) or not isinstance(model, RegressionModel):
         return [None] * len(counts)
-    estimates = refitted(model.likelihood, resampler.rows, np.array([*map(resampler.multiples, counts)]))
-    return [None if each is None else replace(model, estimates=each) for each in estimates]  # type: ignore[arg-type]
+    estimates: list[Any] = refitted(model.likelihood, resampler.rows, np.array([*map(resampler.multiples, counts)]))
+    return [None if each is None else replace(model, estimates=each) for each in estimates]
 
 
 def quick_folds(model: Model, resampler: Resampler, folds: Sequence[Fold]) -> list[Model | None]:

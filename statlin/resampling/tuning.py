@@ -21,7 +21,7 @@ from statlin.resampling.cross_validation import held_out, warn_of_folds
 from statlin.resampling.driver import Resampler
 from statlin.resampling.results import (
     HEADINGS,
-    Results,
+    RankedFits,
     best_of,
     by_entry,
     choose_metric,
@@ -37,7 +37,7 @@ MOST_SHOWN = 60
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Tuning(Results):
+class Tuning(RankedFits):
     """Error over a grid of options.
 
     Attributes

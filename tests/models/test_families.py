@@ -147,8 +147,8 @@ def test_a_maximum_on_the_boundary(family, link):
         return rest - np.log(np.maximum(mean[y == 1], 1e-12)).sum()
 
     ends = {"log": (-np.inf, 0), "identity": (0, 1 if family == "binomial" else np.inf)}[link]
-    walls = optimize.LinearConstraint(x[[DATA.x.argmin(), DATA.x.argmax()]], *ends)
-    best = optimize.minimize(loss, [-1.5 if link == "log" else 0.3, 0], method="SLSQP", constraints=walls, tol=1e-12)
+    bounds = optimize.LinearConstraint(x[[DATA.x.argmin(), DATA.x.argmax()]], *ends)
+    best = optimize.minimize(loss, [-1.5 if link == "log" else 0.3, 0], method="SLSQP", constraints=bounds, tol=1e-12)
     assert_allclose(fit.coef, best.x, atol=1e-4)
     assert "boundary" in str(fit) and fit.check().table.loc["Boundary", "attention"]
 

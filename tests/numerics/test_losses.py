@@ -91,7 +91,7 @@ def test_matched_derivatives(size, cases):
 
 @pytest.mark.parametrize("seed", range(4))
 @pytest.mark.parametrize(("family", "link"), [("binomial", "log"), ("binomial", "identity"), ("poisson", "identity")])
-def test_maximum_within_walls_meets_the_kuhn_tucker_conditions(family, link, seed):
+def test_maximum_within_bounds_meets_the_kuhn_tucker_conditions(family, link, seed):
     x, rng = design(80, seed)
     signal = 2 * x[1] + x[2]
     y = rng.poisson(np.exp(signal / 2)) if family == "poisson" else rng.random(80) < special.expit(signal)
@@ -100,7 +100,7 @@ def test_maximum_within_walls_meets_the_kuhn_tucker_conditions(family, link, see
     mean = loss.mean(minimum.coef @ x)[0]
     at_zero, at_one = mean < 1e-8, (mean > 1 - 1e-8) & (family == "binomial")
     assert mean.min() > -1e-9 and (family == "poisson" or mean.max() < 1 + 1e-9) and (at_zero | at_one).any()
-    # The gradient must be balanced by walls that push inwards.
+    # The gradient must be balanced by bounds that push inwards.
     rest = -np.ones(80) if family == "poisson" else -np.divide(1, 1 - mean, out=np.zeros(80), where=y == 0)
     score = (np.divide(y, mean, out=np.zeros(80), where=y > 0) + rest) * (mean if link == "log" else 1)
     assert optimize.nnls(np.hstack([x[:, at_zero], -x[:, at_one]]), -x @ score)[1] < 1e-7

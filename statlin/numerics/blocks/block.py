@@ -77,6 +77,11 @@ class Block:
         return np.ones(len(self)) if self.freq is None else self.freq
 
     @property
+    def cases(self) -> Array:
+        """How many cases each row stands for: its copies times its trials."""
+        return self.copies if self.trials is None else self.copies * self.trials
+
+    @property
     def row_weights(self) -> Array:
         """The weights, spelled out."""
         return self.weighted(np.ones(len(self)))

@@ -14,7 +14,7 @@ from statlin.numerics.losses.loss import Logistic, Loss
 
 TINY = 1e-300
 LEAST_VARIANCE = 1e-10  # that of a mean on the edge of its range, so that its weight is finite
-LEAST_CURVATURE = 1e-6  # given to a row whose loss is a straight line up to its wall
+LEAST_CURVATURE = 1e-6  # given to a row whose loss is a straight line up to its bound
 
 
 @dataclass(frozen=True)
@@ -129,14 +129,14 @@ class Poisson(Family):
     def bounded(self) -> bool:  # type: ignore[override]
         return self.link != "log"
 
-    def walls(self, y: Array) -> tuple[Array, Array]:
+    def bounds(self, y: Array) -> tuple[Array, Array]:
         return np.where(y == 0, 1.0, 0.0), np.zeros(len(y))
 
     def half_deviance(self, mean: Array, y: Array) -> Array:
         return y * np.log(np.where(y > 0, y / mean, 1.0)) - (y - mean)
 
     def rowwise(self, eta: Array, y: Array) -> tuple[Array, Array, Array]:
-        if self.bounded:  # the mean is η or η². A count of zero has a finite loss on both sides of its wall
+        if self.bounded:  # the mean is η or η². A count of zero has a finite loss on both sides of its bound
             inside = np.where(y > 0, eta, 1.0)
             exponent = 1 if self.link == "identity" else 2
             slope, bend = self.slopes(eta)
@@ -298,7 +298,7 @@ class Binomial(Family):
 
 
 class BoundedBinomial(Binomial):
-    """The binomial with a link that does not keep the risk between 0 and 1, so that walls must."""
+    """The binomial with a link that does not keep the risk between 0 and 1, so that bounds must."""
 
     links = convex = ("log", "identity")
     bounded = True
@@ -311,7 +311,7 @@ class BoundedBinomial(Binomial):
     def separable(self) -> bool:  # type: ignore[override]
         return self.link == "log"
 
-    def walls(self, y: Array) -> tuple[Array, Array]:
+    def bounds(self, y: Array) -> tuple[Array, Array]:
         if self.link == "log":
             return np.where(y == 1, -1.0, 0.0), np.zeros(len(y))
         return np.select([y == 0, y == 1], [1.0, -1.0]), y
@@ -323,7 +323,7 @@ class BoundedBinomial(Binomial):
 
     def rowwise(self, eta: Array, y: Array) -> tuple[Array, Array, Array]:
         risk = self.mean(eta)
-        rest = np.where(y < 1, 1 - risk, 1.0)  # a row without failures has a finite loss beyond its wall
+        rest = np.where(y < 1, 1 - risk, 1.0)  # a row without failures has a finite loss beyond its bound
         failures = (1 - y) / rest
         loss = -(1 - y) * np.log(rest)
         if self.link == "log":

@@ -25,7 +25,7 @@ class Loss:
     has_plain_predictor = True  # η is Xβ plus the offset, and no more
     quadratic = False  # the Hessian is the same everywhere
     separable = False  # the infimum may lie at infinity
-    bounded = False  # η must stay within ``walls``, at which the loss is finite
+    bounded = False  # η must stay within ``bounds``, at which the loss is finite
     has_dispersion = False  # the loss has the response's units, or an unknown scale
     observed_is_expected = True
 
@@ -86,7 +86,7 @@ class Loss:
         """A possible intercept for a response with this mean, and then possible ancillary parameters."""
         return self.first_guess(np.array([mean])).ravel()
 
-    def walls(self, y: Array) -> tuple[Array, Array]:
+    def bounds(self, y: Array) -> tuple[Array, Array]:
         """For a bounded loss, each row's side and level: side * (η - level) must not be negative."""
         raise NotImplementedError
 

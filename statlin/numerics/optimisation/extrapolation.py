@@ -31,12 +31,14 @@ class Extrapolation(Objective):
         share = self.share
         sample, move = super().at(coef, hessian=True), coef - anchor.coef
         # The loss is the sample's, scaled up, plus the quadratic by which that falls short at the anchor.
-        slope = anchor.gradient - before.gradient / share
+        missed_gradient = anchor.gradient - before.gradient / share
         assert anchor.hessian is not None and before.hessian is not None and sample.hessian is not None
-        bend = anchor.hessian - before.hessian / share
-        value = anchor.value + (sample.value - before.value) / share + move @ (slope + bend @ move / 2)
-        gradient = sample.gradient / share + slope + bend @ move
-        return Point(coef, value, gradient, sample.hessian / share + bend)
+        missed_hessian = anchor.hessian - before.hessian / share
+        value = (
+            anchor.value + (sample.value - before.value) / share + move @ (missed_gradient + missed_hessian @ move / 2)
+        )
+        gradient = sample.gradient / share + missed_gradient + missed_hessian @ move
+        return Point(coef, value, gradient, sample.hessian / share + missed_hessian)
 
 
 def approach(objective: Objective, sample: Objective, share: float, point: Point) -> Point:

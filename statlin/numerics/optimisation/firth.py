@@ -52,10 +52,10 @@ def estimate_firth(objective: Objective) -> Minimum:
         start = first_point(objective)
         free = start.coordinates.free()
         penalised = FirthObjective(start.objective.blocks, objective.loss, kept=free)
-        best = _climb(penalised, start.point.coef, start.metric)
-        if _likelihood_pulls_hard(start, best.coef):
+        best = _nearest_maximum(penalised, start.point.coef, start.metric)
+        if _may_be_local_maximum(start, best.coef):
             for coef in _other_starts(objective.blocks, start, best):
-                other = _climb(penalised, coef, start.metric)
+                other = _nearest_maximum(penalised, coef, start.metric)
                 if other.converged and (other.value < best.value - 1e-9 or not best.converged):
                     best = other
         hessian = penalised.at(best.coef, hessian=True).hessian
@@ -75,13 +75,13 @@ def estimate_firth(objective: Objective) -> Minimum:
     )
 
 
-def _climb(penalised: FirthObjective, coef: Array, metric: Array, tolerance: float = 1e-17) -> Iterations:
+def _nearest_maximum(penalised: FirthObjective, coef: Array, metric: Array, tolerance: float = 1e-17) -> Iterations:
     """The maximum of the penalised likelihood that is nearest to ``coef``."""
     point = penalised.at(coef, hessian=True)
     return minimise(penalised, point, metric, penalised.kept, tolerance=tolerance, steps=500)
 
 
-def _likelihood_pulls_hard(start: Start, coef: Array) -> bool:
+def _may_be_local_maximum(start: Start, coef: Array) -> bool:
     """Whether this may be the lower of several maxima.
 
     An outlier makes one at which the penalty holds its coefficient near zero. There the likelihood alone still
@@ -104,7 +104,7 @@ def _other_starts(centred: Blocks, start: Start, best: Iterations) -> Iterator[A
         trimmed = start.coordinates.blocks(_within(centred, bounds))
         penalised = FirthObjective(trimmed, objective.loss, kept=free)
         metric, _ = penalised.first_step()
-        yield _climb(penalised, np.zeros(len(metric)), metric, tolerance=1e-3).coef
+        yield _nearest_maximum(penalised, np.zeros(len(metric)), metric, tolerance=1e-3).coef
 
 
 def _outlier_bounds(centred: Blocks) -> Iterator[Array]:

@@ -70,7 +70,9 @@ def estimate(objective: Objective, columns: Array | None = None) -> Minimum:
     # A step too far shows as a value that is not finite.
     with np.errstate(all="ignore"), showing_progress(objective) as objective:
         pilot = pilot_point(objective) if columns is None else None
-        minimum = (pilot and _finish(pilot)) or _finish(first_point(objective, columns))
+        minimum = None if pilot is None else _finish(pilot)
+        if minimum is None:
+            minimum = _finish(first_point(objective, columns))
     if minimum is None:
         raise not_converged()
     return minimum
@@ -108,7 +110,7 @@ def _finish(start: Start) -> Minimum | None:
     free = kept = coordinates.free(loss.predictors, loss.ancillary)
     separable = loss.separable and objective.ridge is None
     history = [point.value]
-    patient = False
+    settle = False
     while True:  # some rows can run off long before others, so a limit may have to be widened
         solution = minimise(
             objective,
@@ -116,8 +118,8 @@ def _finish(start: Start) -> Minimum | None:
             curvature,
             free,
             tolerance=tolerance,
-            stop_if_drifting=separable and not patient,
-            settle=patient,
+            stop_if_drifting=separable and not settle,
+            settle=settle,
         )
         history += solution.history[1:]
         coef = solution.coef
@@ -130,11 +132,11 @@ def _finish(start: Start) -> Minimum | None:
             objective = replace(objective, limit=limit)
             free = finite_axes(limit, kept)
             coef = finite_part(limit, coef)
-            patient = False
-        elif patient or (covariance is not None and (loss.bounded or _evenly_curved(hessian, covariance, metric))):
+            settle = False
+        elif settle or (covariance is not None and (loss.bounded or _evenly_curved(hessian, covariance, metric))):
             break
         else:
-            patient = True
+            settle = True
         point = objective.at(coef, hessian=True)
         curvature = metric
     if covariance is None:

@@ -7,8 +7,8 @@ import numpy as np
 
 from statlin.numerics.blocks.block import Array
 from statlin.numerics.linalg import restricted, solve
+from statlin.numerics.optimisation.constrained import minimise_within_bounds
 from statlin.numerics.optimisation.objective import Iterations, Objective, Point
-from statlin.numerics.optimisation.walls import minimise_within_walls
 
 TOLERANCE = 1e-13
 ROUNDING = 1e-27  # the decrement that rounding leaves behind, as a share of the linear predictor's square
@@ -38,7 +38,7 @@ def minimise(
     """
     loss = objective.loss
     if loss.bounded:
-        return minimise_within_walls(objective, point, free, tolerance, steps)
+        return minimise_within_bounds(objective, point, free, tolerance, steps)
     first_sizes = sizes = metric.diagonal()
     metric = restricted(metric, free)
     curvature = metric if point.hessian is None else restricted(point.hessian, free)
@@ -122,21 +122,25 @@ class _StepSearch:
             trial = self.objective.at(point.coef - move, hessian)
             if _improves(point, trial, move):
                 if self.damping:
-                    still_tells = self.damping > self._lengths(step, curvature)[1] / 2
-                    self.damping = self.damping / 10 if still_tells else 0.0
+                    still_matters = self.damping > self._lengths(step, curvature)[1] / 2
+                    self.damping = self.damping / 10 if still_matters else 0.0
                 return step, trial
-            # A damping equal to the bend halves the step. One that is far longer than the iterate needs more.
-            length, bend = self._lengths(step, curvature)
+            # A damping equal to the relative curvature halves the step. One far longer than the iterate needs more.
+            length, relative_curvature = self._lengths(step, curvature)
             radius = math.sqrt(self.sizes @ point.coef**2 + self.objective.blocks.n * self.objective.unit(point.value))
-            self.damping = max(10 * self.damping, min(bend * max(length / (radius or 1), 1), 1))
+            self.damping = max(10 * self.damping, min(relative_curvature * max(length / (radius or 1), 1), 1))
         return None, point
 
     def _lengths(self, step: Array, curvature: Array) -> tuple[float, float]:
-        """A step's length in the metric, and its bend: the curvature along it as a share of the metric's."""
+        """A step's length in the metric, and the curvature along it as a share of the metric's."""
         with np.errstate(all="ignore"):
             square = step @ self.metric @ step
-            bend = float(step @ curvature @ step / square)
-        return (math.sqrt(square), bend) if 0 < bend < math.inf and square > 0 else (0.0, 1e-10)
+            relative_curvature = float(step @ curvature @ step / square)
+        return (
+            (math.sqrt(square), relative_curvature)
+            if 0 < relative_curvature < math.inf and square > 0
+            else (0.0, 1e-10)
+        )
 
 
 def _worth_a_hessian(decrement: float, goal: float, rate: float, updates: int, cost: float, exact: bool) -> bool:
@@ -145,7 +149,10 @@ def _worth_a_hessian(decrement: float, goal: float, rate: float, updates: int, c
         return exact
     if not updates or not rate:
         return rate > 0.2 and cost < 10
-    return not rate < 1 or math.log(max(goal, 1e-300) / decrement) / math.log(rate) > cost + 2 and updates > cost / 8
+    if not rate < 1:
+        return True
+    passes_needed = math.log(max(goal, 1e-300) / decrement) / math.log(rate)
+    return passes_needed > cost + 2 and updates > cost / 8
 
 
 def _improves(point: Point, trial: Point, move: Array) -> bool:
@@ -161,10 +168,10 @@ def _improves(point: Point, trial: Point, move: Array) -> bool:
 
 def _bfgs(curvature: Array, step: Array, change: Array) -> Array:
     """The curvature, corrected so that it explains the change of the gradient over a step."""
-    bent = curvature @ step
-    if not min(step @ change, step @ bent) > 0:
+    predicted = curvature @ step
+    if not min(step @ change, step @ predicted) > 0:
         return curvature
-    return curvature + np.outer(change, change / (step @ change)) - np.outer(bent, bent / (step @ bent))
+    return curvature + np.outer(change, change / (step @ change)) - np.outer(predicted, predicted / (step @ predicted))
 
 
 def descend(objective: Objective, directions: Array, covariance: Array, steps: int = 50_000) -> Iterations:

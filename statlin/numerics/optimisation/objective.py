@@ -108,9 +108,9 @@ class Objective:
         value, score, gram = self.blocks.reduce(sums)
         if self.ridge is None:
             return Point(coef, value, -score, gram)
-        pull = self.ridge * coef
+        penalty_gradient = self.ridge * coef
         gram = None if gram is None else gram + np.diag(self.ridge)
-        return Point(coef, value + pull @ coef / 2, pull - score, gram)
+        return Point(coef, value + penalty_gradient @ coef / 2, penalty_gradient - score, gram)
 
     def first_step(self) -> tuple[Array, Array]:
         """The normal equations of weighted least squares on the working response at the first guess."""

@@ -43,7 +43,7 @@ class Profile:
         if not finite:
             free = minimum.coordinates.free(minimum.loss.predictors, minimum.loss.ancillary)
             metric = minimum.metric
-        if minimum.loss.bounded:  # the Hessian is stiff against the walls, which a profile may leave
+        if minimum.loss.bounded:  # the Hessian is stiff against the bounds, which a profile may leave
             metric = minimum.metric
         axes = np.eye(len(row)) if free is None else free
         spread = np.sqrt(restricted(metric, free).diagonal())

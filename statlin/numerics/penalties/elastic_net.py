@@ -13,7 +13,7 @@ from statlin.numerics.blocks.block import Array
 from statlin.numerics.penalties.penalty import Penalty
 from statlin.numerics.penalties.proximal_newton import ROUNDING, ProximalNewton
 from statlin.numerics.penalties.standardised import Standardised
-from statlin.numerics.penalties.working_set import SMALL_HESSIAN, Evaluation, WorkingSet
+from statlin.numerics.penalties.working_set import SMALL_HESSIAN, LossAndGradient, WorkingSet
 lazy from statlin.numerics.penalties.small_path import FAMILIES, SmallProblem, follow_path
 
 BATCH = 10  # values of lam that are solved together
@@ -145,7 +145,7 @@ class PathSolver:
             if solved < len(etas):
                 return
 
-    def _unpenalised_fit(self) -> tuple[Array, Evaluation]:
+    def _unpenalised_fit(self) -> tuple[Array, LossAndGradient]:
         """The coefficients at an infinite lam, and the gradient there for every coefficient."""
         groups = np.flatnonzero(self.is_unpenalised) if self.is_unpenalised.any() else np.zeros(1, dtype=int)
         working = WorkingSet(self.data, self.penalty, groups)
@@ -155,14 +155,14 @@ class PathSolver:
         state = working.at(coefs, everywhere=True)
         unit = self._residual_size(state)
         tolerance = self._least_tolerance(unit, state.curvature[0])
-        own = state._replace(gradient=state.gradient.take(working.entries, axis=1))
-        if self.is_unpenalised.any() and np.abs(own.gradient).max() > tolerance:
+        on_working_set = state._replace(gradient=state.gradient.take(working.entries, axis=1))
+        if self.is_unpenalised.any() and np.abs(on_working_set.gradient).max() > tolerance:
             solver = ProximalNewton(working, unit)
-            solver.solve(np.zeros(1), np.full(1, tolerance), coefs, own, coefs[0], rough=False)
+            solver.solve(np.zeros(1), np.full(1, tolerance), coefs, on_working_set, coefs[0], rough=False)
             state = working.at(coefs, everywhere=True)
         return self._placed(coefs[0]), state
 
-    def _residual_size(self, state: Evaluation) -> float:
+    def _residual_size(self, state: LossAndGradient) -> float:
         return float(np.sqrt(2 * state.loss[0] if self.data.loss.quadratic else state.curvature[0])) or 1.0
 
     def _least_tolerance(self, residual_size: float, curvature: float) -> float:
@@ -216,7 +216,7 @@ class PathSolver:
         working = self.newton.working
         coefs = last.coef[None, working.entries].repeat(len(lams), axis=0)
         gradients = last.gradient[None, working.entries].repeat(len(lams), axis=0)
-        state = Evaluation(np.full(len(lams), last.loss), np.full(len(lams), last.curvature), gradients)
+        state = LossAndGradient(np.full(len(lams), last.loss), np.full(len(lams), last.curvature), gradients)
 
         while True:
             steps = self.newton.solve(lams, tolerances, coefs, state, guess[working.entries], rough)

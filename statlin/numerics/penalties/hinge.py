@@ -1,5 +1,7 @@
 """The penalised hinge, solved exactly over the rows near the margin and certified over all of them."""
 
+from functools import partial
+
 import numpy as np
 
 from statlin.errors import ConvergenceError
@@ -34,7 +36,7 @@ def minimise_hinge(blocks: Blocks, ridge: Array, lam: float) -> tuple[Array, flo
         rows = _merged(np.hstack(parts))
         if rows.shape[1]:
             coef, pulls = _interior_point(Block(rows[2:]), rows[0], rows[1], pull, ridge, rough[0])
-            value = ridge @ coef**2 / 2 + blocks.reduce(lambda block, coef=coef: _hinge(block, coef))  # type: ignore[misc]
+            value = ridge @ coef**2 / 2 + blocks.reduce(partial(_hinge, coef=coef))
             # Weak duality: any pulls between 0 and the weights that balance on the intercept give a lower bound.
             total, free = pull + rows[2:] @ pulls, ridge == 0
             bound = constant + pulls @ rows[1] - (total[~free] ** 2 / ridge[~free]).sum() / 2

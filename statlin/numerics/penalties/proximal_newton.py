@@ -11,7 +11,7 @@ import numpy as np
 from statlin.errors import ConvergenceError
 from statlin.numerics.blocks.block import Array
 from statlin.numerics.penalties.quadratic import Quadratic
-from statlin.numerics.penalties.working_set import Evaluation, WorkingSet
+from statlin.numerics.penalties.working_set import LossAndGradient, WorkingSet
 lazy from statlin.numerics.penalties.descent import take_better
 
 MOST_STEPS = 300
@@ -24,7 +24,7 @@ class Fits(NamedTuple):
 
     lam: Array
     coef: Array
-    state: Evaluation
+    state: LossAndGradient
     objective: Array  # the loss plus the penalty
     violation: Array  # the worst, of the optimality conditions
     damping: Array  # a factor on the Hessian, which grows while steps are refused
@@ -41,7 +41,9 @@ class ProximalNewton:
         excess_length = working.data.lengths[working.entries // working.loss.predictors] - 1
         self.rounding = ROUNDING * unit * working.penalty.norms(np.maximum(excess_length, 0))
 
-    def solve(self, lams: Array, tolerances: Array, coefs: Array, state: Evaluation, guess: Array, rough: bool) -> int:
+    def solve(
+        self, lams: Array, tolerances: Array, coefs: Array, state: LossAndGradient, guess: Array, rough: bool
+    ) -> int:
         """Bring ``coefs`` and their ``state`` to the optima, in place, and give the number of steps.
 
         The first Hessian is taken at ``guess``. If ``rough``, Hessians have single precision until that proves slow.

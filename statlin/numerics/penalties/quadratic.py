@@ -153,9 +153,9 @@ def _newton_step(hessian: Array, penalty: Penalty, coef: Array, slope: Array, la
     inner = rows[:, free]
     np.fill_diagonal(inner, inner.diagonal() * (1 + JITTER) + FLAT + l2)
     for group in np.flatnonzero(active.sizes > 1):
-        own = slice(active.starts[group], active.starts[group + 1])
-        across = np.eye(active.sizes[group]) - np.outer(direction[own], direction[own])
-        inner[own, own] += lam * active.l1[group] / lengths[group] * across
+        span = slice(active.starts[group], active.starts[group + 1])
+        across = np.eye(active.sizes[group]) - np.outer(direction[span], direction[span])
+        inner[span, span] += lam * active.l1[group] / lengths[group] * across
     step = solve(inner, -(slope[free] + l1 * direction + l2 * now))
     if step is None or not len(step):
         return False
@@ -170,9 +170,9 @@ def _newton_step(hessian: Array, penalty: Penalty, coef: Array, slope: Array, la
     reaches_zero = bool(shortening[first] > 1)
     if reaches_zero:
         step /= shortening[first]
-        own = slice(active.starts[first], active.starts[first + 1])
+        span = slice(active.starts[first], active.starts[first + 1])
         to_zero = step.copy()
-        to_zero[own] = -now[own]
+        to_zero[span] = -now[span]
         reaches_zero = rise(to_zero) <= 0
         step = to_zero if reaches_zero else step
     if not reaches_zero:  # the penalty is not quadratic, so the step may be too long

@@ -20,7 +20,7 @@ THREADED_CELLS = 500_000  # in the working set's columns; a pass over fewer is d
 SLICE_CELLS = 600_000  # of a wide block, that a thread takes at a time
 
 
-class Evaluation(NamedTuple):
+class LossAndGradient(NamedTuple):
     """The mean loss, its mean curvature and its gradient, for each of several fits."""
 
     loss: Array
@@ -80,7 +80,7 @@ class WorkingSet:
         whole = len(columns) == data.width
         self.blocks = data.blocks if whole else [block.with_columns(block.dense[columns]) for block in data.blocks]
 
-    def at(self, coefs: Array, everywhere: bool = False) -> Evaluation:
+    def at(self, coefs: Array, everywhere: bool = False) -> LossAndGradient:
         """Evaluate each row of ``coefs``, with the gradient in the set or for every coefficient."""
 
         def sums(pair: tuple[Block, Block]) -> tuple[Array, Array, Array]:
@@ -97,7 +97,7 @@ class WorkingSet:
         if self.loss.predictors > 1:
             by_column = gradient.reshape(self.loss.predictors, len(coefs), -1).transpose(1, 2, 0)
             gradient = by_column.reshape(len(coefs), -1) if everywhere else by_column[:, self.column, self.predictor]
-        return Evaluation(value, curvature + FLAT, np.ascontiguousarray(gradient))
+        return LossAndGradient(value, curvature + FLAT, np.ascontiguousarray(gradient))
 
     def approximation(self, coef: Array, rough: bool) -> Quadratic:
         """The quadratic problem with the Hessian at ``coef``. A rough one is summed in single precision."""
@@ -110,27 +110,27 @@ class WorkingSet:
         def curvatures(block: Block) -> tuple[Array, Array]:
             """A row's Hessian in its linear predictors is diag(own) − shared·sharedᵀ."""
             curvature = self._rowwise(block, coef[None])[2][:, 0]
-            own = block.weighted(curvature)
-            return own, np.sqrt(own * curvature) if len(own) > 1 else np.zeros_like(own)
+            weighted = block.weighted(curvature)
+            return weighted, np.sqrt(weighted * curvature) if len(weighted) > 1 else np.zeros_like(weighted)
 
         def matrix(block: Block) -> tuple[Array, float]:
-            own, shared = curvatures(block)
-            if len(own) == 1:
-                return gram(block.dense, np.sqrt(own[0])), float(own.sum())
+            weighted, shared = curvatures(block)
+            if len(weighted) == 1:
+                return gram(block.dense, np.sqrt(weighted[0])), float(weighted.sum())
             columns = block.dense[self.column]
             hessian = -gram(columns, shared[self.predictor])
-            for k, weights in enumerate(own):
+            for k, weights in enumerate(weighted):
                 part = np.flatnonzero(self.predictor == k)
                 hessian[np.ix_(part, part)] += gram(columns[part], np.sqrt(weights))
-            return hessian, float((own - shared**2).sum())
+            return hessian, float((weighted - shared**2).sum())
 
         if len(coef) <= max(COEFFICIENTS_PER_ROW * self.data.rows, SMALL_HESSIAN):
             hessian, curvature = map_reduce(matrix, self.blocks, add)
             return Quadratic(hessian, self.penalty, curvature)
-        own, shared = map(np.hstack, zip(*map(curvatures, self.blocks)))
+        weighted, shared = map(np.hstack, zip(*map(curvatures, self.blocks)))
         dense = np.hstack([block.dense for block in self.blocks], dtype=precision)
-        rows = RowHessian(dense, self.column, self.predictor, own.astype(precision), shared.astype(precision))
-        return Quadratic(rows, self.penalty, float((own - shared**2).sum()))
+        rows = RowHessian(dense, self.column, self.predictor, weighted.astype(precision), shared.astype(precision))
+        return Quadratic(rows, self.penalty, float((weighted - shared**2).sum()))
 
     def _rowwise(self, block: Block, coefs: Array) -> tuple[Array, Array, Array]:
         if self.loss.predictors == 1:
