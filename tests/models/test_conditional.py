@@ -157,3 +157,12 @@ def test_refusals():
     remote = dd.from_pandas(data, npartitions=7)
     assert "compute" in message(sl.conditional_logit, FORMULA, remote)
     assert "compute" in message(sl.conditional_logit(FORMULA, data).predict, remote)
+
+
+def test_the_order_of_the_rows_does_not_break_ties():
+    """Cases are usually listed first, so a rule that took the earlier row would read the outcome."""
+    exposed = [1, 0] * 6 + [0, 1] * 2 + [1, 1] * 5
+    pairs = pd.DataFrame({"pair": np.arange(13).repeat(2), "case": [1, 0] * 13, "exposed": exposed})
+    fit = sl.conditional_logit("case ~ exposed + strata(pair)", pairs)
+    assert fit.predict().tolist() == exposed[:16] + [0] * 10
+    assert fit.predict(pairs[::-1]).sort_index().tolist() == fit.predict().tolist()

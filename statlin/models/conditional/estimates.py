@@ -107,12 +107,15 @@ class ConditionalEstimates(RegressionEstimates):
         eta = block.predictor(self.coef, keep_ties=True)[0] + self._limit(block, sets)
         within = np.zeros(len(block), WITHIN_SET)
         within["log_odds"] = _log_odds(eta, sets)
-        within["is_likeliest"] = _is_among_first(eta, sets)
+        # Rows that tie for the last place are all left out. Their order must not decide: cases often come first.
+        ahead, places = _members_ahead(eta, sets), sets.each(sets.cases)
+        is_passed_over = ahead + sets.counted(np.ones(len(eta))) > places
+        within["is_likeliest"] = eta > sets.each(sets.largest(np.where(is_passed_over, eta, -np.inf)))
         if self.with_errors:
             within["se"] = self._errors(block, eta, sets)
         undetermined = any_of(self.coordinates.undetermined(centred))
         if self.separation is not None and self.separation.null_space.shape[1] > 1:
-            above, below = Sets(sets.sizes, within["is_likeliest"].astype(float)).pairs
+            above, below = Sets(sets.sizes, (ahead < places).astype(float)).pairs
             is_open = self._left_open(Block(centred.dense[:, above] - centred.dense[:, below]))
             undetermined[above[is_open]] = True
         within["log_odds"][sets.each(sets.total(undetermined)) > 0] = np.nan
@@ -150,11 +153,11 @@ def _ascending(values: Array, sets: Sets) -> Array:
     return np.lexsort((values, sets.each(np.arange(len(sets.sizes)))))
 
 
-def _is_among_first(eta: Array, sets: Sets) -> Array:
-    """Which rows are the likeliest of their set: as many as it has cases. Of equals, the earlier row is taken."""
+def _members_ahead(eta: Array, sets: Sets) -> Array:
+    """How many members of its set come before each row, from the likeliest down."""
     order = _ascending(-eta, sets)
     copies = sets.counted(np.ones(len(eta)))[order]
     before = np.cumsum(copies) - copies
-    chosen = np.empty(len(eta), dtype=bool)
-    chosen[order] = before - sets.each(before[sets.starts]) < sets.each(sets.cases)
-    return chosen
+    ahead = np.empty(len(eta))
+    ahead[order] = before - sets.each(before[sets.starts])
+    return ahead
