@@ -70,6 +70,7 @@ def descend(
     return solved
 
 
+# ``fits`` is a `Fits` and ``new`` a `LossAndGradient`. Numba keeps their classes' names with the compiled code.
 @compiled
 def take_better(
     penalty: Penalty, rounding: Array, fits: Any, which: Array, trials: Array, new: Any, slack: Array
