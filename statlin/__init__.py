@@ -1,12 +1,10 @@
 """Linear classification in Python, the way a statistician expects it."""
 
-from statlin import datasets, interop, plot, results
+from statlin import datasets
 from statlin.errors import ConvergenceError, SeparationError, SeparationWarning, StatlinError, StatlinWarning
 from statlin.evaluation.calibration import calibration
 from statlin.evaluation.confusion import confusion
-from statlin.evaluation.decisions import net_benefit
 from statlin.evaluation.roc import delong_test, precision_recall, roc
-from statlin.evaluation.stability import psi
 from statlin.fits.fit import load
 from statlin.imputation.impute import impute
 from statlin.imputation.pooling import pool
@@ -27,17 +25,20 @@ from statlin.models.one_vs_rest import one_vs_rest
 from statlin.models.ordinal import ordinal
 from statlin.penalised.fitters import elastic_net, group_lasso, lasso, penalty_path, ridge
 from statlin.reports.frames import report
-from statlin.resampling.bootstrap import bootstrap
-from statlin.resampling.comparison import compare
 from statlin.resampling.cross_validation import cross_validate
-from statlin.resampling.tuning import tune
 from statlin.resampling.validation import validate
-from statlin.selection.best_subset import best_subset
-from statlin.selection.stepwise import step
-from statlin.tables.coefficients import coef_table
-from statlin.tables.odds import odds_table
-from statlin.tables.subgroups import subgroups
-from statlin.tables.table_one import table_one
+lazy from statlin import interop, plot, results
+lazy from statlin.evaluation.decisions import net_benefit
+lazy from statlin.evaluation.stability import psi
+lazy from statlin.resampling.bootstrap import bootstrap
+lazy from statlin.resampling.comparison import compare
+lazy from statlin.resampling.tuning import tune
+lazy from statlin.selection.best_subset import best_subset
+lazy from statlin.selection.stepwise import step
+lazy from statlin.tables.coefficients import coef_table
+lazy from statlin.tables.odds import odds_table
+lazy from statlin.tables.subgroups import subgroups
+lazy from statlin.tables.table_one import table_one
 
 __version__ = "0.2.0"
 __all__ = [

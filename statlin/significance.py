@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import special
+lazy from scipy import special
 
 from statlin.errors import check_level
 from statlin.records import record

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
-from scipy import special
+lazy from scipy import special
 
 from statlin.core.writer import Writer
 from statlin.design.response import Response

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy import special
+lazy from scipy import special
 
 from statlin.evaluation.ranking import Ranking
 from statlin.evaluation.sampling import Sampling

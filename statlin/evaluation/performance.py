@@ -3,7 +3,7 @@
 import functools
 
 import numpy as np
-from scipy import special
+lazy from scipy import special
 lazy from scipy.optimize import minimize
 
 from statlin.core.model import Model

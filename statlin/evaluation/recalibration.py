@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import special
+lazy from scipy import special
 lazy from scipy.interpolate import CubicSpline
 
 from statlin.core.estimates import LinearEstimates, Separation

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial
-from scipy import special
+lazy from scipy import special
 
 from statlin.formula.algebra import ZERO, Operand, binary, both, call, difference, either, negative, product, total
 from statlin.formula.syntax import Constant, Node

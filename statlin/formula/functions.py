@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
+lazy from scipy import special
 
 from statlin.errors import StatlinError, check_number, counted, listing
 from statlin.formula.contrasts import CONTRAST_FUNCTIONS, CONTRASTS, coded
@@ -177,11 +177,13 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
         for name in ["abs", "sqrt", "square", "exp", "exp2", "expm1", "log2", "log10", "log1p", "sign", "floor", "ceil"]
         + ["trunc", *_TRIGONOMETRY, *(f"{arc}{name}" for name in _TRIGONOMETRY for arc in ("a", "arc"))]
     },
-    **{
-        name: _on_numbers(function)
-        for name, function in [("ceiling", np.ceil), ("plogis", special.expit), ("qlogis", special.logit)]
-        + [("pnorm", special.ndtr), ("qnorm", special.ndtri), ("lgamma", special.gammaln), ("offset", np.positive)]
-    },
+    "ceiling": _on_numbers(np.ceil),
+    "offset": _on_numbers(np.positive),
+    "plogis": _on_numbers(lambda x: special.expit(x)),  # named only when called, as SciPy is slow to import
+    "qlogis": _on_numbers(lambda p: special.logit(p)),
+    "pnorm": _on_numbers(lambda x: special.ndtr(x)),
+    "qnorm": _on_numbers(lambda p: special.ndtri(p)),
+    "lgamma": _on_numbers(lambda x: special.gammaln(x)),
     **dict.fromkeys(["pmin", "minimum"], lambda *values: functools.reduce(_on_numbers(np.minimum, 2), values)),
     **dict.fromkeys(["pmax", "maximum"], lambda *values: functools.reduce(_on_numbers(np.maximum, 2), values)),
     **dict.fromkeys(["ifelse", "where"], _ifelse),

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
 lazy import narwhals.stable.v2 as nw
+lazy from scipy import special
 
 from statlin.core.recipe import Recipe
 from statlin.data.arrow import ArrowFrame, PolarsFrame

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
+lazy from scipy import special
 
 from statlin.data.fingerprints import uniform_by_row
 from statlin.data.frames import Frame

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
+lazy from scipy import special
 
 from statlin.formula.syntax import spell
 from statlin.inference.regression import RegressionModel

@@ -3,7 +3,7 @@
 from typing import Any, Unpack
 
 import pandas as pd
-from scipy import special
+lazy from scipy import special
 
 from statlin.core.outcomes import ClassProbabilities
 from statlin.core.recipe import fitter

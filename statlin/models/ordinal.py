@@ -6,7 +6,7 @@ from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
-from scipy import special
+lazy from scipy import special
 
 from statlin.core.outcomes import WRITTEN_MEANS, Outcome, Probability
 from statlin.core.recipe import fitter, sub_fits

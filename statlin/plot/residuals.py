@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
 lazy import matplotlib.pyplot as plt
+lazy from scipy import special
 
 from statlin.errors import StatlinError, check_number
 from statlin.inference import diagnostics as by_row

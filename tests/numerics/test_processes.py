@@ -137,6 +137,19 @@ threading.Thread(target=later).start()
     assert printed.split() == [b"2.0", b"1", b"2.0"]
 
 
+def test_a_plain_import_knows_all_that_a_model_file_can_name():
+    script = """
+import importlib, pkgutil, sys, statlin
+from statlin.core.recipe import FITTERS
+from statlin.records import RECORDS
+known, is_light = {*RECORDS, *FITTERS}, "scipy.special" not in sys.modules
+for module in pkgutil.walk_packages(statlin.__path__, "statlin."):
+    importlib.import_module(module.name)
+print({*RECORDS, *FITTERS} - known, is_light)
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set() True"
+
+
 def test_light_imports_and_missing_extras():
     script = """
 import sys, statlin as sl

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy import special
+lazy from scipy import special
 
 from statlin.core.estimates import Indeterminacy
 from statlin.core.outcomes import Probability

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
+lazy from scipy import special
 lazy from scipy.stats import qmc
 
 from statlin.core.model import Model

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import special
+lazy from scipy import special
 
 from statlin.data.frames import Frame, clean_names
 from statlin.design.cases import Roles

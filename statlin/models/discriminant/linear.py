@@ -4,7 +4,7 @@ from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
-from scipy import special
+lazy from scipy import special
 
 from statlin.core.model import Model
 from statlin.core.outcomes import ClassProbabilities

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy import special
+lazy from scipy import special
 
 from statlin.core.outcomes import Outcome
 from statlin.errors import StatlinError

@@ -10,7 +10,7 @@ from itertools import combinations_with_replacement
 from typing import Any
 
 import numpy as np
-from scipy import special
+lazy from scipy import special
 lazy from scipy.sparse import csc_array
 
 from statlin.numerics.blocks.block import Array, Block

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
-from scipy import special
+lazy from scipy import special
 lazy from scipy.stats import binom, gamma, nbinom, norm, poisson
 
 from statlin.errors import check_choice

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import special
+lazy from scipy import special
 
 from statlin.numerics.blocks.block import Array
 
@@ -24,14 +24,14 @@ LINKS = {
     "sqrt": Link(np.sqrt, np.square, lambda eta: 2 * eta, lambda eta: np.full_like(eta, 2.0)),
     "inverse": Link(np.reciprocal, np.reciprocal, lambda eta: -(eta**-2.0), lambda eta: 2 * eta**-3.0),
     "logit": Link(
-        special.logit,
-        special.expit,
+        lambda mean: special.logit(mean),
+        lambda eta: special.expit(eta),
         lambda eta: special.expit(eta) * special.expit(-eta),
         lambda eta: -special.expit(eta) * special.expit(-eta) * np.tanh(eta / 2),
     ),
     "probit": Link(
-        special.ndtri,
-        special.ndtr,
+        lambda mean: special.ndtri(mean),
+        lambda eta: special.ndtr(eta),
         lambda eta: np.exp(-(eta**2) / 2) / np.sqrt(2 * np.pi),
         lambda eta: -eta * np.exp(-(eta**2) / 2) / np.sqrt(2 * np.pi),
     ),

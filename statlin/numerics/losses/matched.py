@@ -11,7 +11,7 @@ from functools import cached_property, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import special
+lazy from scipy import special
 
 from statlin.errors import ConvergenceError
 from statlin.numerics.blocks.block import Array, Block

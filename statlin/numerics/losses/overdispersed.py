@@ -8,7 +8,7 @@ in forms that do not cancel as α tends to 0.
 
 import numpy as np
 from numpy.polynomial.polynomial import polyder, polyval
-from scipy import special
+lazy from scipy import special
 
 from statlin.numerics.blocks.block import Array, Block
 from statlin.numerics.losses.families import TINY, NegativeBinomial, Poisson

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import roots_hermitenorm
+lazy from scipy.special import roots_hermitenorm
 
 from statlin.numerics.blocks.block import Array
 from statlin.numerics.blocks.reduction import add

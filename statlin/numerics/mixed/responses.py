@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
+lazy from scipy import special
 
 from statlin.numerics.blocks.block import Array
 from statlin.numerics.losses.families import Family, NegativeBinomial
