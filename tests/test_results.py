@@ -1,10 +1,12 @@
 """Every result shows only documented names, cannot be changed, and has its class in ``sl.results``."""
 
+import contextlib
 import functools
 import re
 from collections.abc import Mapping
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import statlin as sl
@@ -73,3 +75,14 @@ def test_a_result_shows_only_documented_names_and_cannot_be_changed(kind):
     if isinstance(result, Mapping):
         with pytest.raises(TypeError):
             result["another"] = None
+
+
+@pytest.mark.parametrize("kind", RESULTS)
+def test_editing_a_table_leaves_its_result_alone(kind):
+    result = RESULTS[kind]()
+    for name in (name for name in dir(result) if not name.startswith("_")):
+        with contextlib.suppress(sl.StatlinError):
+            if isinstance(table := getattr(result, name), pd.DataFrame | pd.Series):
+                size = len(table)
+                table.drop(table.index, inplace=True)
+                assert len(getattr(result, name)) == size, name

@@ -55,14 +55,22 @@ class Points(Reportable):
     [0.0, 32.0]
     """
 
-    table: pd.DataFrame
-    totals: pd.DataFrame
+    _table: pd.DataFrame
+    _totals: pd.DataFrame
     intercept: float
     slope: float
     _title: str = field(repr=False)
     _notes: tuple[str, ...] = field(repr=False)
     _scales: tuple[Scale, ...] = field(repr=False)
     _curves: pd.DataFrame = field(repr=False)  # ``totals`` on a fine grid
+
+    @property
+    def table(self) -> pd.DataFrame:
+        return self._table.copy()
+
+    @property
+    def totals(self) -> pd.DataFrame:
+        return self._totals.copy()
 
     def _report(self) -> Report:
         has_given = any(scale.given for scale in self._scales)

@@ -54,13 +54,13 @@ class _OneBlasThread(contextlib.ContextDecorator):
 
     def __enter__(self) -> None:
         with self.lock:
-            own: dict[Any, int] = {}
+            limits: dict[Any, int] = {}
             for library in _libraries():
                 if (count := library.get_num_threads()) != 1:
                     _set_count(library, 1)
                     if library.get_num_threads() == 1:  # not if another thread holds a limit of its own
-                        (own if _counts_by_thread(library) else self.shared)[library] = count
-            self.users.setdefault(threading.get_ident(), []).append(own)
+                        (limits if _counts_by_thread(library) else self.shared)[library] = count
+            self.users.setdefault(threading.get_ident(), []).append(limits)
 
     def __exit__(self, *_: object) -> None:
         with self.lock:

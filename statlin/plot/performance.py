@@ -55,7 +55,7 @@ def comparable(results: dict[Any, Any]) -> dict[Any, Any]:
             name
             for name, each in left.items()
             if each.response.name == first.response.name and pd.Index.equals(each.index, first.index)
-        ]  # type: ignore[union-attr]
+        ]
         evaluations = [left.pop(name) for name in alike]
         if len({each.nobs for each in evaluations}) > 1 or any(each.n_dropped for each in evaluations[1:]):
             results |= dict(zip(alike, on_shared_rows([_without_folds(each) for each in evaluations])))
@@ -66,7 +66,9 @@ def comparable(results: dict[Any, Any]) -> dict[Any, Any]:
 
 
 def _without_folds(evaluation: Evaluation) -> Evaluation:
-    return replace(evaluation, scored=evaluation.scored and replace(evaluation.scored, fold=None))
+    if evaluation.scored is None:
+        return evaluation
+    return replace(evaluation, scored=replace(evaluation.scored, fold=None))
 
 
 def _refuse_overlap(incomplete: dict[Any, Any], results: dict[Any, Any]) -> None:

@@ -207,8 +207,10 @@ def _coefficients(fit: Any, whole: Model) -> pd.Series:
         return coef.unstack()
     if whole.design.layout.large_term is None:
         return coef
-    own, factor = model_of(fit).design, factor_name(whole.design)
-    return coef.iloc[[j for label, span in zip(own.terms.labels, own.layout.spans) if label != factor for j in span]]
+    design, factor = model_of(fit).design, factor_name(whole.design)
+    return coef.iloc[
+        [j for label, span in zip(design.terms.labels, design.layout.spans) if label != factor for j in span]
+    ]
 
 
 def _terms_of_columns(model: Model) -> dict[str, str]:

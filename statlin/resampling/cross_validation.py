@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -162,7 +163,7 @@ def _on_dask(model: Model, folds: Any, groups: Any, rule: Rule | None) -> Evalua
         return replace(evaluation, n_limits=int(refit.estimates.is_limit))
 
     results = [
-        attempt(lambda label=label: on_fold(label), f"the training rows of fold {label!r}")  # type: ignore[misc]
+        attempt(partial(on_fold, label), f"the training rows of fold {label!r}")
         for label in progress(labels, len(labels), "Cross-validating")
     ]
     failures = _failures(results)

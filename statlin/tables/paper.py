@@ -17,12 +17,12 @@ class PaperTable(Reportable):
     [462.0, 270.0, 192.0]
     """
 
-    numbers: pd.DataFrame
-    report: Report
+    _numbers: pd.DataFrame
+    _stored_report: Report
 
     @property
     def table(self) -> pd.DataFrame:
-        return self.numbers.copy()
+        return self._numbers.copy()
 
     def _report(self) -> Report:
-        return self.report
+        return self._stored_report

@@ -126,8 +126,8 @@ class MatchedTraining(Training):
         first_sets = np.flatnonzero(np.diff(sets.starts // longest, prepend=-1))
         for start, sizes in zip(sets.starts[first_sets], np.split(sets.sizes, first_sets[1:])):
             block = rows.block(start, start + sizes.sum())
-            own = Sets(sizes, block.y, block.freq)
-            yield replace(within_sets(block, own), y=own, weights=self._set_weights(block, own))
+            of_block = Sets(sizes, block.y, block.freq)
+            yield replace(within_sets(block, of_block), y=of_block, weights=self._set_weights(block, of_block))
 
     def _set_weights(self, block: Block, sets: Sets) -> Array | None:
         if self.design.roles.weights is None:

@@ -48,7 +48,7 @@ def follow_path(
     residual, curvature = np.empty(rows), np.empty(rows)
     hessian, hessian_weights = np.empty((size, size)), np.empty(rows)
     members, is_member, is_likely = np.empty(size, np.uint64), np.zeros(size, np.bool_), np.empty(size, np.bool_)
-    own, slope, thresholds, ridges = np.empty(size), np.empty(size), np.empty(size), np.empty(size)
+    active, slope, thresholds, ridges = np.empty(size), np.empty(size), np.empty(size), np.empty(size)
     count = formed = passes = 0  # the members, those of them in the Hessian, and the passes since it was formed
     for k in range(first, first + len(etas)):
         coef, lam, tolerance = coefs[k], lams[k], tolerances[k]
@@ -83,14 +83,14 @@ def follow_path(
             scale = hessian_weights.sum() / curvature.sum()  # most of the change in a Hessian is in its size
             for a in range(count):
                 j = members[a]
-                own[a] = coef[j]
+                active[a] = coef[j]
                 slope[a] = scale * gradient[j]
                 thresholds[a] = scale * lam * l1[j]
                 ridges[a] = scale * lam * l2[j]
             enough = max(tolerance / 2, 0.0 if problem.family == GAUSSIAN else worst / 100)
-            _minimise(hessian, own[:count], slope, thresholds, ridges, scale * enough)
+            _minimise(hessian, active[:count], slope, thresholds, ridges, scale * enough)
             for a in range(count):
-                coef[members[a]] = own[a]
+                coef[members[a]] = active[a]
     return len(etas)
 
 
