@@ -83,6 +83,5 @@ def test_editing_a_table_leaves_its_result_alone(kind):
     for name in (name for name in dir(result) if not name.startswith("_")):
         with contextlib.suppress(sl.StatlinError):
             if isinstance(table := getattr(result, name), pd.DataFrame | pd.Series):
-                size = len(table)
-                table.drop(table.index, inplace=True)
-                assert len(getattr(result, name)) == size, name
+                table.index = ["edited"] * len(table)
+                assert "edited" not in list(getattr(result, name).index), name
