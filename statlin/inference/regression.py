@@ -51,7 +51,8 @@ class RegressionEstimates(LinearEstimates):
 
     def coefficient_errors(self) -> Array:
         """The standard errors of `coefficients`."""
-        return _standard_errors(self.coefficients, self._coefficient_variances, self.covariance)
+        variances, of_interest = self._coefficient_variances, self.coordinates.not_eliminated
+        return _standard_errors(self.coefficients, variances, self.covariance, of_interest)
 
     def ancillary_as_in(self, other: Self, ancillary: Array) -> Array:
         """Ancillary parameters of this fit, on the scale that they have in a fit of the same model to other data."""
@@ -119,10 +120,12 @@ class RegressionEstimates(LinearEstimates):
         return self.covariance.checked(under)
 
 
-def _standard_errors(values: Array, variances: Array, covariance: Covariance) -> Array:
+def _standard_errors(values: Array, variances: Array, covariance: Covariance, of_interest: Any = EVERYWHERE) -> Array:
     is_finite = np.isfinite(values)
-    if covariance.model_based is not None and np.isnan(variances[is_finite]).any() and not in_sub_fit.get():
-        warn(NO_RESIDUALS)
+    if covariance.model_based is not None and not in_sub_fit.get():
+        is_lost = is_finite & np.isnan(variances)
+        if is_lost[..., of_interest].any():
+            warn(NO_RESIDUALS)
     return np.sqrt(np.where(is_finite, variances, np.nan))
 
 

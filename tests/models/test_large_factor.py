@@ -245,3 +245,12 @@ def test_a_firth_report_profiles_only_what_it_lists():
     assert "The 51 levels of g are not listed" in report and "g[" not in report
     lower, upper = np.exp(fit.confint().loc["x"])
     assert f"{lower:.3f} to {upper:.3f}" in report
+
+
+@pytest.mark.filterwarnings("error")
+def test_clustering_by_the_large_factor_is_no_cause_for_a_warning():
+    data = grouped(levels=320, size=4)
+    data["x"] -= data.groupby("g")["x"].transform("mean")  # so that the levels' sandwich variances are zero
+    fit = sl.ols("amount ~ x + g", data, cluster="g")
+    assert fit.se.dropna().index.tolist() == ["x"]
+    assert "The clusters are the levels of g" in str(fit)

@@ -49,6 +49,11 @@ class Coordinates:
         return np.arange(len(self.centre))
 
     @property
+    def not_eliminated(self) -> Array | slice:
+        """What picks the design's columns that stand for no level of a large factor."""
+        return slice(None)
+
+    @property
     def are_centred_columns(self) -> bool:
         """Whether the solver's coefficients are just those of the centred columns."""
         return self.whitening is None

@@ -48,6 +48,10 @@ class FactorCoordinates(Coordinates):
         return np.argsort(np.r_[self.level_columns, self.others])
 
     @property
+    def not_eliminated(self) -> Array:
+        return self.others
+
+    @property
     def are_centred_columns(self) -> bool:
         return False
 
