@@ -12,6 +12,8 @@ import numpy as np
 from statlin.records import record
 from statlin.reports.digits import write_measurement, write_number, write_percent, write_with_error, write_with_limits
 
+JOINERS = "\u200c\u200d"  # invisible, but part of the spelling of Persian and Indic words
+
 
 class Cell:
     """Numbers that know how they are written."""
@@ -198,7 +200,9 @@ def format_cell(cell: Any, digits: int = 3) -> str:
         case float(number):
             return write_number(number, digits)
         case str(words):
-            return words if words.isprintable() else "".join(char if char.isprintable() else " " for char in words)
+            if words.isprintable():
+                return words
+            return "".join(char if char.isprintable() or char in JOINERS else " " for char in words)
     return ""
 
 

@@ -37,5 +37,5 @@ def display_width(cell: str) -> int:
     if cell.isascii():
         return len(cell)
     return sum(
-        1 + (unicodedata.east_asian_width(c) in "WF") for c in cell if unicodedata.category(c) not in ("Mn", "Me")
+        1 + (unicodedata.east_asian_width(c) in "WF") for c in cell if unicodedata.category(c) not in ("Mn", "Me", "Cf")
     )

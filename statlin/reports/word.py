@@ -1,5 +1,6 @@
 """A report as a Word document, through python-docx. Sizes are in points."""
 
+import copy
 import os
 from typing import Any
 
@@ -84,8 +85,17 @@ def _table(document: Any, table: Table, room: float) -> None:
     grid._tbl.tblPr.find(qn("w:tblLayout")).addnext(margins)
     for column, width in zip(grid.columns, widths):
         column.width = width
+    patterns: dict[tuple[int, ...], Any] = {}  # a finished row for each set of indents: copying one is far quicker
     for i, cells in enumerate([table.header, *table.rows]):
+        indents = tuple(len(words) - len(words.lstrip(" ")) for words in cells)
+        if indents in patterns and i < len(table.rows):
+            grid._tbl.append(copied := copy.deepcopy(patterns[indents]))
+            for run, words in zip(list(copied.iter(qn("w:r"))), cells):
+                run.text = words.lstrip(" ")
+            continue
         row = grid.add_row()
+        if i > 0:
+            patterns[indents] = row._tr
         _append(row._tr.get_or_add_trPr(), "w:cantSplit")
         rules = {}
         if i == 0:

@@ -92,3 +92,7 @@ def test_a_report_is_rebuilt_from_its_fields():
 
 def test_an_estimate_well_within_its_limits_may_read_as_no_effect():
     assert format_cell(Estimate(0.99997, 0.66, 1.51, null=1), 2) == "1.00"
+
+
+def test_a_joiner_stays_in_a_word_and_a_control_character_does_not():
+    assert format_cell("می\u200cروم\x07") == "می\u200cروم "
