@@ -28,3 +28,13 @@ def test_a_loop_runs_and_is_cached_only_where_it_can_be(tmp_path, writable):
     run = subprocess.run([sys.executable, script], env=environment, capture_output=True, text=True)
     assert run.stdout.strip() == "42", run.stderr
     assert bool(list(tmp_path.rglob("*.nbi"))) == writable
+
+
+def test_kept_code_survives_the_renaming_of_a_class_in_another_file(tmp_path):
+    script = tmp_path / "loop.py"
+    script.write_text("from pairs import pair\n" + LOOP.replace("2 * x", "2 * x.first").replace("21", "pair"))
+    for name in ("Pair", "Renamed"):
+        kind = f"from collections import namedtuple\n{name} = namedtuple('{name}', 'first second')\n"
+        (tmp_path / "pairs.py").write_text(f"{kind}pair = {name}(21, 0)")
+        run = subprocess.run([sys.executable, script], capture_output=True, text=True)
+        assert run.stdout.strip() == "42", run.stderr
