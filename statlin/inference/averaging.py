@@ -28,6 +28,7 @@ class Average(NamedTuple):
     at_limit: Array  # the share of the rows' scores that separation makes infinite
     gradient: Array
 
+    @np.errstate(invalid="ignore")  # two infinite averages have no difference
     def __sub__(self, other: Average) -> Average:
         return Average(self.value - other.value, self.at_limit - other.at_limit, self.gradient - other.gradient)
 

@@ -113,8 +113,9 @@ def _inferred(model: RegressionModel, averages: Sequence[Average], level: float)
 def _with_errors(model: RegressionModel, averages: Average) -> tuple[Array, Array, Any]:
     """Averages as a vector, their standard errors and their df. Rows at the limit leave no standard error."""
     values, estimates = averages.value.ravel(), model.estimates
-    rows = np.nan_to_num(averages.gradient).reshape(values.size, len(estimates.parameters))
-    regular = np.where(averages.at_limit.ravel() == 0, values, np.nan)
+    rows = np.nan_to_num(averages.gradient, posinf=0, neginf=0).reshape(values.size, len(estimates.parameters))
+    is_regular = (averages.at_limit == 0) & np.isfinite(averages.gradient).all(axis=-1)
+    regular = np.where(is_regular.ravel(), values, np.nan)
     return values, estimates.standard_errors(regular, rows), estimates.covariance.df_of(rows)
 
 

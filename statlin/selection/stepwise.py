@@ -85,7 +85,7 @@ def _objection(model: RegressionModel) -> str:
         instead = "" if model.design.roles.is_survey else ', or search with cov="classical" and no cluster, then update'
         return (
             "step rests on the likelihood, which robust, clustered and survey standard errors do not trust. "
-            f'Use drop1(test="wald") or sl.lasso{instead}.'
+            f'Use drop1(test="wald"){instead}.'
         )
     if np.isnan(model.likelihood.aic):
         return f"step compares AICs, and this model ({model.name}) has none. Use drop1."

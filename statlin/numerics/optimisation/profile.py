@@ -62,6 +62,7 @@ class Profile:
                 flat = left.size == minimum.limit.size
         return cls(objective, row, minimum.value, metric, others, along, coef, variance**0.5, not finite, flat)
 
+    @np.errstate(all="ignore")  # a step too far shows as a value that is not finite
     def rise(self, value: float) -> tuple[float, float]:
         """How far the loss lies above its minimum at this value, and the slope there."""
         if self.flat:
