@@ -144,6 +144,12 @@ def other_binomial_paths() -> Iterator[Line]:
     yield from _path("binomial", _sample("binomial", 500, 10), 1)
 
 
+def middling_paths() -> Iterator[Line]:
+    yield from _path("binomial", _sample("binomial", 100, 200), 1)
+    yield from _path("gaussian", _sample("gaussian", 300, 60, 0.7), 1, ", correlated")
+    yield from _path("gaussian", _sample("gaussian", 100, 500), 1)
+
+
 def gaussian_paths() -> Iterator[Line]:
     yield from _path("gaussian", _sample("gaussian", 100_000, 100), 1)
     yield from _path("gaussian", _sample("gaussian", 500, 10_000), 1)

@@ -428,6 +428,10 @@ class Likelihood:
 
     # Restarts on a subspace.
 
+    def notes_on_submodels(self) -> list[str]:
+        """What a report of a search must say, if `submodels` are not fitted as this model was."""
+        return []
+
     def submodels(self, training: Training | None = None) -> Submodels:
         """The fits of the same loss to subsets of the columns of this design, or of another on the same rows."""
         return Submodels(Objective((training or self.training).blocks(), self.minimum.loss))

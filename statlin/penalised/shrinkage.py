@@ -151,13 +151,14 @@ def _groups_of_one(data: Standardised, unpenalised: Array, l1_ratio: float) -> t
 
 def _groups_of_terms(data: Standardised, layout: Layout, keep: Collection[int]) -> tuple[Standardised, Array, Array]:
     """The same for a penalty on each term, whose weight is the square root of its degrees of freedom."""
-    penalised = [term for term in range(len(layout.spans)) if term not in keep]
+    penalised = [term for term in range(len(layout.spans)) if term not in keep and layout.spans[term]]
     margins = _margins(layout)
     data, df = orthonormalised(data, [Term(layout.spans[term], margins.get(term, ())) for term in penalised])
     sizes = np.array([1] * layout.intercept + [len(span) for span in layout.spans])
     weights = np.zeros(len(sizes))
     weights[np.array(penalised, dtype=int) + layout.intercept] = np.sqrt(np.maximum(df, 1))
-    return data, sizes * data.loss.predictors, weights
+    has_columns = sizes > 0  # in a fold, a factor may have one level
+    return data, sizes[has_columns] * data.loss.predictors, weights[has_columns]
 
 
 def _margins(layout: Layout) -> dict[int, list[int]]:

@@ -29,7 +29,7 @@ def step[AnyFit: Fit](
     Parameters
     ----------
     fit : model
-        The start: a regression that has an AIC, such as a fit from `ols`, `glm`, `logit` or `ordinal`.
+        The start: a regression that has an AIC, such as a fit from `ols`, `glm`, `logit`, `ordinal` or `mixed`.
     direction : {"backward", "forward", "both"}, optional
         As in R, "backward" without a scope and "both" with one.
     scope : str or mapping, optional
@@ -65,7 +65,7 @@ def step[AnyFit: Fit](
         walk = Walk(models, offer, direction, criterion)
         path = list(progress(walk.path(), None, "Stepping"))
     steps = _steps(path, models, criterion)
-    story = [_table(steps, direction, criterion)]
+    story = [_table(steps, direction, criterion), *start.likelihood.notes_on_submodels()]
     if lost := start.summary.nobs - models.scope.summary.nobs:
         story.append(f"Every model, the first too, leaves out {counted(lost, 'row')} with missing values in the scope.")
     if offer.unusable:

@@ -152,3 +152,20 @@ def test_the_cv_plot_marks_both_choices(heart):
     assert_allclose(curve.get_ydata(), fit.cv_curve["cv_deviance"])
     assert bar.get_ydata()[0] == pytest.approx(fit.cv_curve.loc[fit.lam_min, ["cv_deviance", "se"]].sum())
     assert (least.get_xdata()[0], sparser.get_xdata()[0]) == (fit.lam_min, fit.lam_1se)
+
+
+def test_a_group_lasso_fold_may_leave_a_factor_with_one_level(heart):
+    data = heart.assign(rare=np.where(np.arange(len(heart)) == 7, "yes", "no"))
+    options = {"folds": np.arange(len(data)) % 3}
+    grouped = sl.group_lasso("chd ~ age + rare + ldl", data, **options)
+    assert_allclose(grouped.cv_curve, sl.lasso("chd ~ age + rare + ldl", data, **options).cv_curve, rtol=1e-4)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_separated_classes_are_solved_where_the_loss_is_all_but_zero(seed):
+    y = np.arange(20) % 4
+    x = 5 * np.eye(4)[y] + np.random.default_rng(seed).normal(size=(20, 4))
+    fit = sl.ridge("y ~ .", pd.DataFrame(x).add_prefix("x").assign(y=y), family="multinomial", lam=1e-10)
+    z = (x - x.mean(axis=0)) / x.std(axis=0)
+    pull = z.T @ (np.eye(4)[y] - fit.predict_proba().to_numpy()) / 20
+    assert_allclose(pull, 1e-10 * fit.standardized, atol=1e-13)

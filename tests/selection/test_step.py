@@ -178,3 +178,11 @@ def test_step_serves_any_model_with_an_aic(heart, start, changes, aic):
     terms = first.formula.split("~")[1].removesuffix(" + strata(set)")
     forward = sl.step(first.update(f". ~ . - ({terms}) + ldl"), scope=f"~ {terms}")
     assert forward.aic == pytest.approx(forward.steps["aic"].iloc[-1]) and len(forward.steps) > 2
+
+
+def test_step_compares_mixed_models_by_maximum_likelihood(heart):
+    data = heart.assign(g=heart.adiposity // 3)
+    chosen = sl.step(sl.mixed("sbp ~ age + typea + ldl + (1 | g)", data, family="gaussian"))
+    assert chosen.formula == "sbp ~ age + (1 | g)"
+    assert chosen.steps["aic"].iloc[-1] == pytest.approx(chosen.update(reml=False).aic)
+    assert "as REML cannot compare fixed terms" in str(chosen)

@@ -248,6 +248,9 @@ class MixedLikelihood(FamilyLikelihood):
     def history(self) -> Array:
         return 2 * (np.array(self.solution.optimum.history) + self.solution.constant)
 
+    def notes_on_submodels(self) -> list[str]:
+        return ["The steps use maximum likelihood, as REML cannot compare fixed terms."] if self.reml else []
+
     def submodels(self, training: Training | None = None) -> Any:
         problem = self.problem
         if training is not None and training is not self.training:

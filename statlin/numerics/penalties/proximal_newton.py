@@ -17,6 +17,7 @@ lazy from statlin.numerics.penalties.descent import take_better
 MOST_STEPS = 300
 MOST_ROUGH_STEPS = 8
 ROUNDING = 1e-13
+SOFTMAX_ROUNDING = 1e-15  # its loss is the log of a sum near 1, whose error does not shrink with the loss
 
 
 class Fits(NamedTuple):
@@ -54,6 +55,8 @@ class ProximalNewton:
         unknown = np.full(count, np.inf)
         fits = Fits(lams, coefs, state, unknown, unknown.copy(), np.ones(count), np.zeros(count, dtype=bool))
         slack = ROUNDING * (state.loss if is_quadratic else state.loss + state.curvature)
+        if working.loss.predictors > 1:
+            slack += SOFTMAX_ROUNDING
         take_better(working.penalty, self.rounding, fits, np.arange(count), coefs, state, slack)
         # A step need not be solved further than the Hessian is right. Where passes are dear, it is solved well.
         forcing = 0.0 if is_quadratic else 0.1 * min(len(guess) / working.data.rows, 1.0)
