@@ -25,6 +25,7 @@ from statlin.formula.terms import Terms
 from statlin.models.discriminant.inputs import class_priors
 from statlin.numerics.blocks.block import Array, Block
 from statlin.numerics.blocks.coordinates import Coordinates
+from statlin.progress import progress
 from statlin.records import record
 from statlin.reports import Part, Report, Table
 
@@ -194,7 +195,7 @@ def each_against_the_rest(
     training = prepare(formula, data, "classes", event=event, most_columns=MOST_COLUMNS, **shared)
     classes = training.design.response.coded_classes
     members = []
-    for k, name in enumerate(classes):
+    for k, name in enumerate(progress(classes, len(classes), "Fitting each class")):
         if isinstance(given.get("priors"), Mapping | pd.Series):
             prior = class_priors(given["priors"], classes, np.ones(len(classes)), training.source.is_fold)[k]
             options["priors"] = {True: prior, False: 1 - prior}

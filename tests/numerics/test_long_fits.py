@@ -20,7 +20,7 @@ def test_a_long_fit_moves_a_bar_and_gives_the_same_estimates(monkeypatch):
     vowel, ticks = sl.datasets.vowel("train"), []
     quiet = sl.multinomial("y ~ x1 + x2", vowel)
     monkeypatch.setattr(minimum, "LONG_HESSIAN", 0)
-    monkeypatch.setattr(tqdm, "update", lambda self: ticks.append(1))
+    monkeypatch.setattr(tqdm, "update", lambda self, n=1: ticks.append(1))
     assert sl.multinomial("y ~ x1 + x2", vowel).coef.equals(quiet.coef)
     assert len(ticks) >= len(quiet.history)
 

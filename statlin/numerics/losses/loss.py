@@ -182,6 +182,12 @@ class Softmax(Loss):
         q, width = self.predictors, hessian.shape[-1]
         return hessian[-q:, -q:].transpose(0, 2, 1, 3).reshape(q * width, q * width)
 
+    def first_equations(self, block: Block) -> tuple[Array, Array]:
+        # At the first guess every class is as likely in every row, so one Gram matrix serves all pairs of classes.
+        score = self.rowwise(self.first_guess(block.y), block.y)[1]
+        curvature = (np.eye(self.predictors) - 1 / self.classes) / self.classes
+        return np.kron(curvature, block.gram(block.weights)), self.sums(block, block.weighted(score))
+
     def margins(self, eta: Array, y: Array) -> Array:
         eta = self.complete(eta)
         return eta[y, np.arange(len(y))] - eta

@@ -1,8 +1,6 @@
 """From blocks and a loss to an estimate: redundancy, a start, Newton, and the limit under separation."""
 
-import contextlib
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -22,7 +20,7 @@ from statlin.numerics.optimisation.separation import (
     has_collapsed,
 )
 from statlin.numerics.optimisation.start import Start, first_point, pilot_point
-from statlin.progress import progress
+from statlin.progress import running_clock
 lazy from statlin.numerics.large_factor.minimum import estimate_with_factor
 
 LONG_HESSIAN = 5e9  # multiplications, from which a fit may take seconds
@@ -67,8 +65,27 @@ def estimate(objective: Objective, columns: Array | None = None) -> Minimum:
     """Minimise an objective on centred blocks, over the given columns or all of them."""
     if objective.blocks.large_factor is not None:
         return estimate_with_factor(objective, columns)
-    # A step too far shows as a value that is not finite.
-    with np.errstate(all="ignore"), showing_progress(objective) as objective:
+    if not _is_long(objective):
+        return _estimate(objective, columns)
+    with running_clock("Fitting") as bar:
+        if objective.blocks.remote:  # its workers cannot move the bar
+            return _estimate(objective, columns)
+
+        def counted(block: Block) -> Block:
+            bar.update()
+            return block
+
+        return _estimate(replace(objective, blocks=objective.blocks.mapped(counted)), columns)
+
+
+def _is_long(objective: Objective) -> bool:
+    """Whether a fit may take seconds."""
+    blocks, dense = objective.blocks, objective.blocks.dense_width * objective.loss.predictors
+    return blocks.remote or blocks.n * dense**2 + objective.size**3 >= LONG_HESSIAN
+
+
+def _estimate(objective: Objective, columns: Array | None) -> Minimum:
+    with np.errstate(all="ignore"):  # a step too far shows as a value that is not finite
         pilot = pilot_point(objective) if columns is None else None
         minimum = None if pilot is None else _finish(pilot)
         if minimum is None:
@@ -76,23 +93,6 @@ def estimate(objective: Objective, columns: Array | None = None) -> Minimum:
     if minimum is None:
         raise not_converged()
     return minimum
-
-
-@contextlib.contextmanager
-def showing_progress(objective: Objective) -> Iterator[Objective]:
-    """The objective, with a bar that counts the blocks of rows that are read, if it is large."""
-    blocks = objective.blocks
-    dense = objective.blocks.dense_width * objective.loss.predictors
-    if blocks.remote or blocks.n * dense**2 + objective.size**3 < LONG_HESSIAN:
-        yield objective
-        return
-    with progress(None, None, "Fitting") as bar:
-
-        def counted(block: Block) -> Block:
-            bar.update()
-            return block
-
-        yield replace(objective, blocks=blocks.mapped(counted))
 
 
 def not_converged() -> ConvergenceError:
