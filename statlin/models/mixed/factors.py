@@ -25,6 +25,7 @@ from statlin.numerics.mixed.groups import Groups
 from statlin.records import record
 
 MOST_EFFECTS = 20  # of one row, over all the grouping factors
+FARTHEST = 10_000  # interquartile ranges from the median, for a value of a random slope's variable
 NEW = -1  # the code of a group that the fit has not seen
 
 
@@ -210,12 +211,32 @@ def _learn_factor(
             f"variances apart. A term has an intercept unless it starts with 0, as in (0 + x | {grouping.label})."
         )
     columns = np.concatenate([term.columns(design, values, rows) for term in terms])[:, rows.selector]
+    if not is_fold:
+        _check_extremes(columns, effects, grouping.label)
     whitening = _whitening(columns, blocks, effects, grouping.label)
     cells = np.array([each.codes[groups.members] for each in variables])
     learned = GroupingFactor(
         grouping.label, tuple(terms), tuple(levels), cells, tuple(effects), tuple(blocks), whitening
     )
     return learned, whitening @ columns, groups.codes
+
+
+def _check_extremes(columns: Array, effects: list[str], groups: str) -> None:
+    """Refuse a value that dwarfs a slope's others: it gives the likelihood a false maximum at a variance of zero."""
+    for column, effect in zip(columns, effects):
+        if effect == "(Intercept)":
+            continue
+        distinct = np.unique(column)
+        lower, median, upper = distinct[len(distinct) * np.arange(1, 4) // 4]
+        extreme = distinct[np.abs(distinct - median).argmax()]
+        distance, spread = abs(extreme - median), upper - lower
+        is_rounding = spread <= 1e-13 * distance
+        if distance > FARTHEST * spread and not is_rounding:
+            raise StatlinError(
+                f"{effect} has the value {extreme:g}, far beyond its usual {lower:g} to {upper:g}, and that would "
+                f"decide its slopes by {groups}. If it is a code for a missing value, replace it by NaN; if it is "
+                "real, put the variable on a log scale."
+            )
 
 
 def _whitening(columns: Array, blocks: list[int], effects: list[str], groups: str) -> Array:

@@ -175,3 +175,12 @@ def test_new_groups_that_are_named_by_text(grouped, dtype):
 def test_padded_labels_that_are_read_as_numbers(grouped):
     fit = sl.mixed("size ~ x + (1 | g)", grouped.assign(g=grouped["g"].map("{:03}".format)))
     assert "held text in the fit" in message(fit.predict, grouped)
+
+
+def test_a_code_for_missing_in_a_slope_is_named_and_the_remedy_works(grouped):
+    formula = "count ~ x + (x | g)"
+    coded = grouped.assign(x=grouped["x"].mask(grouped.index == 0, 99999))
+    with pytest.raises(sl.StatlinError, match="x has the value 99999"):
+        sl.mixed(formula, coded, family="poisson")
+    mended = sl.mixed(formula, coded.replace({"x": {99999: np.nan}}), family="poisson")
+    assert mended.loglik == approx(sl.mixed(formula, grouped.iloc[1:], family="poisson").loglik)
