@@ -72,7 +72,7 @@ ax = sl.plot.probability(fit, "age", by="region")
 risk = fit.predict_proba(loans)[True]
 print(f"Mean predicted risk {risk.mean().compute():.4f}, observed rate {loans.late.mean().compute():.4f}")
 try:
-    sl.cross_validate(fit)
+    sl.validate(fit)
 except sl.StatlinError as error:
     print(error)
 
