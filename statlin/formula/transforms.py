@@ -80,7 +80,7 @@ class Spline:
         for start, degree in pieces:
             taylor = np.array([self.curve(start, nu=k) @ weights / math.factorial(k) for k in range(degree + 1)])
             sizes = np.abs(taylor) * (high - low) ** np.arange(degree + 1)
-            taylor[sizes < 1e-14 * sizes.max()] = 0.0  # rounding, as in a natural spline's curvature at its end
+            taylor[sizes < 1e-12 * sizes.max()] = 0.0  # rounding, as in a natural spline's curvature at its end
             polynomials.append(algebra.polynomial(algebra.difference(x, _shortest(start)), map(rounded, taylor)))
         tests = Intervals(tuple(map(_shortest, ends)), None, right=False, include_lowest=False).tests(x)
         return algebra.cases(tests, polynomials)
