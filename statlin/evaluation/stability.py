@@ -7,7 +7,7 @@ import pandas as pd
 
 from statlin.data.columns import read_vector
 from statlin.errors import StatlinError, check_number, counted, listing
-from statlin.formula.values import Column, Factor, as_array, is_missing
+from statlin.formula.values import Column, Dates, Factor, as_array, date_words, is_missing
 from statlin.numerics.blocks.block import Array
 from statlin.reports import Part, Report, Reportable, Table, Text
 
@@ -112,11 +112,18 @@ def _counts(before: Column, after: Column, groups: int) -> pd.DataFrame:
         numbers = {name: np.asarray(as_array(column), dtype=float) for name, column in present.items()}
         edges = _edges(numbers["expected"], numbers["actual"], groups)
         by_group = {name: np.bincount(edges.searchsorted(x), minlength=len(edges) + 1) for name, x in numbers.items()}
-        digits = next(digits for digits in range(6, 18) if len({f"{edge:.{digits}g}" for edge in edges}) == len(edges))
-        ends = [f"{end:.{digits}g}" for end in (-np.inf, *edges, np.inf)]
+        ends = ["-inf", *_edge_words(edges, isinstance(before, Dates)), "inf"]
         counts = pd.DataFrame(by_group, [f"({low}, {high}]" for low, high in zip(ends, ends[1:])])
     missing = {name: len(samples[name]) - len(present[name]) for name in samples}
     return pd.concat([counts, pd.DataFrame(missing, [MISSING])])
+
+
+def _edge_words(edges: Array, are_dates: bool) -> list[str]:
+    """The ends of the groups, in the fewest digits that tell them apart."""
+    if are_dates and len(set(days := [date_words(day) for day in np.floor(edges)])) == len(edges):
+        return days
+    digits = next(digits for digits in range(6, 18) if len({f"{edge:.{digits}g}" for edge in edges}) == len(edges))
+    return [f"{edge:.{digits}g}" for edge in edges]
 
 
 def _edges(before: Array, after: Array, groups: int) -> Array:

@@ -112,14 +112,7 @@ def points(model: Model, at: Any, labels: Any) -> Points:
         if high > low
         for scale in scales_of_group
     ]
-    table = pd.DataFrame(
-        [
-            (s.name, s.given, value, scales_of_group)
-            for s in scales
-            for value, scales_of_group in zip(s.values, s.points)
-        ],
-        columns=["predictor", "given", "value", "points"],
-    )
+    table = _table_of(scales, {tabulator.wording.name(p) for p in _inputs(scenarios) if p.name in model.calendar_dates})
     most = float((highs - lows).sum() / slope)
     step = round_step(most, 15)
     shown = np.arange(0, most + step * (1 - 1e-9), step).astype(int)
@@ -133,6 +126,15 @@ def points(model: Model, at: Any, labels: Any) -> Points:
     if any(not grouping.is_strata for grouping in model.design.terms.groupings):
         notes.append("The predictions are for a typical group, whose random effects are 0.")
     return Points(table, totals, intercept, slope, model.title("Points"), tuple(notes), tuple(scales), curves)
+
+
+def _table_of(scales: list[Scale], dates: set[str]) -> pd.DataFrame:
+    """A row for each value of each scale. The scales that ``dates`` names count days since 1970."""
+    rows = []
+    for scale in scales:
+        values = pd.to_datetime(scale.values, unit="D") if scale.name in dates and scale.curve else scale.values
+        rows += [(scale.name, scale.given, value, points) for value, points in zip(values, scale.points)]
+    return pd.DataFrame(rows, columns=["predictor", "given", "value", "points"])
 
 
 def _too_large() -> StatlinError:

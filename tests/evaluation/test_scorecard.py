@@ -91,3 +91,9 @@ def test_the_clustered_variance_of_the_auc_is_obuchowskis(heart):
 def test_psi_of_numbers_that_differ_only_in_late_digits(heart):
     before, after = heart.age[:231], heart.age[231:]
     assert sl.psi(before + 1.7e9, after + 1.7e9) == approx(sl.psi(before, after))
+
+
+def test_psi_names_its_groups_of_dates_by_their_dates():
+    days = pd.Series(pd.date_range("2020-01-01", periods=21))
+    table = sl.psi(days, days[5:], groups=2).table
+    assert table["n_actual"].to_dict() == {"(-inf, 2020-01-11]": 6, "(2020-01-11, inf]": 10}

@@ -63,3 +63,9 @@ def test_interpolating_between_the_listed_values_is_accurate(heart):
     score = fit.points()
     by_hand = np.interp(heart.alcohol, score.table["value"], score.table["points"])
     assert_allclose(by_hand, (fit.decision_function() - score.intercept) / score.slope, atol=1.5)
+
+
+def test_the_table_gives_dates_as_dates(heart):
+    dated = heart.assign(day=pd.Timestamp("2020-01-01") + pd.to_timedelta(20 * heart["age"], "D"))
+    days = sl.logit("chd ~ day + ldl", dated).points().table.query("predictor == 'day'")["value"]
+    assert [days.iloc[0], days.iloc[-1]] == [dated["day"].min(), dated["day"].max()]
