@@ -11,7 +11,7 @@ from statlin.numerics.blocks.coordinates import Coordinates
 from statlin.numerics.blocks.reduction import Blocks
 from statlin.numerics.linalg import inverse, restricted
 from statlin.numerics.losses.loss import Loss
-from statlin.numerics.optimisation.newton import descend, minimise
+from statlin.numerics.optimisation.newton import above_rounding, descend, minimise
 from statlin.numerics.optimisation.objective import Limit, Objective
 from statlin.numerics.optimisation.separation import (
     find_limit,
@@ -125,6 +125,9 @@ def _finish(start: Start) -> Minimum | None:
         coef = solution.coef
         hessian = metric if solution.point.hessian is None else solution.point.hessian
         covariance = inverse(hessian, free) if solution.converged else None
+        if covariance is None and solution.converged and settle:  # some rows are fitted to the last digit
+            hessian = above_rounding(hessian)
+            covariance = inverse(hessian, free)
         if not math.isfinite(solution.value):
             return None
         limit = find_limit(objective, coef, metric, kept) if separable and has_collapsed(covariance, metric) else None

@@ -41,7 +41,11 @@ def minimise(
         return minimise_within_bounds(objective, point, free, tolerance, steps)
     first_sizes = sizes = metric.diagonal()
     metric = restricted(metric, free)
-    curvature = metric if point.hessian is None else restricted(point.hessian, free)
+
+    def curvature_of(hessian: Array) -> Array:
+        return restricted(above_rounding(hessian) if settle else hessian, free)
+
+    curvature = metric if point.hessian is None else curvature_of(point.hessian)
     search = _StepSearch(objective, metric, first_sizes, free)
     history = [point.value]
     cost = objective.hessian_cost
@@ -81,7 +85,7 @@ def minimise(
             break
         scoring_is_slow = count >= SCORING_STEPS and not loss.separable and decrement < 100 * unit
         if trial.hessian is not None and not (scoring_is_slow and isinstance(curvature, np.ndarray)):
-            curvature = restricted(trial.hessian, free)
+            curvature = curvature_of(trial.hessian)
             updates = 0
         elif not loss.quadratic:
             change = point.gradient - trial.gradient
@@ -90,6 +94,11 @@ def minimise(
         point = trial
         history.append(point.value)
     return result or Iterations(point.coef, point.value, point, history, False)
+
+
+def above_rounding(hessian: Array) -> Array:
+    """The Hessian with its diagonal a hair larger, since rounding can leave a flat direction negative."""
+    return hessian + np.diag(1e-13 * hessian.diagonal()) if isinstance(hessian, np.ndarray) else hessian
 
 
 @dataclass
