@@ -14,7 +14,8 @@ from numpy.lib.stride_tricks import as_strided
 
 from statlin.errors import StatlinError
 from statlin.formula.contrasts import contrast_matrix
-from statlin.formula.terms import Terms, full_codings
+from statlin.formula.marginality import full_codings
+from statlin.formula.terms import Terms
 from statlin.formula.values import Contrast
 from statlin.numerics.blocks.block import Array, Block, CodedBlock, LargeFactor
 

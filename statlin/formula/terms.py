@@ -1,7 +1,7 @@
 """R's algebra of terms: from a tree to the list of main effects and interactions."""
 
 import functools
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
@@ -154,42 +154,6 @@ def _substitute(node: Node, dot: Node | None, inside: bool = False) -> Node:
         case Chain(operators, operands):
             return Chain(operators, tuple(_substitute(operand, dot, True) for operand in operands))
     return node
-
-
-def droppable(terms: Collection[Term]) -> list[Term]:
-    """The terms that no other term contains: marginality lets only these go."""
-    interactions = [set(term) for term in terms if len(term) > 1]
-    return [term for term in terms if not any(set(term) < other for other in interactions)]
-
-
-def addable(terms: Collection[Term], scope: Sequence[Term]) -> list[Term]:
-    """The terms of the scope that are absent, and whose own margins within the scope are all present."""
-    absent = [term for term in scope if term not in terms]
-    return [term for term in absent if len(term) == 1 or not any(set(other) < set(term) for other in absent)]
-
-
-def full_codings(terms: Sequence[Term], is_factor: Sequence[bool], intercept: bool) -> list[tuple[bool, ...]]:
-    """For each variable of each term, whether it keeps every level.
-
-    R's rule: a factor takes contrasts if the rest of its term is empty or lies within an earlier term.
-    Without an intercept, the first factor keeps every level.
-    """
-    codings = []
-    earlier: set[Term] = {()}
-    lacks_constant = not intercept
-    for term in terms:
-        coding = []
-        for v in term:
-            rest = tuple(other for other in term if other != v)
-            if not is_factor[v]:
-                coding.append(False)
-                continue
-            has_margin = rest in earlier or any(set(rest) <= set(other) for other in earlier)
-            coding.append(lacks_constant or not has_margin)
-            lacks_constant = False
-        earlier.add(term)
-        codings.append(tuple(coding))
-    return codings
 
 
 _Set = dict[Term, None]  # keeps its order

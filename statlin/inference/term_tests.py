@@ -9,8 +9,9 @@ import pandas as pd
 from statlin.core.recipe import sub_fits
 from statlin.data.frames import Source
 from statlin.errors import StatlinError, check_choice, counted, warn
+from statlin.formula.marginality import addable, droppable
 from statlin.formula.parser import formula_text
-from statlin.formula.terms import Term, Terms, addable, droppable, revise
+from statlin.formula.terms import Term, Terms, revise
 from statlin.inference.likelihood import Likelihood
 from statlin.inference.regression import RegressionModel, regression_of
 from statlin.inference.wald import wald_of_columns

@@ -99,7 +99,7 @@ class Limits(Estimate):
 
 @record("limit")
 @dataclass(frozen=True)
-class Limit(Estimate):
+class OneLimit(Estimate):
     """One limit of an estimate, with the digits of the same ``Estimate``."""
 
     is_upper: bool = False

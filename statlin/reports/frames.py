@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from statlin.errors import StatlinError
-from statlin.reports.cells import Coefficient, Estimate, Limit, P, StandardError
+from statlin.reports.cells import Coefficient, Estimate, OneLimit, P, StandardError
 from statlin.reports.document import Report, Reportable, report_of
 from statlin.reports.table import Table
 
@@ -107,8 +107,8 @@ def _estimates(keys: list[tuple[str, ...]], numbers: dict[int, np.ndarray]) -> d
         if estimate is not None:
             rows = [(*row, _no_effect(*row[1:])) for row in zip(numbers[estimate], numbers[j], numbers[upper])]
             cells[estimate] = [Estimate(*row) for row in rows]
-            cells[j] = [Limit(*row) for row in rows]
-            cells[upper] = [Limit(*row, is_upper=True) for row in rows]
+            cells[j] = [OneLimit(*row) for row in rows]
+            cells[upper] = [OneLimit(*row, is_upper=True) for row in rows]
     return cells
 
 

@@ -11,7 +11,8 @@ from statlin.design.prepare import WeightedOptions, prepare
 from statlin.design.response import ResponseKind
 from statlin.design.training import check_varies
 from statlin.errors import StatlinError, check_choice, check_number
-from statlin.formula.terms import Term, droppable
+from statlin.formula.marginality import droppable
+from statlin.formula.terms import Term
 from statlin.inference.regression import regression_of
 from statlin.models.binomial import logit
 from statlin.models.least_squares import ols

@@ -14,7 +14,8 @@ from statlin.design.layout import MOST_COLUMNS
 from statlin.design.prepare import prepare
 from statlin.design.training import Training
 from statlin.errors import ConvergenceError, SeparationWarning, counted, warn
-from statlin.formula.terms import Term, Terms, full_codings
+from statlin.formula.marginality import full_codings
+from statlin.formula.terms import Term, Terms
 from statlin.inference.likelihood import Likelihood
 from statlin.inference.regression import regression_of
 from statlin.numerics.blocks.block import Array

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from statlin.errors import StatlinError
-from statlin.formula.terms import Term, addable, droppable
+from statlin.formula.marginality import addable, droppable
+from statlin.formula.terms import Term
 from statlin.numerics.optimisation.submodels import Submodel
 from statlin.numerics.subsets.floors import Floors
 from statlin.selection.candidates import TIE, Candidates

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from statlin.errors import ConvergenceError, check_choice, check_level, warn
-from statlin.formula.terms import droppable
+from statlin.formula.marginality import droppable
 from statlin.models.mixed.model import MixedModel
 from statlin.models.mixed.nesting import boundary_test
 from statlin.numerics.blocks.block import Array
