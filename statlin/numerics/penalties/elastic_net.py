@@ -150,7 +150,8 @@ class PathSolver:
         groups = np.flatnonzero(self.is_unpenalised) if self.is_unpenalised.any() else np.zeros(1, dtype=int)
         working = WorkingSet(self.data, self.penalty, groups)
         coefs = np.zeros((1, len(working.entries)))
-        coefs[0, : self.data.intercept * self.data.loss.predictors] = self.data.first_intercepts()
+        if self.data.intercept:
+            coefs[0, : self.data.loss.predictors] = self.data.first_intercepts()
         self.newton = ProximalNewton(working, 0.0)
         state = working.at(coefs, everywhere=True)
         unit = self._residual_size(state)

@@ -13,10 +13,11 @@ from statlin.numerics.compiled import compiled, inlined
 from statlin.numerics.losses.families import Binomial, Gaussian, Poisson
 from statlin.numerics.losses.loss import Loss
 
+MOST_MEMBERS = 250  # coefficients in the Hessian
 MOST_STEPS = 15
 MOST_ROUNDS = 30  # of coordinate descent and an exact solve, in one step
 COLUMNS_PER_PASS = 12  # a Hessian costs one pass over the rows for every so many columns
-COLUMNS_PER_SWEEP = 5  # an exact solve costs one sweep for every so many columns
+SWEEPS = 3  # of coordinate descent, before an exact solve
 LEAST_PIVOT = 1e-10  # a column is held still if the others leave less than this share of its curvature
 GAUSSIAN, LOGISTIC, POISSON = range(3)
 FAMILIES: dict[Loss, int] = {Gaussian("identity"): GAUSSIAN, Binomial("logit"): LOGISTIC, Poisson("log"): POISSON}
@@ -46,7 +47,8 @@ def follow_path(
     columns, l1, l2 = problem.columns, problem.l1, problem.l2
     size, rows = columns.shape
     residual, curvature = np.empty(rows), np.empty(rows)
-    hessian, hessian_weights = np.empty((size, size)), np.empty(rows)
+    room = min(size, MOST_MEMBERS)
+    hessian, hessian_weights = np.empty((room, room)), np.empty(rows)
     members, is_member, is_likely = np.empty(size, np.uint64), np.zeros(size, np.bool_), np.empty(size, np.bool_)
     active, slope, thresholds, ridges = np.empty(size), np.empty(size), np.empty(size), np.empty(size)
     count = formed = passes = 0  # the members, those of them in the Hessian, and the passes since it was formed
@@ -70,7 +72,7 @@ def follow_path(
                             count += 1
             if worst <= tolerance:
                 break
-            if step == MOST_STEPS or worst == np.inf:
+            if step == MOST_STEPS or worst == np.inf or count > room:
                 return k - first
             passes += 1
             is_stale = problem.family != GAUSSIAN and (passes * COLUMNS_PER_PASS >= count or step > 3)
@@ -159,8 +161,7 @@ def _extend_hessian(columns: Array, members: Array, first: int, stop: int, weigh
 def _minimise(hessian: Array, coef: Array, slope: Array, thresholds: Array, ridges: Array, tolerance: float) -> None:
     """Minimise the quadratic approximation, in place. Coordinate descent finds the zeros, and a solve the rest."""
     for _ in range(MOST_ROUNDS):
-        previous = np.inf
-        for sweeps_left in range(2 + len(coef) // COLUMNS_PER_SWEEP, 0, -1):
+        for _ in range(SWEEPS):
             for j in range(len(coef)):
                 if hessian[j, j] > 0:
                     alone = hessian[j, j] * coef[j] - slope[j]
@@ -171,9 +172,6 @@ def _minimise(hessian: Array, coef: Array, slope: Array, thresholds: Array, ridg
                 worst = max(worst, _violation(coef[j], slope[j], thresholds[j], ridges[j]))
             if worst <= tolerance:
                 return
-            if worst * (worst / previous) ** sweeps_left > tolerance:  # at this rate, the solve is the cheaper
-                break
-            previous = worst
         while _solve_with_signs(hessian, coef, slope, thresholds, ridges):
             pass
 

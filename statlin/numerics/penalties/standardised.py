@@ -49,9 +49,13 @@ class Standardised:
             return np.ones(self.width)
         return np.sqrt(sum(block.dense**2 @ block.weights for block in self.blocks))
 
-    def first_intercepts(self) -> float:
+    def first_intercepts(self) -> float | Array:
         """A start for the intercept of each linear predictor, from the means of the response and the offset."""
-        if not isinstance(self.loss, Family) or self.loss.quadratic:  # a gaussian response has been centred
+        if not isinstance(self.loss, Family):
+            classes = self.loss.predictors
+            shares = sum(np.bincount(block.y.astype(np.intp), block.row_weights, classes) for block in self.blocks)
+            return np.log(shares) - np.log(shares).mean() if np.all(shares) else 0.0
+        if self.loss.quadratic:  # a gaussian response has been centred
             return 0.0
         mean = sum(block.y @ block.weights for block in self.blocks)
         offset = sum(block.offset @ block.weights for block in self.blocks if block.offset is not None)
