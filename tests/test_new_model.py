@@ -15,8 +15,8 @@ from statlin.design.prepare import prepare
 from statlin.inference.likelihood import Likelihood
 from statlin.inference.regression import RegressionModel
 from statlin.inference.standard_errors import errors_for
+from statlin.numerics.estimate import estimate
 from statlin.numerics.losses.loss import Loss
-from statlin.numerics.optimisation.minimum import estimate
 from statlin.numerics.optimisation.objective import Objective
 
 

@@ -15,8 +15,8 @@ from statlin.evaluation.sampling import Sampling
 from statlin.formula.distribution import Distribution
 from statlin.numerics.blocks.block import Array, Block
 from statlin.numerics.blocks.reduction import Blocks
+from statlin.numerics.estimate import estimate
 from statlin.numerics.losses.loss import Logistic
-from statlin.numerics.optimisation.minimum import estimate
 from statlin.numerics.optimisation.objective import Objective
 from statlin.significance import critical_value
 

@@ -20,8 +20,9 @@ from statlin.inference.separation import announce_separation, describe_separatio
 from statlin.inference.standard_errors import Classical
 from statlin.numerics.blocks.block import Array, Block
 from statlin.numerics.blocks.reduction import Blocks
+from statlin.numerics.estimate import estimate
 from statlin.numerics.large_factor.minimum import profile_with_factor
-from statlin.numerics.optimisation.minimum import Minimum, estimate
+from statlin.numerics.optimisation.minimum import Minimum
 from statlin.numerics.optimisation.objective import Objective
 from statlin.numerics.optimisation.profile import Profile
 from statlin.numerics.optimisation.submodels import Submodel, Submodels

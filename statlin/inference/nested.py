@@ -14,8 +14,8 @@ from statlin.errors import StatlinError, warn
 from statlin.inference import term_tests
 from statlin.inference.regression import RegressionModel, regression_of
 from statlin.inference.wald import wald_of_columns
+from statlin.numerics.estimate import estimate
 from statlin.numerics.losses.families import Gaussian
-from statlin.numerics.optimisation.minimum import estimate
 from statlin.numerics.optimisation.objective import Objective
 from statlin.significance import TestResult
 

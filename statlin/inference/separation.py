@@ -7,7 +7,8 @@ from statlin.core.recipe import in_sub_fit
 from statlin.design.training import Training
 from statlin.errors import SeparationError, SeparationWarning, agreeing, counted, warn
 from statlin.inference.large_factor import alike_note
-from statlin.numerics.optimisation.minimum import Minimum, estimate
+from statlin.numerics.estimate import estimate
+from statlin.numerics.optimisation.minimum import Minimum
 from statlin.numerics.optimisation.objective import Objective
 
 

@@ -16,9 +16,10 @@ from statlin.inference.standard_errors import Classical, errors_for
 from statlin.models.family_likelihood import FamilyLikelihood
 from statlin.models.firth import FirthLikelihood
 from statlin.models.quasi import QuasiLikelihood
+from statlin.numerics.estimate import estimate
 from statlin.numerics.losses.families import Binomial
 from statlin.numerics.optimisation.firth import estimate_firth
-from statlin.numerics.optimisation.minimum import by_gradient_descent, estimate
+from statlin.numerics.optimisation.minimum import by_gradient_descent
 from statlin.numerics.optimisation.objective import Objective
 from statlin.records import record
 

@@ -19,8 +19,8 @@ from statlin.models.family_likelihood import FamilyLikelihood
 from statlin.models.least_squares import LeastSquaresLikelihood
 from statlin.models.negative_binomial import NegativeBinomialLikelihood
 from statlin.models.quasi import QuasiCountLikelihood
+from statlin.numerics.estimate import estimate
 from statlin.numerics.losses.families import Binomial, Family, Gamma, Gaussian, Poisson, family_named
-from statlin.numerics.optimisation.minimum import estimate
 from statlin.numerics.optimisation.objective import Objective
 from statlin.records import record
 from statlin.reports import Coefficient, Part, StandardError, Text

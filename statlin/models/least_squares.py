@@ -16,8 +16,8 @@ from statlin.inference.standard_errors import errors_for
 from statlin.inference.term_tests import overall_test
 from statlin.models.family_likelihood import FamilyLikelihood
 from statlin.numerics.blocks.block import Array
+from statlin.numerics.estimate import estimate
 from statlin.numerics.losses.families import Gaussian
-from statlin.numerics.optimisation.minimum import estimate
 from statlin.numerics.optimisation.objective import Objective
 from statlin.numerics.optimisation.submodels import Submodel
 from statlin.records import record

@@ -16,8 +16,9 @@ from statlin.fits.predictors import Classifier
 from statlin.inference.separation import announce_separation, describe_separation
 from statlin.numerics.blocks.coordinates import Coordinates
 from statlin.numerics.blocks.reduction import Blocks
+from statlin.numerics.estimate import estimate
 from statlin.numerics.losses.margin_losses import NAMES, Margin, in_row_space, minimise_penalised, penalised_variances
-from statlin.numerics.optimisation.minimum import Minimum, estimate
+from statlin.numerics.optimisation.minimum import Minimum
 from statlin.numerics.optimisation.objective import Objective
 from statlin.numerics.penalties.hinge import minimise_hinge
 from statlin.records import record

@@ -16,8 +16,8 @@ from statlin.inference.likelihood import Likelihood
 from statlin.inference.regression import RegressionModel
 from statlin.inference.standard_errors import errors_for
 from statlin.numerics.blocks.block import Array, Block
+from statlin.numerics.estimate import estimate
 from statlin.numerics.losses.loss import GroupedSoftmax, Softmax
-from statlin.numerics.optimisation.minimum import estimate
 from statlin.numerics.optimisation.objective import Objective
 from statlin.records import record
 

@@ -16,10 +16,11 @@ from statlin.inference.likelihood import Likelihood
 from statlin.inference.standard_errors import Classical
 from statlin.models.counts import CountLikelihood, is_weighted_by_exposure
 from statlin.numerics.blocks.block import Array
+from statlin.numerics.estimate import estimate
 from statlin.numerics.linalg import inverse
 from statlin.numerics.losses.families import NegativeBinomial, Poisson
 from statlin.numerics.losses.overdispersed import FIRST_S, Overdispersed
-from statlin.numerics.optimisation.minimum import Minimum, estimate
+from statlin.numerics.optimisation.minimum import Minimum
 from statlin.numerics.optimisation.objective import Objective
 from statlin.numerics.optimisation.submodels import Submodel, Submodels
 

@@ -24,9 +24,9 @@ from statlin.inference.regression import RegressionEstimates, RegressionModel
 from statlin.inference.standard_errors import errors_for
 from statlin.models.proportional_odds import proportional_odds_findings, proportional_odds_test
 from statlin.numerics.blocks.block import Array, Block
+from statlin.numerics.estimate import estimate
 from statlin.numerics.losses.cumulative import CUMULATIVE_LINKS, Cumulative, log_interval
 from statlin.numerics.losses.loss import FAR
-from statlin.numerics.optimisation.minimum import estimate
 from statlin.numerics.optimisation.objective import Objective
 from statlin.records import record
 from statlin.reports import Coefficient, Part, StandardError, Table

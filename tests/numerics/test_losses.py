@@ -9,11 +9,11 @@ from scipy import optimize, special, stats
 
 from statlin.numerics.blocks.block import Block
 from statlin.numerics.blocks.reduction import Blocks
+from statlin.numerics.estimate import estimate
 from statlin.numerics.losses.cumulative import Cumulative
 from statlin.numerics.losses.families import Poisson, family_named
 from statlin.numerics.losses.matched import Matched, Sets, chances
 from statlin.numerics.losses.overdispersed import FIRST_S, Overdispersed
-from statlin.numerics.optimisation.minimum import estimate
 from statlin.numerics.optimisation.objective import Objective
 
 

@@ -20,8 +20,8 @@ from statlin.inference.standard_errors import errors_for
 from statlin.models.conditional.estimates import ConditionalEstimates, WithinSets
 from statlin.models.conditional.likelihood import ConditionalLikelihood
 from statlin.models.conditional.sets import MatchedTraining, set_codes, set_nodes
+from statlin.numerics.estimate import estimate
 from statlin.numerics.losses.matched import Matched
-from statlin.numerics.optimisation.minimum import estimate
 from statlin.numerics.optimisation.objective import Objective
 from statlin.records import record
 

@@ -11,6 +11,7 @@ from statlin.design.training import Training
 from statlin.errors import ConvergenceError, SeparationError, StatlinError, listing
 from statlin.models.mixed.factors import GroupingFactor, Membership, learn_factors
 from statlin.numerics.blocks.block import Array, Block
+from statlin.numerics.estimate import estimate
 from statlin.numerics.losses.families import Family
 from statlin.numerics.mixed.design import RandomDesign, RandomFactor, longest_nesting
 from statlin.numerics.mixed.estimation import maximise, maximise_by_quadrature, value_without_effects
@@ -21,7 +22,7 @@ from statlin.numerics.mixed.likelihood import Integral
 from statlin.numerics.mixed.quadrature import Quadrature
 from statlin.numerics.mixed.responses import OverdispersedCounts, ResponseFamily
 from statlin.numerics.mixed.search import SearchResult
-from statlin.numerics.optimisation.minimum import Minimum, estimate
+from statlin.numerics.optimisation.minimum import Minimum
 from statlin.numerics.optimisation.objective import Objective
 from statlin.progress import progress
 

@@ -7,9 +7,9 @@ import numpy as np
 from statlin.models.mixed.problem import Method, Problem, Solution
 from statlin.numerics.blocks.block import Array
 from statlin.numerics.blocks.reduction import Blocks
+from statlin.numerics.estimate import estimate
 from statlin.numerics.linalg import complement
 from statlin.numerics.mixed.profile import coefficient, profile_limits
-from statlin.numerics.optimisation.minimum import estimate
 from statlin.numerics.optimisation.objective import Objective
 from statlin.numerics.optimisation.profile import open_limit
 

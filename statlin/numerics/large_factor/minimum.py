@@ -15,7 +15,7 @@ from statlin.numerics.large_factor.coordinates import FactorCoordinates
 from statlin.numerics.large_factor.covariance import FactorCovariance
 from statlin.numerics.large_factor.separation import FactorLimit, LimitSearch, alike_levels
 from statlin.numerics.linalg import complement, inverse_root
-from statlin.numerics.optimisation.minimum import Minimum, estimate, not_converged
+from statlin.numerics.optimisation.minimum import Minimum, find_minimum, not_converged
 from statlin.numerics.optimisation.newton import TOLERANCE, minimise
 from statlin.numerics.optimisation.objective import Objective, Point
 from statlin.numerics.optimisation.profile import Profile
@@ -75,7 +75,7 @@ def estimate_with_factor(objective: Objective, columns: Array | None = None) -> 
     assert factor is not None
     if columns is not None and factor.start not in columns:
         others = replace(objective, blocks=_other_columns(objective.blocks, factor))
-        return estimate(others, factor.other_columns.searchsorted(columns))
+        return find_minimum(others, factor.other_columns.searchsorted(columns))
     with np.errstate(all="ignore"):  # a step too far shows as a value that is not finite
         minimum = _finish(*_first_point(objective, columns))
     if minimum is None:
@@ -133,7 +133,7 @@ def _finish(
     search = LimitSearch(objective, axes, metric, alike_levels(objective)) if loss.separable else None
     limit = None if search is None else search.of_alike_levels()
     history: list[float] = []
-    patient = False
+    settle = False
     while True:  # some rows can run off long before others, so a limit may have to be widened
         if search and limit:
             objective, coef = _in_the_limit(objective, search, limit, coef)
@@ -147,8 +147,8 @@ def _finish(
             point,
             damping,
             tolerance=levels * TOLERANCE,
-            stop_if_drifting=loss.separable and not patient,
-            settle=patient,
+            stop_if_drifting=loss.separable and not settle,
+            settle=settle,
         )
         history += solution.history[1:] if history else solution.history
         coef = solution.coef
@@ -160,11 +160,11 @@ def _finish(
         wider = None if search is None else search.wider(limit, coef)
         if wider is not None:
             limit = wider
-            patient = False
-        elif patient:
+            settle = False
+        elif settle:
             break
         else:
-            patient = True
+            settle = True
     if covariance is None:
         return None
     return FactorMinimum(

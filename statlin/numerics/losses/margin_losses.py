@@ -10,8 +10,9 @@ from statlin.errors import ConvergenceError
 from statlin.numerics.blocks.block import Array, Block
 from statlin.numerics.blocks.coordinates import ROUNDING
 from statlin.numerics.blocks.reduction import Blocks
+from statlin.numerics.estimate import estimate
 from statlin.numerics.losses.loss import Logistic, Loss
-from statlin.numerics.optimisation.minimum import Minimum, estimate
+from statlin.numerics.optimisation.minimum import Minimum
 from statlin.numerics.optimisation.newton import TOLERANCE, minimise
 from statlin.numerics.optimisation.objective import Objective
 from statlin.numerics.penalties.standardised import standardise

@@ -21,7 +21,6 @@ from statlin.numerics.optimisation.separation import (
 )
 from statlin.numerics.optimisation.start import Start, first_point, pilot_point
 from statlin.progress import running_clock
-lazy from statlin.numerics.large_factor.minimum import estimate_with_factor
 
 LONG_HESSIAN = 5e9  # multiplications, from which a fit may take seconds
 
@@ -61,10 +60,8 @@ class Minimum:
         return inverse(information, self.free)
 
 
-def estimate(objective: Objective, columns: Array | None = None) -> Minimum:
-    """Minimise an objective on centred blocks, over the given columns or all of them."""
-    if objective.blocks.large_factor is not None:
-        return estimate_with_factor(objective, columns)
+def find_minimum(objective: Objective, columns: Array | None = None) -> Minimum:
+    """Minimise an objective on centred blocks that have no large factor, over the given columns or all of them."""
     if not _is_long(objective):
         return _estimate(objective, columns)
     with running_clock("Fitting") as bar:

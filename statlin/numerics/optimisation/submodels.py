@@ -7,8 +7,9 @@ import numpy as np
 from statlin.numerics.blocks.block import Array, Block, CodedBlock
 from statlin.numerics.blocks.coordinates import well_conditioned
 from statlin.numerics.blocks.reduction import Blocks
+from statlin.numerics.estimate import estimate
 from statlin.numerics.linalg import solve
-from statlin.numerics.optimisation.minimum import Minimum, estimate
+from statlin.numerics.optimisation.minimum import Minimum
 from statlin.numerics.optimisation.newton import minimise
 from statlin.numerics.optimisation.objective import Objective
 
