@@ -11,7 +11,7 @@ from statlin.numerics.penalties.penalty import Penalty
 lazy from statlin.numerics.penalties.descent import descend
 
 FLAT = 1e-30  # the curvature given to a coefficient that has none
-MOST_WORK = 1e9  # multiplications in one compiled call, which Ctrl-C cannot stop
+MOST_WORK = 4e9  # multiplications in one compiled call, which Ctrl-C cannot stop
 JITTER = 1e-11  # the share by which a Hessian's diagonal is raised, as repeated columns make it singular
 ROUNDS = 20
 
