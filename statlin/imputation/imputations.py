@@ -156,7 +156,8 @@ class Imputations(Reportable, Sequence[Any]):
         flags = np.zeros((len(self._columns), len(self._original)), dtype=bool)
         for flag, column in zip(flags, self._columns.values()):
             flag[column.missing] = True
-        return pd.DataFrame(flags.T, getattr(self._original, "index", None), list(self._columns))
+        index = self._original.index.view() if isinstance(self._original, pd.DataFrame) else None
+        return pd.DataFrame(flags.T, index, list(self._columns))
 
     @property
     def dates(self) -> list[str]:
