@@ -144,9 +144,10 @@ def measure(job: Callable[[], Any] | OutsidePeer, slow: float = SLOW_OURS) -> tu
 
 
 def in_new_process(timed: str, setup: str = "", repeats: int = 5) -> float:
-    """The best time of some code, each time in a fresh interpreter."""
+    """The best time of some code, each time in a fresh interpreter. Bytecode is kept, as after an installation."""
+    variables = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
     script = f"{setup}\nimport time\nstart = time.perf_counter()\n{timed}\nprint(time.perf_counter() - start)"
-    return min(float(subprocess.check_output([sys.executable, "-c", script])) for _ in range(repeats))
+    return min(float(subprocess.check_output([sys.executable, "-c", script], env=variables)) for _ in range(repeats))
 
 
 def first_calls(job: str, call: str) -> list[Line]:

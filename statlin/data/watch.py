@@ -44,7 +44,7 @@ class Watch:
 
 
 def _look_at(arrays: list[Array]) -> tuple[list[bytes], Array]:
-    """Each array's checksum and its sum of squares, in one pass. For short arrays, the checksum is a copy."""
+    """Each array's checksum and a bound on its sum of squares, in one pass. A short array's checksum is a copy."""
     size = len(arrays[0]) if arrays else 0
     if size <= COPIED_ROWS:
         copies = [array.tobytes() for array in arrays]
@@ -52,8 +52,9 @@ def _look_at(arrays: list[Array]) -> tuple[list[bytes], Array]:
         floats = [j for j, array in enumerate(arrays) if array.dtype is _FLOAT] if size else []
         for start in range(0, len(floats), 64):
             some = floats[start : start + 64]
-            joined = np.frombuffer(b"".join([copies[j] for j in some])).reshape(-1, size)
-            squares[some] = np.einsum("jm,jm->j", joined, joined)
+            joined = np.frombuffer(b"".join([copies[j] for j in some]))
+            with np.errstate(all="ignore"):
+                squares[some] = joined.dot(joined)
         return copies, squares
 
     def of_rows(start: int) -> tuple[Array, Array]:

@@ -55,6 +55,8 @@ class Reader:
     @functools.cached_property
     def case_matters(self) -> frozenset[str]:
         """The columns that only letter case tells from another of the formula's, so that neither can stand in."""
+        if len(set(map(str.casefold, self.columns))) == len(self.columns):
+            return frozenset()
         spellings = Counter(map(str.casefold, self.columns))
         return frozenset(name for name in self.columns if spellings[name.casefold()] > 1)
 
