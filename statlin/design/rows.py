@@ -55,6 +55,11 @@ class Rows:
         return self.layout.side_by_side(self.values) if self.size > 5_000 else None
 
     @property
+    def keeps_blocks(self) -> bool:
+        """Whether the blocks are built only once."""
+        return self._blocks is not None
+
+    @property
     def _cells_in_a_row(self) -> int:
         return len(self.layout.dense_at) + 2 * len(self.layout.coded_terms) + 1
 

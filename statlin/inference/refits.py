@@ -14,6 +14,7 @@ from statlin.numerics.losses.loss import Loss
 from statlin.numerics.threads import map_reduce, one_blas_thread
 
 MOST_STEPS = 40
+MANY_ROWS = 20_000  # with fewer, one block of all the rows is quicker than a block for each fold
 TOLERANCE = 1e-15  # of Newton's decrement: the squared distance from the maximum, in standard errors
 MOST_INFLATION = 1_000  # a resample whose variances are so many times the whole fit's has lost a direction
 
@@ -42,16 +43,21 @@ def refitted(likelihood: Likelihood, rows: Rows, multiples: Array) -> list[Linea
     numbers[rows.selector] = np.arange(len(rows))
     numbered = replace(rows, data=rows.data._replace(cluster=numbers))
     cache: dict[int, Block] = {}
+    folds = _kept_folds(rows, multiples)
 
     def gradients(centred: Block) -> Array:
         assert centred.cluster is not None
         factors = multiples[active, centred.cluster[0] : centred.cluster[-1] + 1]
         return _gradients(coef, factors, loss, likelihood.in_coordinates(centred))
 
+    def of_fold(k: int) -> Array:
+        factors = (active != k)[:, None]
+        return folds[k].reduce(lambda centred: _gradients(coef, factors, loss, likelihood.in_coordinates(centred)))
+
     for _ in range(MOST_STEPS):
         if not len(active):
             break
-        slopes = numbered.reduce(gradients, add, cache)
+        slopes = map_reduce(of_fold, range(len(folds)), add) if folds else numbered.reduce(gradients, add, cache)
         steps = np.array([inverses[k] @ slope for k, slope in zip(active, slopes)])
         coef, decrement = coef + steps, np.einsum("kj,kj->k", steps, slopes)
         # The decrement falls by a steady factor, which tells what is left after this step.
@@ -65,6 +71,15 @@ def refitted(likelihood: Likelihood, rows: Rows, multiples: Array) -> list[Linea
         coef = coef[kept]
         previous = decrement[kept]
     return solutions
+
+
+def _kept_folds(rows: Rows, multiples: Array) -> list[Rows]:
+    """If each row is left out just once, and the folds have their blocks already: the rows of each fold."""
+    is_held = multiples == 0
+    if len(rows) < MANY_ROWS or not (is_held | (multiples == 1)).all() or (is_held.sum(axis=0) != 1).any():
+        return []
+    folds = [rows.chosen(np.flatnonzero(each)) for each in is_held]
+    return folds if all(fold.keeps_blocks for fold in folds) else []
 
 
 def _hessians(likelihood: Likelihood, rows: Rows, multiples: Array) -> list[Array]:

@@ -352,3 +352,19 @@ def test_the_report_says_that_leaving_one_out_lowers_the_auc(heart):
     left_out = sl.cross_validate(fit, "loo")
     assert left_out.roc.auc < 0.5 < fit.evaluate().roc.auc
     assert "too low" in str(left_out) and "too low" not in str(sl.cross_validate(fit))
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_folds_of_many_rows_give_what_separate_fits_do(classes):
+    random = np.random.default_rng(0)
+    data = pd.DataFrame({"x": random.normal(size=24_000), "w": random.uniform(1, 2, 24_000)})
+    data["y"] = np.digitize(data["x"] + random.logistic(size=len(data)), np.arange(classes - 1))
+    data.loc[:99, "x"] = np.nan
+    fitter, folds = sl.logit if classes == 2 else sl.multinomial, random.integers(4, size=len(data))
+    losses = []
+    for k in range(4):
+        held = data[folds == k].dropna()
+        fit = fitter("y ~ x", data[folds != k], sampling_weights="w")
+        losses.append(-np.log(fit.predict_proba(held).to_numpy()[np.arange(len(held)), held["y"]]) @ held["w"])
+    pooled = sl.cross_validate(fitter("y ~ x", data, sampling_weights="w"), folds)
+    assert pooled.log_loss == pytest.approx(sum(losses) / data.dropna()["w"].sum(), rel=1e-9)
