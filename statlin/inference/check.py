@@ -9,7 +9,7 @@ import pandas as pd
 from statlin.core.recipe import sub_fits
 from statlin.errors import agreeing, counted, listing
 from statlin.evaluation.scoring import evaluate
-from statlin.inference.diagnostics import influence, vif
+from statlin.inference.diagnostics import cooks_distances, vif
 from statlin.inference.likelihood import Finding
 from statlin.inference.regression import RegressionModel
 from statlin.inference.specification import Residuals
@@ -152,7 +152,7 @@ def _curvature(residuals: Residuals) -> Iterator[Finding]:
 
 def _influence(model: RegressionModel, excess: float) -> Iterator[Finding]:
     """Cook's distances, on the scale of the variance that the data have, so that overdispersion is no influence."""
-    cooks = influence(model, dfbetas=False)["cooks_distance"].dropna() / excess
+    cooks = cooks_distances(model).dropna() / excess
     if len(cooks):
         swaying = cooks[cooks > MOST_COOKS_DISTANCE].sort_values(ascending=False).index.tolist()
         words = Text("the largest Cook's distance is {}, at row {}.", cooks.max(), str(cooks.idxmax()))

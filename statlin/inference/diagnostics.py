@@ -80,11 +80,22 @@ def studentised(likelihood: Likelihood, block: Block) -> Array:
     return residual
 
 
+def _cooks_distances(likelihood: Likelihood, block: Block, hat: Array, one_less_hat: Array) -> Array:
+    pearson = likelihood.residuals(block, "pearson")[0]
+    return ratio((pearson / one_less_hat) ** 2 * hat, likelihood.dispersion * likelihood.rank)
+
+
+def cooks_distances(model: RegressionModel) -> pd.Series:
+    """That column of `influence` alone."""
+    likelihood = _prepare_rows(model.likelihood_by_row("Influence"))
+    return model.per_row(None, lambda block: _cooks_distances(likelihood, block, *_hat(likelihood, block)), pd.Series)
+
+
 def influence_of(likelihood: Likelihood, block: Block, dfbetas: bool) -> Array:
     """Leverage, Cook's distance, the standardised deviance residual and perhaps DFBETAs, as rows."""
     hat, one_less_hat = _hat(likelihood, block)
-    pearson, deviance = (likelihood.residuals(block, kind)[0] for kind in ("pearson", "deviance"))
-    cooks = ratio((pearson / one_less_hat) ** 2 * hat, likelihood.dispersion * likelihood.rank)
+    deviance = likelihood.residuals(block, "deviance")[0]
+    cooks = _cooks_distances(likelihood, block, hat, one_less_hat)
     rows = [hat, cooks, ratio(deviance, np.sqrt(likelihood.dispersion * one_less_hat))]
     if not dfbetas:
         return np.array(rows)
