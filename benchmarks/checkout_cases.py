@@ -72,10 +72,20 @@ CASES: dict[str, Callable[[], Any]] = {
     "Ten-fold logit, 100,000 x 30": lambda: ten_fold(sl.logit, two_classes(100_000, 30)),
     "Ten-fold LDA, 100,000 x 30": lambda: ten_fold(sl.lda, two_classes(100_000, 30)),
     "Ten-fold logit, 500 x 10": lambda: ten_fold(sl.logit, two_classes(500, 10)),
+    "Poisson, 1,000,000 x 50": lambda: sl.glm("y ~ .", two_classes(10**6, 50), family="poisson").se,
+    "AUC of 1,000,000 scores": lambda: sl.roc(two_classes(10**6, 20)["y"], two_classes(10**6, 20)["x0"]).auc,
+    "Forward step, 5,000 x 20": lambda: sl.step(sl.logit("y ~ 1", two_classes(5_000, 20)), direction="forward").aic,
+    "Best subset, least squares, 1,000 x 36": lambda: best_deviances("x0 ~ .", two_classes(1_000, 36)),
+    "Best subset, logistic, 1,000 x 18": lambda: best_deviances("y ~ .", two_classes(1_000, 18)),
+    "Lasso path, 50,000 x 20": lambda: sl.penalty_path("y ~ .", two_classes(50_000, 20)).deviance,
     "Hinge, 100,000 x 30": lambda: (
         sl.margin_classifier("y ~ .", two_classes(100_000, 30), loss="hinge", lam=1e-3).objective
     ),
 }
+
+
+def best_deviances(formula: str, data: pd.DataFrame) -> pd.Series:
+    return sl.best_subset(formula, data).table["deviance"]
 
 
 def ten_fold(fitter: Callable, data: pd.DataFrame) -> float:

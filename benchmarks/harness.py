@@ -70,8 +70,12 @@ class InR(OutsidePeer):
             script = f"""
                 d <- read.csv("d.csv", stringsAsFactors = TRUE); {self.setup}
                 times <- c()
-                while (length(times) < 1 || (sum(times) < {BUDGET} && length(times) < 20))
-                    times <- c(times, system.time(result <- suppressMessages({{ {self.timed} }}))[["elapsed"]])
+                invisible(gc())
+                while ((sum(times) < {SLOW_PEER} && length(times) < 3) || sum(times) < {BUDGET}) {{
+                    started <- Sys.time()  # system.time counts only whole milliseconds
+                    result <- suppressMessages({{ {self.timed} }})
+                    times <- c(times, as.numeric(Sys.time() - started, units = "secs"))
+                }}
                 jsonlite::write_json(list(min(times), as.numeric({self.answer})), "out.json", digits = NA)"""
             Path(folder, "job.R").write_text(script)
             _run(["Rscript", "job.R"], folder)

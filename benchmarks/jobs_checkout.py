@@ -13,7 +13,7 @@ from pathlib import Path
 from harness import Line, close, duration
 
 HERE = Path(__file__).resolve().parent
-ROUNDS, MOST = 2, 1.1
+ROUNDS, MOST = 3, 1.1
 
 
 def _timed(checkout: Path) -> dict[str, tuple[float, list[float]]]:

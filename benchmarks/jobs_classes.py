@@ -105,8 +105,8 @@ def _naive_bayes(rows: int, columns: int, goal: float, with_r: bool) -> list[Lin
 
     peers: dict[str, Any] = {"scikit-learn": in_scikit_learn}
     if with_r:
-        timed = "predict(e1071::naiveBayes(y ~ ., d), d)"
-        peers["e1071"] = InR(data, timed, "as.integer(result) - 1", "d$y <- factor(d$y)")
+        timed = "predict(naiveBayes(y ~ ., d), d)"
+        peers["e1071"] = InR(data, timed, "as.integer(result) - 1", "library(e1071); d$y <- factor(d$y)")
     job = f"Naive Bayes, fit and predict, {rows:,} x {columns}"
     return race(job, lambda: sl.naive_bayes("y ~ .", data).predict(data), peers, goal, nearly_all_agree)
 

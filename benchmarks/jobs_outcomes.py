@@ -75,8 +75,8 @@ def _negative_binomial(rows: int, columns: int, goal_in_r: float, goal_in_python
         return _slopes(fit.params, fit.bse)
 
     peers = {
-        "glm.nb": InR(data, "MASS::glm.nb(f, d)", SLOPES, FORMULA),
-        "fixest": InR(data, 'fixest::fenegbin(f, d, vcov = "iid")', SLOPES, FORMULA),
+        "glm.nb": InR(data, "glm.nb(f, d)", SLOPES, f"library(MASS); {FORMULA}"),
+        "fixest": InR(data, 'fenegbin(f, d, vcov = "iid")', SLOPES, f"library(fixest); {FORMULA}"),
         "statsmodels": in_statsmodels,
         "rustystats": InPython(rustystats_slopes, data, "negbinomial", list(data.columns[:-1]), []),
     }

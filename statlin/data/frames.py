@@ -204,11 +204,19 @@ class _Subset(Frame):
     is_fold = True
 
     def __init__(self, whole: Frame, rows: Array) -> None:
-        super().__init__({}, whole.index[rows], whole.names)
+        self.columns = {}
+        self.names = whole.names
         self.whole = whole
         self.rows = rows
         self.dates = whole.dates
         self.required = whole.required
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @functools.cached_property
+    def index(self) -> pd.Index:  # type: ignore[override]
+        return self.whole.index[self.rows]
 
     def _read(self, name: str) -> Column:
         return self.whole.column(name)[self.rows]

@@ -3,18 +3,22 @@
 pandas copies a frame that is edited through pandas. Nothing guards a NumPy or Arrow buffer under it.
 """
 
+import functools
 from collections.abc import Mapping
+from itertools import compress
+from typing import Any
 
 import numpy as np
 
 from statlin.errors import StatlinError, agreeing
 from statlin.formula.values import Column, Factor
 from statlin.numerics.blocks.block import Array
-from statlin.numerics.threads import map_reduce
+from statlin.numerics.threads import map_reduce, one_blas_thread
 
 COPIED_ROWS = 2_000  # up to here a copy is quicker than a checksum
 LANES = 251  # a prime, so that values which trade places seldom fall in one lane
-ROWS_AT_ONCE = 128 * LANES
+ROWS_AT_ONCE = 256 * LANES
+LARGEST_SUM = 1e12  # beyond it, rounding could hide a small edit
 _FLOAT = np.dtype(np.float64)
 
 
@@ -23,12 +27,13 @@ class Watch:
 
     def __init__(self, columns: Mapping[str, Column]) -> None:
         self.arrays = {name: each.codes if isinstance(each, Factor) else each for name, each in columns.items()}
-        self.checksums, self.squares = _look_at(list(self.arrays.values()))
+        self.checksums, self.is_finite = _look_at(list(self.arrays.values()))
         self.is_due = False  # whether the caller has had a chance to edit them since the last check
 
-    def columns_below(self, limit: float) -> list[Array]:
-        """Those known to have a sum of squares below a limit, and so no missing or infinite value."""
-        return [array for array, squares in zip(self.arrays.values(), self.squares.tolist()) if squares < limit]
+    @property
+    def finite(self) -> list[Array]:
+        """The columns that are known to have no missing, infinite or huge value."""
+        return list(compress(self.arrays.values(), self.is_finite))
 
     def check(self) -> None:
         """Raise if a column has changed."""
@@ -43,33 +48,42 @@ class Watch:
         self.is_due = False
 
 
-def _look_at(arrays: list[Array]) -> tuple[list[bytes], Array]:
-    """Each array's checksum and a bound on its sum of squares, in one pass. A short array's checksum is a copy."""
+def _look_at(arrays: list[Array]) -> tuple[list[Any], list[bool]]:
+    """Each array's checksum, and whether it is known to be finite. A short array's checksum is a copy."""
     size = len(arrays[0]) if arrays else 0
     if size <= COPIED_ROWS:
         copies = [array.tobytes() for array in arrays]
-        squares = np.full(len(arrays), np.nan)
+        is_finite = np.zeros(len(arrays), dtype=bool)
         floats = [j for j, array in enumerate(arrays) if array.dtype is _FLOAT] if size else []
         for start in range(0, len(floats), 64):
             some = floats[start : start + 64]
             joined = np.frombuffer(b"".join([copies[j] for j in some]))
             with np.errstate(all="ignore"):
-                squares[some] = joined.dot(joined)
-        return copies, squares
+                is_finite[some] = joined.dot(joined) < LARGEST_SUM**2
+        return copies, is_finite.tolist()
 
-    def of_rows(start: int) -> tuple[Array, Array]:
-        lanes = np.empty((len(arrays), LANES), dtype=np.uint64)
-        squares = np.zeros(len(arrays))
+    def of_rows(start: int) -> list[list[float | bytes]]:
         with np.errstate(all="ignore"):
-            for j, array in enumerate(arrays):
-                part = np.ascontiguousarray(array[start : start + ROWS_AT_ONCE])
-                if part.dtype.kind == "f":
-                    squares[j] = part.dot(part)
-                lanes[j] = _lane_sums(part.view(f"u{part.itemsize}"))
-        return lanes, squares
+            return [[_checksum(array[start : start + ROWS_AT_ONCE]) for array in arrays]]
 
-    lanes, squares = map_reduce(of_rows, range(0, size, ROWS_AT_ONCE), _merged)
-    return [each.tobytes() for each in lanes], squares
+    with one_blas_thread:  # so that the sums are always taken in one order
+        checksums = list(zip(*map_reduce(of_rows, range(0, size, ROWS_AT_ONCE), list.__add__)))
+    return checksums, [all(isinstance(each, float) for each in runs) for runs in checksums]
+
+
+def _checksum(values: Array) -> float | bytes:
+    """A weighted sum, which is as quick as reading the values. For integers, gaps and huge values, sums of the bits."""
+    if values.dtype.kind == "f":
+        total = float(values.dot(_multipliers()[: len(values)]))
+        if abs(total) < LARGEST_SUM:
+            return total
+    return _lane_sums(np.ascontiguousarray(values).view(f"u{values.itemsize}")).tobytes()
+
+
+@functools.cache
+def _multipliers() -> Array:
+    """Numbers between -1 and 1, of which no two are alike."""
+    return np.cos(np.arange(ROWS_AT_ONCE))
 
 
 def _lane_sums(integers: Array) -> Array:
@@ -78,8 +92,3 @@ def _lane_sums(integers: Array) -> Array:
     sums = np.add.reduce(integers[:whole].reshape(-1, LANES), axis=0, dtype=integers.dtype)
     sums[: len(integers) - whole] += integers[whole:]
     return sums
-
-
-def _merged(before: tuple[Array, Array], after: tuple[Array, Array]) -> tuple[Array, Array]:
-    with np.errstate(all="ignore"):
-        return before[0] * np.uint64(3) + after[0], before[1] + after[1]

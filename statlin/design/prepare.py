@@ -15,7 +15,7 @@ from statlin.design.design import Design
 from statlin.design.layout import Shape, lay_out
 from statlin.design.levels import MOST_ELIMINATED, MOST_LEVELS, Levels
 from statlin.design.ranges import Ranges
-from statlin.design.reader import LARGEST, Reader
+from statlin.design.reader import Reader
 from statlin.design.response import ResponseKind, learn_class_counts, learn_response
 from statlin.design.rows import spread_evenly
 from statlin.design.summary import DataSummary
@@ -113,7 +113,7 @@ def _prepare(
     if isinstance(source, Frame):
         if not source.is_fold:  # a fold's columns are copies
             watch = Watch({name: source.column(name) for name in (*reader.columns, *roles.columns)})
-            source.finite = watch.columns_below(LARGEST)
+            source.finite = watch.finite
         cases = read_cases(source, terms, reader, roles, required)
         summary = DataSummary.of(source, terms, roles, cases, kind)
         pilot = source

@@ -29,7 +29,7 @@ EDITS = [lambda values: values.put(7, 9.0), lambda values: np.negative(values, o
 
 @pytest.mark.parametrize("edit", EDITS, ids=["one value", "signs", "order"])
 @pytest.mark.parametrize("wrap", [lambda columns: pd.DataFrame(columns, copy=False), pa.table], ids=["NumPy", "Arrow"])
-@pytest.mark.parametrize("n", [300, 40_000])
+@pytest.mark.parametrize("n", [300, 70_000])
 def test_an_edited_buffer_is_noticed(n, wrap, edit):
     columns = some_columns(n)
     fit = sl.logit("y ~ x + z", wrap(columns))
@@ -41,6 +41,15 @@ def test_an_edited_buffer_is_noticed(n, wrap, edit):
     assert fit.predict_proba({"x": 1, "z": 0}).equals(before)
     columns["x"][:] = original
     assert fit.evaluate().errors == errors
+
+
+@pytest.mark.parametrize("first", [0.0, np.nan, 1e30], ids=["plain", "a gap", "a huge value"])
+def test_a_small_edit_is_noticed_whatever_else_the_column_holds(first):
+    columns = some_columns(5_000)
+    columns["x"][0] = first
+    fit = sl.ols("z ~ x", pd.DataFrame(columns, copy=False))
+    columns["x"][11] += 1e-6
+    assert "'x' has changed" in message(fit.residuals)
 
 
 def test_a_vector_in_env_is_copied(heart):
