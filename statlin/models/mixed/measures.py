@@ -5,8 +5,7 @@ import numpy as np
 from statlin.models.mixed.estimates import MixedEstimates
 from statlin.models.mixed.problem import Problem
 from statlin.numerics.blocks.block import Array
-
-LATENT_VARIANCES = {"logit": np.pi**2 / 3, "probit": 1.0, "cloglog": np.pi**2 / 6}
+from statlin.numerics.mixed.laplace import LATENT_VARIANCES
 
 
 def measures(

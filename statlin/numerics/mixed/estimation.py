@@ -58,6 +58,7 @@ def value_without_effects(likelihood: Integral) -> float:
     design = RandomDesign(likelihood.design.factors[:1], nested=1)  # any design would do, and this one is quick
     plain = Laplace(likelihood.columns, likelihood.offset, likelihood.response, design, likelihood.plain)
     start = plain.start()
+    start[: plain.fixed] = likelihood.plain
     start[plain.theta] = 0.0
     point = plain.at(start, precise=True)
     if not plain.has_overdispersion:

@@ -18,6 +18,7 @@ from statlin.numerics.threads import map_reduce
 GRAM_ROWS = 8192
 LONGEST_MOVE = 4.0  # of a linear predictor, in one of Newton's steps towards the mode
 ROUGH, PRECISE = 1e-5, 1e-10  # the last such move
+LATENT_VARIANCES = {"logit": np.pi**2 / 3, "probit": 1.0, "cloglog": np.pi**2 / 6}
 LARGEST_SD = 100.0  # of the random part of a linear predictor
 
 
@@ -75,7 +76,9 @@ class Laplace(Integral):
         if self.response.family.link == "log":  # the moments are those of exp(effect)
             variances = np.log1p(variances)
         sds = np.sqrt(np.minimum(variances, 4.0))
-        return np.concatenate([self.plain, np.diag(sds)[self.design.entries], ancillary])
+        # Averaging over groups flattens a probability's curve, so the plain fit understates the effects within them.
+        growth = math.sqrt(1 + min(sds @ sds, 4.0) / LATENT_VARIANCES.get(self.response.family.link, math.inf))
+        return np.concatenate([growth * self.plain, growth * np.diag(sds)[self.design.entries], ancillary])
 
     def modes(self, point: LikelihoodPoint) -> tuple[Array, Elimination]:
         return point.state.u + point.state.step, point.state.precision
