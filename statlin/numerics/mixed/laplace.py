@@ -77,7 +77,7 @@ class Laplace(Integral):
             variances = np.log1p(variances)
         sds = np.sqrt(np.minimum(variances, 4.0))
         # Averaging over groups flattens a probability's curve, so the plain fit understates the effects within them.
-        growth = math.sqrt(1 + min(sds @ sds, 4.0) / LATENT_VARIANCES.get(self.response.family.link, math.inf))
+        growth = math.sqrt(1 + min(float(sds @ sds), 4.0) / LATENT_VARIANCES.get(self.response.family.link, math.inf))
         return np.concatenate([growth * self.plain, growth * np.diag(sds)[self.design.entries], ancillary])
 
     def modes(self, point: LikelihoodPoint) -> tuple[Array, Elimination]:
