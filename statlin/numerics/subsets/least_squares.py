@@ -145,7 +145,15 @@ def _costs(
 
 @inlined
 def _room(
-    scores: Array, prices: Array, charges: Array, lows: Array, size: int, most: int, rank: int, deficit: int
+    scores: Array,
+    ranks: Array,
+    prices: Array,
+    charges: Array,
+    lows: Array,
+    size: int,
+    most: int,
+    rank: int,
+    deficit: int,
 ) -> int:
     """The most terms, beyond the ``size`` fixed ones of that rank, with which a model could set a record; or −1."""
     more = most
@@ -153,8 +161,9 @@ def _room(
         low = lows[size, size + more]
         hopeful = low < scores[size + more]
         least_rank = rank + max(more - deficit, 0)
-        for c in range(len(prices)):
-            hopeful |= low * prices[c, least_rank] + charges[c, least_rank] < scores[len(lows) + c]
+        if least_rank < ranks[size + more]:  # otherwise the best model of that size is as good by every criterion
+            for c in range(len(prices)):
+                hopeful |= low * prices[c, least_rank] + charges[c, least_rank] < scores[len(lows) + c]
         if hopeful:
             break
         more -= 1
@@ -192,6 +201,7 @@ def advance(given: Given, tree: Tree, best: Best, d: int, budget: float) -> tupl
     starts, margins, floors, stiffness, deficit, prices, charges, perfect = given
     x, ranks, heights, chain, waiting, links, bounds, reach, pivots, lows = tree
     scores = best.scores
+    best_ranks = best.rank
     y = starts[-1]
     tried = 0
     columns = np.empty(y + 1, np.int64)
@@ -213,7 +223,7 @@ def advance(given: Given, tree: Tree, best: Best, d: int, budget: float) -> tupl
         least_rank = top + height - reach[d, link]
         for more in range(most + 1):
             lows[size, size + more] = max(bound, lows[d, size + more])
-        room = _room(scores, prices, charges, lows, size, most, least_rank, deficit)
+        room = _room(scores, best_ranks, prices, charges, lows, size, most, least_rank, deficit)
         if room >= 0 and link and pivots[d, top] >= 0:
             _costs(x, d, link, reach, pivots, stiffness, sums, chain, order)
             low = bound
@@ -221,7 +231,7 @@ def advance(given: Given, tree: Tree, best: Best, d: int, budget: float) -> tupl
                 low += sums[0, link - 1 - more]
                 if more <= room:
                     lows[size, size + more] = max(low, lows[size, size + more])
-            room = _room(scores, prices, charges, lows, size, room, least_rank, deficit)
+            room = _room(scores, best_ranks, prices, charges, lows, size, room, least_rank, deficit)
         elif room > 0:
             for k in range(link):
                 order[k] = chain[d, k]
