@@ -1,6 +1,7 @@
 """The maxima of one likelihood under many sets of weights, found together from the whole fit."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -31,7 +32,8 @@ def refitted(likelihood: Likelihood, rows: Rows, multiples: Array) -> list[Linea
     if not is_plain or not isinstance(minimum.hessian, np.ndarray):
         return solutions
     inverses = {}
-    for k, hessian in enumerate(_hessians(likelihood, rows, multiples)):
+    hessians, first_slopes = zip(*_at_whole_fit(likelihood, rows, multiples))
+    for k, hessian in enumerate(hessians):
         covariance = inverse(hessian, minimum.free)
         if covariance is not None and np.vdot(covariance, minimum.hessian) < MOST_INFLATION + 10 * len(hessian):
             inverses[k] = covariance
@@ -51,13 +53,23 @@ def refitted(likelihood: Likelihood, rows: Rows, multiples: Array) -> list[Linea
         return _gradients(coef, factors, loss, likelihood.in_coordinates(centred))
 
     def of_fold(k: int) -> Array:
-        factors = (active != k)[:, None]
-        return folds[k].reduce(lambda centred: _gradients(coef, factors, loss, likelihood.in_coordinates(centred)))
+        """What the rows of fold k add to each resample's score: nothing, to their own."""
+        slopes, others = np.zeros_like(coef), active != k
+        if others.any():
+            slopes[others] = folds[k].reduce(
+                lambda centred: _gradients(coef[others], None, loss, likelihood.in_coordinates(centred))
+            )
+        return slopes
 
-    for _ in range(MOST_STEPS):
+    for step in range(MOST_STEPS):
         if not len(active):
             break
-        slopes = map_reduce(of_fold, range(len(folds)), add) if folds else numbered.reduce(gradients, add, cache)
+        if step == 0:
+            slopes = np.array(first_slopes)[active]
+        elif folds:
+            slopes = map_reduce(of_fold, range(len(folds)), add)
+        else:
+            slopes = numbered.reduce(gradients, add, cache)
         steps = np.array([inverses[k] @ slope for k, slope in zip(active, slopes)])
         coef, decrement = coef + steps, np.einsum("kj,kj->k", steps, slopes)
         # The decrement falls by a steady factor, which tells what is left after this step.
@@ -82,33 +94,42 @@ def _kept_folds(rows: Rows, multiples: Array) -> list[Rows]:
     return folds if all(fold.keeps_blocks for fold in folds) else []
 
 
-def _hessians(likelihood: Likelihood, rows: Rows, multiples: Array) -> list[Array]:
-    """The Hessian at the whole fit under each set of weights. A fold's is the whole less that of the rows held out."""
+def _at_whole_fit(likelihood: Likelihood, rows: Rows, multiples: Array) -> list[tuple[Array, Array]]:
+    """The Hessian and the score vector at the whole fit, under each set of weights.
+
+    A fold's are the whole's less those of the rows held out, and the whole's score is zero.
+    """
     minimum, loss = likelihood.minimum, likelihood.minimum.loss
 
-    def curvatures(centred: Block) -> list[tuple[Block, Array]]:
+    def derivatives(centred: Block) -> list[tuple[Block, Array, Array]]:
         block = likelihood.in_coordinates(centred)
-        return [(block, loss.rowwise(block.predictor(minimum.coef), block.y)[2])]
+        _, score, curvature = loss.rowwise(block.predictor(minimum.coef), block.y)
+        return [(block, score, curvature)]
 
-    def under(pieces: list[tuple[Block, Array]], factors: Array) -> Array:
-        parts = np.split(factors, np.cumsum([len(block) for block, _ in pieces[:-1]]))
-        grams = [loss.gram(block.with_weights(block.weighted(part)), h) for (block, h), part in zip(pieces, parts)]
-        return np.sum(grams, axis=0)
+    def under(pieces: list[tuple[Block, Array, Array]], factors: Array) -> tuple[Array, Array]:
+        parts = np.split(factors, np.cumsum([len(block) for block, _, _ in pieces[:-1]]))
+        totals: Any = None
+        for (block, score, curvature), part in zip(pieces, parts):
+            resampled = block.with_weights(block.weighted(part))
+            totals = add(totals, (loss.gram(resampled, curvature), block.sums(resampled.weighted(score)).ravel()))
+        return totals
 
-    def without(row_multiples: Array) -> list[Array]:
+    def without(row_multiples: Array) -> list[tuple[Array, Array]]:
         held = np.flatnonzero(row_multiples < 1)
-        return [minimum.hessian - under(rows.chosen(held).reduce(curvatures), 1 - row_multiples[held])]
+        hessian, score = under(rows.chosen(held).reduce(derivatives), 1 - row_multiples[held])
+        return [(minimum.hessian - hessian, -score)]
 
     if multiples.max() <= 1:
         return map_reduce(without, list(multiples), add)
-    pieces = rows.reduce(curvatures)
+    pieces = rows.reduce(derivatives)
     return map_reduce(lambda row_multiples: [under(pieces, row_multiples)], list(multiples), add)
 
 
-def _gradients(coef: Array, multiples: Array, loss: Loss, block: Block) -> Array:
+def _gradients(coef: Array, multiples: Array | None, loss: Loss, block: Block) -> Array:
     """A block's score vector at each row of ``coef``, in two matrix products for all of them."""
     eta = block.predictor(coef.reshape(len(coef) * loss.predictors, -1))
     with np.errstate(all="ignore"):  # a step too far gives scores that are not finite
         score = loss.stacked_scores(eta, block.y)
-        score *= multiples if loss.predictors == 1 else np.repeat(multiples, loss.predictors, axis=0)
+        if multiples is not None:
+            score *= multiples if loss.predictors == 1 else np.repeat(multiples, loss.predictors, axis=0)
         return block.sums(block.weighted(score)).reshape(coef.shape)
