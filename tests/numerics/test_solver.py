@@ -188,3 +188,22 @@ def test_a_null_model_whose_offset_would_make_the_mean_negative():
     data = {"x": range(6), "k": [1, 3, 4, 6, 7, 9], "o": [-2, -5, -9, -12, -17, -20]}
     fit = sl.glm("k ~ x + offset(o)", data, family="poisson", link="identity")
     assert fit.null_deviance == pytest.approx(73.36326996)
+
+
+@pytest.mark.parametrize(
+    ("noise", "level", "overlap"),
+    [(1, 0, 0), (0.05, 0, 0.99), (1e-7, 0, 0), (1, 1e6, 0), (1, 0, 0.99999)],
+    ids=["plain", "near the limits of one pass", "almost perfect", "far from zero", "collinear"],
+)
+def test_tall_least_squares_keeps_its_digits(noise, level, overlap):
+    random = np.random.default_rng(0)
+    x, other, error, offset = random.normal(size=(4, 30_000))
+    z = overlap * x + np.sqrt(1 - overlap**2) * other
+    weights = random.uniform(0.5, 2, len(x))
+    y = level + x - z / 2 + offset + noise * error
+    fit = sl.ols("y ~ x + z + offset(o)", {"y": y, "x": x, "z": z, "o": offset}, weights=weights)
+    root = np.sqrt(weights)
+    design = np.column_stack([root, root * x, root * z])
+    coef, (rss,), *_ = np.linalg.lstsq(design, root * (y - level - offset))
+    assert fit.coef.iloc[1:].tolist() == pytest.approx(coef[1:], rel=1e-11)
+    assert fit.deviance == pytest.approx(rss, rel=1e-10 if noise > 1e-3 else 1e-8, abs=0)

@@ -14,6 +14,7 @@ from statlin.numerics.optimisation.extrapolation import approach
 from statlin.numerics.optimisation.newton import TOLERANCE, minimise
 from statlin.numerics.optimisation.objective import Objective, Point
 
+LONG_PASS = 20_000  # rows, from which it pays to spare least squares a pass
 DRIFT = 2e-6  # the most that a linear predictor may move after the last Hessian, given a million rows or more
 
 
@@ -36,7 +37,12 @@ def redundancy_tolerance(loss: Loss) -> float:
 def first_point(objective: Objective, columns: Array | None = None) -> Start:
     """Start from weighted least squares on the working response, over the given columns or all of them."""
     blocks, loss = objective.blocks, objective.loss
-    metric, right = objective.first_step()
+    if loss.quadratic and blocks.n >= LONG_PASS and objective.ridge is None and columns is None:
+        metric, right, total = blocks.reduce(lambda block: (*loss.first_equations(block), _loss_at_zero(loss, block)))
+        if (solved := _from_sums(metric, right, total, blocks.centre)) is not None:
+            return Start(objective, Coordinates.plain(blocks.centre), metric, solved, metric)
+    else:
+        metric, right = objective.first_step()
     gram = metric[: blocks.width, : blocks.width]
     if objective.ridge is not None or (columns is None and well_conditioned(gram, blocks.centre)):
         coordinates = Coordinates.plain(blocks.centre)
@@ -49,6 +55,24 @@ def first_point(objective: Objective, columns: Array | None = None) -> Start:
     free = coordinates.free(loss.predictors, loss.ancillary)
     point = objective.at(_least_squares(metric, right, free), hessian=objective.hessian_cost < 4 and not loss.quadratic)
     return Start(objective, coordinates, metric, safer_point(objective, point, free), metric)
+
+
+def _loss_at_zero(loss: Loss, block: Block) -> float:
+    eta = np.zeros((1, len(block))) if block.offset is None else block.offset[None]
+    return float(block.weighted(loss.rowwise(eta, block.y)[0]).sum())
+
+
+def _from_sums(gram: Array, right: Array, total: float, centre: Array) -> Point | None:
+    """The minimum of a quadratic loss, without a second pass over the rows; None if that could lose digits.
+
+    The least loss is a difference of two sums, so neither the columns nor the response may be nearly explained.
+    """
+    inverted = inverse(gram) if well_conditioned(gram, centre) else None
+    if inverted is None or (inverted.diagonal() * gram.diagonal()).max() > 100:
+        return None
+    coef = _least_squares(gram, right, None)
+    value = total - float(coef @ right) / 2
+    return Point(coef, value, gram @ coef - right, None) if value > total / 1000 else None
 
 
 def _least_squares(gram: Array, right: Array, free: Array | None) -> Array:
